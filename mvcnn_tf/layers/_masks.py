@@ -1,0 +1,25 @@
+"""Keras masks here are `[batch, time]`, or have the data's shape where features end apart."""
+
+import math
+
+import tensorflow as tf
+
+Shape = tuple[int | None, ...]
+
+
+def flatten_features(x: tf.Tensor) -> tf.Tensor:
+    """`[batch, time, ...]` to `[batch, time, features]`; a `[batch, time]` mask gets one."""
+    shape = tf.shape(x)
+    return tf.reshape(x, [shape[0], shape[1], math.prod(x.shape[2:])])
+
+
+def feature_mask(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    """The mask of `x` as `[batch, time, 1 or features]`; all true if there is none."""
+    if mask is None:
+        return tf.ones(tf.concat([tf.shape(x)[:2], [1]], 0), tf.bool)
+    return flatten_features(tf.cast(mask, tf.bool))
+
+
+def count_steps(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    """The number of unmasked time steps in each sentence, `[batch]`."""
+    return tf.reduce_sum(tf.cast(tf.reduce_any(feature_mask(x, mask), 2), tf.int32), 1)

@@ -1,0 +1,124 @@
+"""Several tables of word vectors over one vocabulary."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_tf.layers._masks import Shape
+
+_INT8_MAX = 127
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class MultichannelEmbedding(keras.layers.Layer):
+    """Looks each word up in every channel and joins the vectors (Yin and Schütze, 2015).
+
+    Id 0 is padding: it is masked, and its vector is zero. Gradients are sparse, so with an
+    optimizer from `mvcnn_tf.training` a step costs the same for any size of vocabulary.
+
+    Input int `[batch, time]`, output `[batch, time, sum(dims)]`.
+
+    Args:
+        vocabulary_size: The number of rows in each table, padding included.
+        dims: The width of each channel.
+        frozen: Positions in `dims` of the channels that training leaves alone.
+        quantized: Positions of channels stored as int8 with one scale a row. They are frozen too.
+        embeddings_initializer: How the tables start.
+
+    >>> MultichannelEmbedding(1000, dims=(50, 25), frozen=[1])(tf.constant([[7, 4, 0]])).shape
+    TensorShape([1, 3, 75])
+    """
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        dims: Sequence[int],
+        frozen: Sequence[int] = (),
+        quantized: Sequence[int] = (),
+        embeddings_initializer: Any = "uniform",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if vocabulary_size < 1 or not dims or min(dims) < 1:
+            raise ValueError(f"Need positive sizes, got {vocabulary_size=} and {dims=}.")
+        if not {*frozen, *quantized} <= set(range(len(dims))):
+            raise ValueError(f"{frozen=} and {quantized=} must be positions in {dims=}.")
+        self.vocabulary_size = vocabulary_size
+        self.dims = tuple(dims)
+        self.frozen = tuple(sorted({*frozen, *quantized}))
+        self.quantized = tuple(quantized)
+        self.embeddings_initializer = keras.initializers.get(embeddings_initializer)
+        self.autocast = False
+
+    def build(self, input_shape: Shape | None = None) -> None:
+        if self.built:
+            return
+        # One draw for all: a Keras initializer that is called twice repeats its values.
+        start = self.embeddings_initializer((self.vocabulary_size, sum(self.dims)), "float32")
+        self.tables = [
+            self.add_weight(
+                name=f"channel_{channel}",
+                shape=(self.vocabulary_size, dim),
+                initializer="zeros",
+                dtype="int8" if channel in self.quantized else None,
+                trainable=channel not in self.frozen,
+                autocast=False,
+            )
+            for channel, dim in enumerate(self.dims)
+        ]
+        self.scales = [
+            self.add_weight(
+                name=f"scale_{channel}",
+                shape=(self.vocabulary_size, 1),
+                initializer="ones",
+                trainable=False,
+                autocast=False,
+            )
+            for channel in self.quantized
+        ]
+        for channel, vectors in enumerate(tf.split(start, list(self.dims), 1)):
+            self.set_channel(channel, vectors.numpy())
+
+    def set_channel(self, channel: int, vectors: np.ndarray) -> None:
+        """Fills one channel of a built layer from a `[vocabulary_size, dim]` array."""
+        if channel in self.quantized:
+            scale = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12) / _INT8_MAX
+            self.scales[self.quantized.index(channel)].assign(scale)
+            vectors = np.rint(vectors / scale)
+        self.tables[channel].assign(vectors.astype(self.tables[channel].dtype))
+
+    def get_channel(self, channel: int) -> np.ndarray:
+        """One channel as a float `[vocabulary_size, dim]` array."""
+        return self._rows(channel, tf.range(self.vocabulary_size)).numpy()
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        ids = tf.cast(inputs, tf.int32)
+        vectors = tf.concat([self._rows(channel, ids) for channel in range(len(self.dims))], -1)
+        return vectors * tf.cast(tf.not_equal(ids, 0), vectors.dtype)[..., None]
+
+    def _rows(self, channel: int, ids: tf.Tensor) -> tf.Tensor:
+        # Gather from the variable itself; reading it as a tensor would copy the whole table.
+        rows = tf.cast(tf.gather(self.tables[channel].value, ids), self.compute_dtype)
+        if channel in self.quantized:
+            scale = tf.gather(self.scales[self.quantized.index(channel)].value, ids)
+            rows *= tf.cast(scale, rows.dtype)
+        return rows
+
+    def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor:
+        return keras.ops.not_equal(inputs, 0)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape, sum(self.dims))
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "vocabulary_size": self.vocabulary_size,
+            "dims": list(self.dims),
+            "frozen": list(self.frozen),
+            "quantized": list(self.quantized),
+            "embeddings_initializer": keras.initializers.serialize(self.embeddings_initializer),
+        }

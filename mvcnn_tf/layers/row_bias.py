@@ -1,0 +1,33 @@
+"""The bias and non-linearity that end a DCNN block."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.layers._masks import Shape
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class RowBias(keras.layers.Layer):
+    """Adds one learned bias to each row of each map, then applies `activation`.
+
+    Input and output `[batch, time, rows, maps]`. The DCNN does this after pooling.
+    """
+
+    def __init__(self, activation: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.activation = keras.activations.get(activation)
+        self.supports_masking = True
+
+    def build(self, input_shape: Shape) -> None:
+        self.bias = self.add_weight(name="bias", shape=input_shape[2:], initializer="zeros")
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return self.activation(inputs + self.bias)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "activation": keras.activations.serialize(self.activation)}
