@@ -71,7 +71,7 @@ class DynamicKMaxPooling(keras.layers.Layer):
         x = tf.pad(flatten_features(inputs), padding)
         real = tf.pad(feature_mask(inputs, mask), padding)
         scores = tf.maximum(tf.cast(tf.stop_gradient(x), tf.float32), tf.float32.min)
-        scores = tf.where(real, scores, float("-inf"))
+        scores = _only(real, scores)
 
         if isinstance(k, int) and k <= _SMALL_K:
             positions = _by_repeated_max(scores, k, end)
@@ -116,15 +116,22 @@ class DynamicKMaxPooling(keras.layers.Layer):
         }
 
 
+def _only(keep: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    """`scores`, with -inf where not `keep`. On a CPU, a `where` that broadcasts is much slower."""
+    return tf.minimum(scores, (tf.cast(keep, tf.float32) - 0.5) * float("inf"))
+
+
 def _by_repeated_max(scores: tf.Tensor, k: int, end: tf.Tensor) -> tf.Tensor:
-    """Ascending positions of the k best scores, `[batch, k, features]`; `end` where none is left."""
+    """Ascending positions of the k best scores, `[batch, k, features]`; `end` if none is left."""
     steps = tf.cast(tf.range(tf.shape(scores)[1])[:, None], tf.float32)
-    chosen = []
+    last = tf.cast(end, tf.float32)
+    countdown = last - steps
+    chosen: list[tf.Tensor] = []
     for _ in range(k):
         best = tf.maximum(tf.reduce_max(scores, 1, keepdims=True), tf.float32.min)
-        candidates = tf.where(scores < best, tf.cast(end, tf.float32), steps)
-        position = tf.reduce_min(candidates, 1, keepdims=True)
-        scores = tf.where(tf.equal(steps, position), float("-inf"), scores)
+        to_end = tf.reduce_max(tf.cast(scores >= best, tf.float32) * countdown, 1, keepdims=True)
+        position = last - to_end
+        scores = _only(tf.not_equal(steps, position), scores)
         for index, earlier in enumerate(chosen):  # an insertion sort
             chosen[index], position = tf.minimum(earlier, position), tf.maximum(earlier, position)
         chosen.append(position)
@@ -145,4 +152,4 @@ def _take(x: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
     """`x[b, positions[b, j, f], f]`."""
     batch, time, features = tf.unstack(tf.shape(x))
     flat = (tf.range(batch)[:, None, None] * time + positions) * features + tf.range(features)
-    return tf.gather_nd(tf.reshape(x, [-1]), flat[..., None])
+    return tf.gather(tf.reshape(x, [-1]), flat)

@@ -96,8 +96,8 @@ class WideConv2D(keras.layers.Layer):
         x = tf.where(feature_mask(inputs, mask), flatten_features(inputs), 0)
         y = self._convolve_rows(x) if self.rowwise else self._convolve(x)
         y = self.activation(y + self.bias if self.use_bias else y)
-        reached = self._reached(inputs, mask)
-        return tf.where(reached[..., None] if self.rowwise else reached, y, 0)
+        reached = tf.cast(self._reached(inputs, mask), y.dtype)
+        return y * (reached[..., None] if self.rowwise else reached)
 
     def _convolve(self, x: tf.Tensor) -> tf.Tensor:
         """One matrix product for all taps of all sizes, then shifted sums.

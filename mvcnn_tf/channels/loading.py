@@ -1,0 +1,85 @@
+"""From named channels to a model's tables."""
+
+import itertools
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from mvcnn_tf.channels.channel import Channel, RandomVectors, open_source
+from mvcnn_tf.channels.mutual_learning import fill_missing
+from mvcnn_tf.channels.source import Sentences, Source
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.text import Tokenizer
+
+logger = logging.getLogger(__name__)
+
+EXTRA_WORDS = 50_000
+_SPREAD = 0.3
+
+
+class ChannelSet:
+    """A model's channels, opened but not yet read: which rows matter depends on the text."""
+
+    def __init__(
+        self, channels: Sequence[Channel], dim: int, mutual_learning: bool, extra_words: int
+    ) -> None:
+        if extra_words < 0:
+            raise InputError(f"extra_words must not be negative, got {extra_words}.")
+        self.mutual_learning = mutual_learning
+        self.extra_words = extra_words
+        # A source that is named twice, say frozen and tuned, is read once.
+        self._keys = [(id(channel.source), channel.dim or dim) for channel in channels]
+        named = dict(zip(self._keys, channels, strict=True))
+        self._sources = {key: open_source(c.source, key[1]) for key, c in named.items()}
+        self.dims = [min(key[1], self._sources[key].width) for key in self._keys]
+        self.frozen = [n for n, channel in enumerate(channels) if not channel.trainable]
+        self.pretrained = not all(isinstance(s, RandomVectors) for s in self._sources.values())
+
+    def load(
+        self, words: Sequence[str], sentences: Sentences, seed: int
+    ) -> tuple[list[str], list[np.ndarray]]:
+        """`words` and then the extra words, with a table for each channel; NaN is unknown."""
+        extended = list(dict.fromkeys((*words, *self._frequent_words())))
+        tables = []
+        for (_, dim), source in self._sources.items():
+            source.study(sentences, seed)
+            tables.append(standardised(source.vectors(extended), dim))
+            _report(source, tables[-1][: len(words)])
+        if self.mutual_learning:
+            tables = fill_missing(tables)
+        by_key = dict(zip(self._sources, tables, strict=True))
+        return extended, [by_key[key] for key in self._keys]
+
+    def _frequent_words(self) -> list[str]:
+        """Taken from the sources in turn, leaving out what the tokenizer could never give."""
+        # Twice as many, since a cased source lists most words more than once.
+        ranked = [source.frequent_words(2 * self.extra_words) for source in self._sources.values()]
+        in_turn = itertools.chain.from_iterable(itertools.zip_longest(*ranked))
+        words = list(dict.fromkeys(filter(None, in_turn)))
+        tokens = Tokenizer().tokenize(words)
+        return [w for w, split in zip(words, tokens, strict=True) if split == [w]][
+            : self.extra_words
+        ]
+
+
+def standardised(table: np.ndarray, dim: int) -> np.ndarray:
+    """The table's first `dim` principal components, if it is wider, at one common scale."""
+    known = ~np.isnan(table[:, 0])
+    rows = table[known]
+    if table.shape[1] > dim and len(rows):
+        if len(rows) > dim:  # centring fewer rows would lose one of their dimensions
+            rows -= rows.mean(0)
+        _, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64))
+        rows = rows @ axes[:, ::-1][:, :dim].astype(np.float32)
+    result = np.full((len(table), min(dim, table.shape[1])), np.nan, np.float32)
+    if len(rows):
+        result[known] = rows * (_SPREAD / max(np.sqrt(np.square(rows).mean()), 1e-12))
+    return result
+
+
+def _report(source: Source, table: np.ndarray) -> None:
+    if not isinstance(source, RandomVectors):
+        known = int((~np.isnan(table[:, 0])).sum())
+        level = logging.INFO if known else logging.WARNING
+        logger.log(level, "%s knows %d of the text's %d words.", source.name, known, len(table))

@@ -1,0 +1,74 @@
+"""What every source of word vectors offers."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from mvcnn_tf.text import rules
+
+Value = TypeVar("Value")
+Sentences = Callable[[], Iterable[list[str]]]  # the training text as tokens, readable again
+Entry = tuple[str, Callable[[], np.ndarray]]  # a word, and what parses its vector
+
+
+class Source(ABC):
+    """Word vectors of one `width`. Making one is cheap; `vectors` does the reading."""
+
+    name: str
+    width: int
+
+    @abstractmethod
+    def vectors(self, words: Sequence[str]) -> np.ndarray:
+        """`[len(words), width]`, with a row of NaN for each word that the source lacks."""
+
+    def frequent_words(self, count: int) -> list[str]:
+        """Up to `count` words that the source knows, the most frequent first."""
+        return []
+
+    def study(self, sentences: Sentences, seed: int) -> None:
+        """Shows the source the training text, before `vectors` is called."""
+        return
+
+    def _nothing_known(self, words: Sequence[str]) -> np.ndarray:
+        return np.full((len(words), self.width), np.nan, np.float32)
+
+
+class ListedSource(Source):
+    """A source that is read from top to bottom, keeping only the rows that are needed.
+
+    Tokens are lower-case. One takes the first entry that is spelled just so, or failing that the
+    first in another case or spelling ("Paris", "-LRB-").
+    """
+
+    @abstractmethod
+    def _entries(self) -> Iterator[Entry]: ...
+
+    def frequent_words(self, count: int) -> list[str]:
+        return [word.lower() for word, _ in itertools.islice(self._entries(), count)]
+
+    def vectors(self, words: Sequence[str]) -> np.ndarray:
+        table = self._nothing_known(words)
+        for row, read in matches(self._entries(), words):
+            table[row] = read()
+        return table
+
+
+def matches(
+    entries: Iterable[tuple[str, Value]], words: Sequence[str]
+) -> Iterator[tuple[int, Value]]:
+    """The values of the entries that match `words`, by row. A later one is a better match."""
+    wanted = {word: row for row, word in enumerate(words)}
+    approximate: set[int] = set()
+    spellings = rules.spellings()
+    for word, value in entries:
+        if word in wanted:
+            yield wanted.pop(word), value
+            continue
+        lower = word.lower()
+        row = wanted.get(spellings.get(lower, lower))
+        if row is not None and row not in approximate:
+            approximate.add(row)
+            yield row, value

@@ -1,0 +1,46 @@
+"""Prepares the benchmarks' builders and reads their splits."""
+
+import contextlib
+import io
+import sys
+
+import tensorflow as tf
+import tensorflow_datasets as tfds
+
+from mvcnn_tf.datasets import builders
+from mvcnn_tf.errors import InputError
+
+_BUILDERS = {
+    "sst2": (builders.MvcnnSst, "binary"),
+    "sst5": (builders.MvcnnSst, "fine"),
+    "subj": (builders.MvcnnSubj, None),
+    "sentiment140": (builders.MvcnnSentiment140, None),
+    "trec": (builders.MvcnnTrec, "coarse"),
+    "trec50": (builders.MvcnnTrec, "fine"),
+}
+
+
+def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.Dataset | None]:
+    """The training, validation and test sets."""
+    splits: tuple[str, str | None, str] = ("train", None, "test")
+    if name.startswith("sst"):
+        splits = ("train" if sentences_only else "phrases", "validation", "test")
+    elif name == "subj":
+        if fold not in range(builders.SUBJ_FOLDS):
+            raise InputError(f"fold must be from 0 to {builders.SUBJ_FOLDS - 1}, got {fold}.")
+        others = (f"fold{other}" for other in range(builders.SUBJ_FOLDS) if other != fold)
+        splits = ("+".join(others), None, f"fold{fold}")
+
+    kind, config = _BUILDERS[name]
+    builder = kind(config=config)
+    offline = tfds.download.DownloadConfig(try_download_gcs=False)
+    if not sys.stderr.isatty():
+        tfds.disable_progress_bar()
+    with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces its folders there
+        builder.download_and_prepare(download_config=offline)
+    return [split and _read(builder, split) for split in splits]
+
+
+def _read(builder: tfds.core.DatasetBuilder, split: str) -> tf.data.Dataset:
+    config = tfds.ReadConfig(try_autocache=False)
+    return builder.as_dataset(split, as_supervised=True, read_config=config)

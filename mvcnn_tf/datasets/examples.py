@@ -1,0 +1,152 @@
+"""Turns whatever `fit`, `evaluate` and `predict` are given into one kind of stream."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.text.tokenizer import to_utf8
+
+_CHUNK = 2048
+_FIELDS = ("text", "label", "weight")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Raw examples that can be read more than once.
+
+    Attributes:
+        chunks: Dictionaries of equally long tensors: `text`, and perhaps `label` and `weight`.
+        batch_size: The size of the batches that the caller's own `tf.data.Dataset` came in.
+    """
+
+    chunks: tf.data.Dataset
+    batch_size: int | None = None
+
+    @property
+    def labelled(self) -> bool:
+        return "label" in self.chunks.element_spec
+
+    def texts(self) -> tf.data.Dataset:
+        return self.chunks.map(lambda chunk: chunk["text"])
+
+
+def as_examples(
+    x: Any, y: Any = None, weights: Any = None, steps: int | None = None, step_size: int = 1
+) -> Examples:
+    """Checks and wraps texts, labels and weights.
+
+    `steps` bounds a dataset that repeats forever: it counts the dataset's own batches, or groups
+    of `step_size` if it has none.
+    """
+    if isinstance(x, tf.data.Dataset):
+        if y is not None or weights is not None:
+            raise InputError("With a tf.data.Dataset, labels and weights go inside it, as tuples.")
+        return _from_dataset(x, steps, step_size)
+    columns = {"text": as_texts(x)}
+    if y is not None:
+        columns["label"] = _labels(y)
+    if weights is not None:
+        columns["weight"] = _weights(weights)
+    for field, values in columns.items():
+        if len(values) != len(columns["text"]):
+            raise InputError(f"Got {len(columns['text'])} texts but {len(values)} {field}s.")
+    return Examples(tf.data.Dataset.from_tensor_slices(columns).batch(_CHUNK))
+
+
+def to_python(values: np.ndarray) -> list[Any]:
+    """Labels that came out of a tensor, as plain Python values."""
+    return [value.decode() if isinstance(value, bytes) else value for value in values.tolist()]
+
+
+def _from_dataset(dataset: tf.data.Dataset, steps: int | None, step_size: int) -> Examples:
+    endless = dataset.cardinality() == tf.data.INFINITE_CARDINALITY
+    if endless and steps is None:
+        raise InputError("The dataset repeats forever. Remove its repeat(), or give the steps.")
+    spec = dataset.element_spec
+    if isinstance(spec, Mapping):
+        fields = [field for field in _FIELDS if field in spec]
+        dataset = dataset.map(lambda row: {field: row[field] for field in fields})
+    else:
+        dataset = dataset.map(lambda *row: dict(zip(_FIELDS, row, strict=False)))
+    text = dataset.element_spec.get("text")
+    if not isinstance(text, tf.TensorSpec) or text.dtype != tf.string:
+        raise InputError(f"A dataset must hold raw strings or (string, label) pairs, not {spec}.")
+
+    batch_size = None
+    if text.shape.rank != 0:
+        first = next(iter(dataset), None)
+        # Elements of unknown rank, as from_generator can give, may be single examples.
+        if first is not None and first["text"].shape.rank:
+            batch_size = len(first["text"])
+            dataset = dataset.unbatch()
+    if endless and steps:
+        dataset = dataset.take(steps * (batch_size or step_size))
+    return Examples(dataset.batch(_CHUNK).map(_one_text_a_row), batch_size)
+
+
+def _one_text_a_row(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    return {**chunk, "text": tf.reshape(chunk["text"], tf.shape(chunk["text"])[:1])}
+
+
+def _rows(values: Any, what: str) -> list[Any]:
+    """`values` as a list, with a single column unwrapped."""
+    if isinstance(values, str | bytes | os.PathLike | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"Expected a list of {what}, got one {type(values).__name__}.")
+    if hasattr(values, "shape"):
+        array = np.asarray(values)
+        return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
+    return list(values)
+
+
+def as_texts(values: Any) -> tf.Tensor:
+    """A list, array or Series of strings as a string tensor."""
+    texts = _rows(values, "texts")
+    for position, text in enumerate(texts):
+        if isinstance(text, str):
+            texts[position] = to_utf8(text)
+        elif not isinstance(text, bytes):
+            raise InputError(
+                f"Text {position} is {text!r:.60}, not a string. Pass one raw string for each "
+                'example, with "" for a missing one.'
+            )
+    return tf.constant(texts, tf.string)
+
+
+def _labels(values: Any) -> tf.Tensor:
+    rows = _rows(values, "labels")
+    labels = [label.item() if isinstance(label, np.generic) else label for label in rows]
+    if labels and all(isinstance(label, list | tuple | np.ndarray) for label in labels):
+        return _distributions(labels)
+    for position, label in enumerate(labels):
+        if not isinstance(label, str | bytes | int | float) or label != label:
+            raise InputError(
+                f"Label {position} is {label!r:.60}. Give every text a string, integer or boolean."
+            )
+    kinds = {type(label) for label in labels}
+    if all(issubclass(kind, str) for kind in kinds):
+        return tf.constant([to_utf8(label) for label in labels], tf.string)
+    if len(kinds) > 1 and kinds != {int, float}:
+        names = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise InputError(f"The labels mix {names}. Convert them to one type.")
+    return tf.constant(np.array(labels, object if kinds == {bytes} else None))
+
+
+def _distributions(rows: list[Any]) -> tf.Tensor:
+    try:
+        return tf.constant(np.array(rows, np.float32))
+    except ValueError:
+        raise InputError(
+            "Each text takes one label, or one row of class probabilities, not a list of labels."
+        ) from None
+
+
+def _weights(values: Any) -> tf.Tensor:
+    weights = np.array(_rows(values, "sample weights"), np.float32)
+    if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must hold one finite number, 0 or more, for each text.")
+    return tf.constant(weights)

@@ -1,0 +1,60 @@
+"""The SavedModel for TF Serving: raw text in, labelled probabilities out, core ops only."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tensorflow as tf
+
+from mvcnn_tf.atomic import staged
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.text.tokenizer import spelling_table
+
+if TYPE_CHECKING:
+    from mvcnn_tf.models.network import TextNetwork
+
+_WARM_UP_BATCHES = (["a short text"], ["", "It's a longer one (with @user, 42 and 🙂)!"] * 16)
+
+
+def export_saved_model(model: "TextNetwork", folder: str | os.PathLike[str]) -> None:
+    """Writes the export to `folder`, in one step. Only an earlier export is ever replaced."""
+    target = Path(folder)
+    if target.is_file() or (any(target.glob("*")) and not (target / "saved_model.pb").exists()):
+        raise InputError(f"{target} exists and is not an export. Choose a new or empty folder.")
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "text")], autograph=False)
+    def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        probabilities = model(text)
+        names = tf.constant(model._labels.names)
+        return {
+            "probabilities": probabilities,
+            "classes": tf.tile(names[None], [tf.size(text), 1]),
+            "label": tf.gather(names, tf.argmax(probabilities, 1)),
+        }
+
+    # A bare module, and not the Keras model, which would bring its optimizer's state along.
+    module = tf.Module()
+    module.weights = [variable.value for variable in model.weights]
+    module.tables = [spelling_table(), model._vocabulary.table]
+    module.serve = serve
+    with staged(target) as draft:
+        tf.saved_model.save(module, str(draft), {"serving_default": serve})
+        _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
+
+
+def next_version(base: str | os.PathLike[str]) -> Path:
+    """The numbered folder under `base` that makes TF Serving load a new version."""
+    taken = [int(path.name) for path in Path(base).glob("*") if path.name.isdecimal()]
+    return Path(base, str(max(taken, default=0) + 1))
+
+
+def _write_warm_up(path: Path) -> None:
+    from tensorflow_serving.apis import prediction_log_pb2
+
+    path.parent.mkdir()
+    with tf.io.TFRecordWriter(str(path)) as records:
+        for texts in _WARM_UP_BATCHES:
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.model_spec.signature_name = "serving_default"
+            log.predict_log.request.inputs["text"].CopyFrom(tf.make_tensor_proto(texts, tf.string))
+            records.write(log.SerializeToString())

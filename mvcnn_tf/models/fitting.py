@@ -1,0 +1,50 @@
+"""What `fit` decides for itself: the validation data, the epochs and the callbacks."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from mvcnn_tf.datasets.examples import Examples, as_examples
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.training.callbacks import KeepBestEpoch
+from mvcnn_tf.training.recipe import Recipe
+
+_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
+
+
+def labelled_examples(*arguments: Any, **options: Any) -> Examples:
+    """`as_examples`, for the methods that need labels."""
+    examples = as_examples(*arguments, **options)
+    if not examples.labelled:
+        raise InputError("The texts have no labels. Pass labels, or a dataset of (text, label).")
+    return examples
+
+
+def validation_examples(data: Any, **options: Any) -> Examples:
+    """`validation_data` in any of Keras's forms: a dataset, or (texts, labels[, weights])."""
+    columns = data if isinstance(data, tuple | list) and len(data) in (2, 3) else (data,)
+    return labelled_examples(*columns, **options)
+
+
+def split_point(examples: int, fraction: float) -> int:
+    """Where `validation_split` cuts. As in Keras, the last rows are held out."""
+    point = math.floor(examples * (1 - fraction))
+    if not 0 < point < examples:
+        raise InputError(f"validation_split={fraction} leaves one side of {examples} texts empty.")
+    return point
+
+
+def automatic_epochs(recipe: Recipe, steps: int) -> int:
+    return max(recipe.max_epochs, math.ceil(recipe.min_steps / steps))
+
+
+def best_epoch_keeper(recipe: Recipe, steps: int, first: int, end: int) -> KeepBestEpoch:
+    """On small data, early epochs are too few updates to be anything but lucky."""
+    unsettled = min(recipe.min_steps // 2 // steps, (end - first) // 2)
+    return KeepBestEpoch(max(recipe.patience, unsettled), first + unsettled)
+
+
+def sets_learning_rate(callbacks: Sequence[keras.callbacks.Callback]) -> bool:
+    return any(isinstance(callback, _RATE_CALLBACKS) for callback in callbacks)

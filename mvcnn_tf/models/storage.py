@@ -1,0 +1,60 @@
+"""The format of stored models: a `.keras` archive whose configuration carries two versions."""
+
+import dataclasses
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import keras
+
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.text import rules
+
+if TYPE_CHECKING:
+    from mvcnn_tf.models.classifier import TextClassifier
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.keras"
+
+Record = TypeVar("Record")
+
+
+def load_model(path: str | os.PathLike[str]) -> "TextClassifier":
+    """Opens a `.keras` file, or the one in a run folder, and runs no code from it."""
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"There is no model at {file}. Give a .keras file or a run folder.")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            kind = json.loads(archive.read("config.json")).get("registered_name")
+        if kind != "mvcnn_tf>TextClassifier":
+            raise InputError("it is a Keras model, but not a classifier from this package.")
+        return keras.saving.load_model(file.resolve(), safe_mode=True)
+    except InputError as error:
+        raise InputError(f"Cannot open {file}: {error}") from None
+    except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot open {file}: it is damaged, or is not a saved model ({error!s:.200})."
+        ) from error
+
+
+def checked_versions(config: dict[str, Any]) -> dict[str, Any]:
+    """`config` without its versions, once they are known to be ones that this release reads."""
+    rest = dict(config)
+    for key, newest in (("format_version", FORMAT_VERSION), ("tokenizer_version", rules.VERSION)):
+        if (version := rest.pop(key)) > newest:
+            raise InputError(
+                f"the model has {key.replace('_', ' ')} {version}, and this release reads up to "
+                f"{newest}. Upgrade mvcnn-tf."
+            )
+    return rest
+
+
+def to_json(record: Any) -> str:
+    return json.dumps(dataclasses.asdict(record))
+
+
+def from_json(kind: type[Record], text: str) -> Record:
+    return kind(**json.loads(text))

@@ -1,0 +1,81 @@
+"""The callbacks behind `fit`'s defaults."""
+
+import math
+from typing import Any
+
+import keras
+
+Logs = dict[str, Any] | None
+
+
+class KeepBestEpoch(keras.callbacks.Callback):
+    """Restores the epoch with the best validation accuracy; the lower loss breaks a tie.
+
+    Keras's `EarlyStopping` watches one number, and accuracy on a small set ties all the time.
+
+    Args:
+        patience: Stop after this many epochs with no better one.
+        first_epoch: Earlier epochs do not count, however lucky.
+    """
+
+    def __init__(self, patience: float, first_epoch: int) -> None:
+        super().__init__()
+        self.patience = patience
+        self.first_epoch = first_epoch
+        self._best = (-math.inf, -math.inf)
+        self._best_epoch = first_epoch
+        self._weights: list[Any] = []
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        if not logs or "val_loss" not in logs or epoch < self.first_epoch:
+            return
+        score = (logs.get("val_accuracy", 0.0), -logs["val_loss"])
+        if score > self._best:
+            self._best, self._best_epoch = score, epoch
+            self._weights = [variable.numpy() for variable in self.model.trainable_weights]
+        elif epoch - self._best_epoch >= self.patience:
+            self.model.stop_training = True
+
+    def on_train_end(self, logs: Logs = None) -> None:
+        for variable, value in zip(self.model.trainable_weights, self._weights, strict=False):
+            variable.assign(value)
+
+
+class LinearDecay(keras.callbacks.Callback):
+    """Lowers the learning rate to zero over one `fit`, then puts it back for the next.
+
+    The rate stays a plain float, as `LearningRateScheduler` and its like need it to be.
+    """
+
+    _CHANGES_AN_EPOCH = 20
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self._start = float(self.model.optimizer.learning_rate)
+        self._progress = -1.0
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._epoch = epoch
+
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        part = batch * self._CHANGES_AN_EPOCH // self.params["steps"] / self._CHANGES_AN_EPOCH
+        progress = (self._epoch + part) / self.params["epochs"]
+        if progress != self._progress:
+            self._progress = progress
+            self.model.optimizer.learning_rate = self._start * (1 - progress)
+
+    def restore(self) -> None:
+        """Not `on_train_end`, which an interrupted `fit` never reaches."""
+        if hasattr(self, "_start"):
+            self.model.optimizer.learning_rate = self._start
+
+
+class ResetAdagrad(keras.callbacks.Callback):
+    """Empties a `RowwiseAdagrad`'s accumulators every few epochs."""
+
+    def __init__(self, every: int) -> None:
+        super().__init__()
+        self.every = every
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        if epoch and epoch % self.every == 0 and self.model.optimizer.built:
+            self.model.optimizer.reset_accumulators()

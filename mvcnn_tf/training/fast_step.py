@@ -1,0 +1,111 @@
+"""A training step with sparse table gradients and XLA on the numeric part."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.layers import MultichannelEmbedding
+
+# XLA compiles again for each shape, which takes about as long as it saves in this many steps.
+_STEPS_THAT_REPAY_XLA = 5000
+
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices | None
+
+
+class FastStepModel(keras.Model):
+    """A softmax model over word ids. Subclasses give `embedding` and `_logits`.
+
+    The look-up and the update stay outside XLA, which would make the tables' gradients dense.
+    """
+
+    embedding: MultichannelEmbedding
+    optimizer: Any
+    train_function: Any
+    test_function: Any
+    predict_function: Any
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_jit = False
+        self._xla_shapes: frozenset[tuple[int, int]] = frozenset()
+
+    def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
+        raise NotImplementedError
+
+    def _plan_xla(self, steps: Mapping[tuple[int, int], float], mode: bool | str = "auto") -> None:
+        """Chooses the (batch, time) shapes to compile, given the `steps` that each will run."""
+        fewest = _STEPS_THAT_REPAY_XLA if mode == "auto" else 0
+        shapes = frozenset(shape for shape, count in steps.items() if mode and count >= fewest)
+        if shapes != self._xla_shapes:
+            self._xla_shapes = shapes
+            self.train_function = None
+
+    def make_train_function(self, force: bool = False) -> None:
+        if force or self.train_function is None:
+            super().make_train_function(force)
+            self.train_function = self._traced_once(self.train_function)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if force or self.test_function is None:
+            super().make_test_function(force)
+            self.test_function = self._traced_once(self.test_function)
+
+    def _traced_once(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Fetches batches inside the graph. Keras fetches outside, and traces for each shape."""
+        if self.run_eagerly or self.steps_per_execution > 1:
+            return step
+        traced = tf.function(lambda batches: step([next(batches)]), autograph=False)
+        return lambda batches: (traced if isinstance(batches, tf.data.Iterator) else step)(batches)
+
+    def _create_state(self, targets: tf.Tensor, classes: int) -> None:
+        """Makes the optimizer's and metrics' variables, or the step would be traced twice."""
+        if not self.optimizer.built:
+            self.optimizer.build(self.trainable_weights)
+        outputs = tf.fill([len(targets), classes], 1 / classes)
+        self.compute_metrics(None, self._for_loss(targets), outputs)
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        ids, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
+        targets = self._for_loss(targets)
+        variables = [variable.value for variable in self.trainable_weights]
+        with tf.GradientTape() as look_up:
+            vectors = self.embedding(ids)
+
+        def numeric(vectors: tf.Tensor, mask: tf.Tensor, targets: tf.Tensor, weights: Any) -> Any:
+            with tf.GradientTape() as tape:
+                tape.watch(vectors)
+                outputs = keras.activations.softmax(self._logits(vectors, mask, training=True))
+                loss = self.compute_loss(None, targets, outputs, weights)
+            return loss, outputs, tape.gradient(loss, (vectors, variables))
+
+        arguments = (vectors, tf.not_equal(ids, 0), targets, weights)
+        if self._xla_shapes and not self.run_eagerly:
+            compiled = tf.function(numeric, jit_compile=True, autograph=False)
+            matches = tf.equal(tf.shape(ids), sorted(self._xla_shapes))
+            pays = tf.reduce_any(tf.reduce_all(matches, 1))
+            result = tf.cond(pays, lambda: compiled(*arguments), lambda: numeric(*arguments))
+        else:
+            result = numeric(*arguments)
+        loss, outputs, (of_vectors, direct) = result
+
+        through_rows = look_up.gradient(vectors, variables, output_gradients=of_vectors)
+        self.optimizer.apply(list(map(_add, direct, through_rows)), self.trainable_weights)
+        self._loss_tracker.update_state(loss, sample_weight=tf.shape(ids)[0])
+        return self.compute_metrics(ids, targets, outputs, weights)
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        ids, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
+        return super().test_step((ids, self._for_loss(targets), weights))
+
+    def _for_loss(self, targets: tf.Tensor) -> tf.Tensor:
+        """Class numbers or distributions, in the form that the compiled loss takes."""
+        return targets
+
+
+def _add(direct: Gradient, through_rows: Gradient) -> Gradient:
+    """A table has both kinds of gradient only under a penalty on the whole of it."""
+    if direct is None or through_rows is None:
+        return through_rows if direct is None else direct
+    return tf.tensor_scatter_nd_add(direct, through_rows.indices[:, None], through_rows.values)

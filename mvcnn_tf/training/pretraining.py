@@ -1,0 +1,192 @@
+"""Runs a pretraining objective over a corpus, a block at a time."""
+
+import dataclasses
+import hashlib
+import itertools
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import keras
+import numpy as np
+from tqdm import tqdm
+
+from mvcnn_tf.datasets.corpus import Corpus, count_words, tokenize_block
+from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.text.vocabulary import RESERVED
+from mvcnn_tf.training.checkpoint import Checkpoint, Position
+from mvcnn_tf.training.objectives import OBJECTIVES, Objective
+from mvcnn_tf.training.optimizers import OPTIMIZERS
+from mvcnn_tf.training.seeding import derive_seed, seeded_layers
+
+if TYPE_CHECKING:
+    from mvcnn_tf.models.classifier import TextClassifier
+
+logger = logging.getLogger(__name__)
+
+_STEPS_BETWEEN_UPDATES = 20
+
+
+def pretrain(
+    model: "TextClassifier",
+    source: Any,
+    epochs: int,
+    steps: int | None,
+    validation: Any,
+    checkpoint: str | os.PathLike[str] | None,
+    encoding: str | None,
+    verbose: bool,
+) -> dict[str, float]:
+    """What `TextClassifier.pretrain` does."""
+    if epochs < 1 or (steps is not None and steps < 1):
+        raise InputError(f"Pretraining needs at least one epoch and step, got {epochs=}, {steps=}.")
+    corpus = Corpus(source, encoding)
+    held_out = None if validation is None else Corpus(validation, encoding)
+    counting = tqdm(corpus.blocks(), "Counting words", unit=" blocks", disable=not verbose)
+    counts, sizes = count_words(iter(counting), model.recipe.pretrain_words)
+    _require_words(counts)
+    model._learn_words(counts, corpus.sentences, len(counts))
+
+    run = _Run(model, counts, sizes * epochs, steps, verbose)
+    if checkpoint is not None:
+        run.resume_from(Path(checkpoint))
+    blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))
+    metrics = run.train(map(tokenize_block, itertools.islice(blocks, run.position.blocks, None)))
+    if held_out is not None:
+        metrics |= run.score(map(tokenize_block, held_out.blocks()))
+    run.finish()
+    return metrics
+
+
+def pretrain_on_task(model: "TextClassifier", texts: Tokenized, verbose: bool) -> None:
+    """The MVCNN paper's way: on the training text itself, whose words the model already has."""
+    counts = dict(itertools.islice(texts.word_counts().items(), model.recipe.pretrain_words))
+    _require_words(counts)
+    epochs = model.recipe.pretrain_epochs
+    run = _Run(model, counts, [int(texts.lengths.sum())] * epochs, None, verbose)
+    run.train([texts] * epochs)
+    run.finish()
+
+
+def _require_words(counts: Mapping[str, int]) -> None:
+    if len(counts) < 2:
+        raise InputError("The corpus has fewer than two different words. Pretrain on more text.")
+
+
+class _Run:
+    """One pretraining run over blocks that have `sizes` tokens, of at most `limit` steps."""
+
+    def __init__(
+        self,
+        model: "TextClassifier",
+        counts: Mapping[str, int],
+        sizes: Sequence[int],
+        limit: int | None,
+        verbose: bool,
+    ) -> None:
+        if not model.encoder.trainable_weights and not model.embedding.trainable_weights:
+            raise InputError("The model is frozen, so there is nothing to pretrain.")
+        self.model, self.recipe, self.limit, self.verbose = model, model.recipe, limit, verbose
+        self.position = Position()
+        self._checkpoint: Checkpoint | None = None
+        self._done_before = np.cumsum([0, *sizes]) / sum(sizes)
+
+        self._counts = np.zeros(len(model._vocabulary), np.int64)
+        self._counts[model._vocabulary.ids(counts)] = list(counts.values())
+        self._counts[:RESERVED] = 0
+        with seeded_layers(derive_seed(model._seed, len(counts))):
+            kind = OBJECTIVES[self.recipe.objective]
+            self.objective: Objective = kind(
+                model.embedding, model.encoder, model._vocabulary, self._counts
+            )
+        optimizer = OPTIMIZERS[self.recipe.pretrain_optimizer](self.recipe.pretrain_learning_rate)
+        metrics = ["accuracy"] if self.recipe.objective == "windows" else None
+        self.objective.compile(optimizer, metrics=metrics, jit_compile=False)
+        optimizer.build(self.objective.trainable_weights)
+
+    def resume_from(self, path: Path) -> None:
+        variables = [*self.objective.variables, *self.objective.optimizer.variables]
+        settings = (
+            self.model._vocabulary.words,
+            self._counts.tolist(),
+            self._done_before.tolist(),
+            self.limit,
+            dataclasses.astuple(self.recipe),
+            [variable.shape for variable in variables],
+        )
+        fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
+        self._checkpoint = Checkpoint(path, variables, fingerprint)
+        self.position = self._checkpoint.restore()
+        if self.position.steps:
+            logger.info("Resuming from %s after %d steps.", path, self.position.steps)
+
+    def train(self, blocks: Iterable[Tokenized]) -> dict[str, float]:
+        layout = "Pretraining: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        start = self._progress(0, 1)
+        with tqdm(total=1, initial=start, bar_format=layout, disable=not self.verbose) as bar:
+            for block in blocks:
+                if self.position.steps == self.limit:
+                    break
+                self._train_block(block, bar)
+                if self._checkpoint:
+                    self._checkpoint.save(self.position)
+        if self._checkpoint:
+            self._checkpoint.save(self.position, force=True)
+        return dict(self.position.metrics)
+
+    def score(self, blocks: Iterable[Tokenized]) -> dict[str, float]:
+        scores, weights = [], []
+        for number, block in enumerate(blocks):
+            batches, steps = self.objective.batches(block, self.recipe.pretrain_batch_size, number)
+            if steps:
+                scores.append(
+                    self.objective.evaluate(batches, steps=steps, verbose=0, return_dict=True)
+                )
+                weights.append(steps)
+        if not scores:
+            raise InputError("The validation corpus has none of the pretraining corpus's words.")
+        return {
+            f"val_{name}": float(np.average([score[name] for score in scores], weights=weights))
+            for name in scores[0]
+        }
+
+    def finish(self) -> None:
+        self.objective.finish()
+        self.model._restart()
+
+    def _train_block(self, block: Tokenized, bar: tqdm) -> None:
+        seed = derive_seed(self.model._seed, self.position.blocks)
+        batches, whole = self.objective.batches(block, self.recipe.pretrain_batch_size, seed)
+        steps = min(whole, self.limit - self.position.steps) if self.limit else whole
+
+        def update(step: int, logs: dict[str, float]) -> None:
+            if step % _STEPS_BETWEEN_UPDATES and step + 1 < steps:
+                return
+            progress = self._progress(step + 1, whole)
+            if self.recipe.decay:
+                rate = self.recipe.pretrain_learning_rate * (1 - progress)
+                self.objective.optimizer.learning_rate = rate
+            bar.set_postfix({name: f"{value:.3f}" for name, value in logs.items()}, refresh=False)
+            bar.update(progress - bar.n)
+
+        if steps:
+            history = self.objective.fit(
+                batches,
+                steps_per_epoch=steps,
+                verbose=0,
+                shuffle=False,
+                callbacks=[keras.callbacks.LambdaCallback(on_train_batch_end=update)],
+            )
+            self.position.metrics = {name: last for name, (last,) in history.history.items()}
+        self.position.blocks += 1
+        self.position.steps += steps
+
+    def _progress(self, steps: int, whole: int) -> float:
+        """The share of the run that is done, `steps` into a block of `whole` steps."""
+        edges = self._done_before
+        by_text = np.interp(self.position.blocks + steps / whole, range(len(edges)), edges)
+        by_steps = (self.position.steps + steps) / self.limit if self.limit else 0
+        return float(max(by_text, by_steps))

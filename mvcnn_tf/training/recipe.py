@@ -1,0 +1,75 @@
+"""How a model is trained, as plain data."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from mvcnn_tf.errors import InputError, unknown_name
+from mvcnn_tf.training.optimizers import OPTIMIZERS
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Training settings. Each field is also an option of `zoo.build`.
+
+    Attributes:
+        optimizer: `adam`, `adagrad` or `sgd`; all update tables row by row.
+        learning_rate: At the start of each `fit`.
+        decay: Whether the rate falls linearly to zero over a `fit`.
+        batch_size: Used when `fit` is given none.
+        max_epochs: The most that an automatic `fit` runs, unless `min_steps` needs more.
+        min_steps: Small data gets as many more epochs as it takes to make this many updates.
+        patience: An automatic `fit` stops after this many epochs with no better one.
+        reset_every: AdaGrad's accumulators are emptied after this many epochs; 0 is never.
+        vector_range: Random word vectors start uniform in plus or minus this.
+        dropout: On the sentence vector.
+        word_dropout: On whole words.
+        vector_dropout: On dimensions of the word vectors, for a whole sentence at a time.
+        table_l2: λ of λ/2·‖W‖² on the whole tables, which makes their updates dense.
+        conv_l2: λ for each convolution layer; the last value serves any further layers.
+        dense_l2: λ for the hidden and output layers.
+        max_words: The vocabulary takes at most this many of the training text's words.
+        pretrain_epochs: Epochs of pretraining on the training text, before the first `fit`.
+        objective: What pretraining optimises: `nce` (MVCNN) or `windows` (DCNN-LM).
+        pretrain_optimizer: As `optimizer`, for pretraining.
+        pretrain_learning_rate: As `learning_rate`.
+        pretrain_batch_size: In sentences, or in windows.
+        pretrain_words: Pretraining takes at most this many of its corpus's words.
+    """
+
+    optimizer: str = "adam"
+    learning_rate: float = 2e-3
+    decay: bool = True
+    batch_size: int = 50
+    max_epochs: int = 6
+    min_steps: int = 400
+    patience: int = 3
+    reset_every: int = 0
+    vector_range: float = 0.05
+    dropout: float = 0.5
+    word_dropout: float = 0.0
+    vector_dropout: float = 0.0
+    table_l2: float = 0.0
+    conv_l2: tuple[float, ...] = (0.0,)
+    dense_l2: float = 0.0
+    max_words: int = 500_000
+    pretrain_epochs: int = 0
+    objective: str = "nce"
+    pretrain_optimizer: str = "adam"
+    pretrain_learning_rate: float = 2e-3
+    pretrain_batch_size: int = 50
+    pretrain_words: int = 100_000
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list
+        for optimizer in (self.optimizer, self.pretrain_optimizer):
+            if optimizer not in OPTIMIZERS:
+                raise unknown_name("optimizer", optimizer, OPTIMIZERS)
+        if self.objective not in ("nce", "windows"):
+            raise unknown_name("objective", self.objective, ("nce", "windows"))
+        for name, value in dataclasses.asdict(self).items():
+            if name.endswith("dropout") and not 0 <= value < 1:
+                raise InputError(f"{name} must be at least 0 and below 1, got {value}.")
+            if name.endswith(("rate", "batch_size", "words", "max_epochs")) and value <= 0:
+                raise InputError(f"{name} must be above 0, got {value}.")
+            if isinstance(value, int | float) and value < 0:
+                raise InputError(f"{name} must not be negative, got {value}.")

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+EXTRAS = {
+    "hf": ["huggingface_hub>=1.0", "tokenizers>=1.0"],
+    "spacy": ["spacy>=3.7"],
+}
+EXTRAS["test"] = [
+    *EXTRAS["hf"],
+    *EXTRAS["spacy"],
+    "hypothesis",
+    "mypy",
+    "pandas",
+    "pytest",
+    "pytest-xdist",
+    "ruff",
+    "safetensors",
+]
+
+setup(
+    name="mvcnn-tf",
+    version="0.1.0",
+    description="Convolutional sentence classifiers for Keras: MVCNN, DCNN and their baselines",
+    long_description=Path(__file__).with_name("README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["mvcnn_tf*", "mvcnn_cli*", "zoo*"]),
+    install_requires=[
+        "chardet>=7.7",
+        "gensim>=4.4",
+        "google-re2",
+        "importlib_resources",  # tensorflow-datasets imports it without declaring it
+        "keras>=3.16,<4",
+        "ml_dtypes",
+        "numpy",
+        "platformdirs",
+        "rich",
+        "scikit-learn",
+        "scipy",
+        "tensorflow>=2.22,<3",
+        "tensorflow-datasets>=4.9.10",
+        "tensorflow-serving-api",
+        "tqdm",
+    ],
+    extras_require=EXTRAS,
+    entry_points={"console_scripts": ["mvcnn = mvcnn_cli.main:main"]},
+)

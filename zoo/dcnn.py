@@ -1,0 +1,113 @@
+"""The dynamic convolutional network, and its form that is pretrained as a language model."""
+
+from dataclasses import dataclass
+
+import keras
+
+from mvcnn_tf.errors import InputError
+from mvcnn_tf.layers import (
+    DynamicKMaxPooling,
+    Folding,
+    MultichannelEmbedding,
+    RowBias,
+    SentenceLengths,
+    WideConv2D,
+)
+from mvcnn_tf.training.recipe import Recipe
+from zoo.registry import Architecture, register, word_vectors
+
+
+@dataclass(frozen=True)
+class DCNNConfig(Architecture):
+    """Layer i has `filters[i]` maps and filters of width `filter_sizes[i]`."""
+
+    dim: int = 48
+    filter_sizes: tuple[int, ...] = (7, 5)
+    filters: tuple[int, ...] = (6, 14)
+    k_top: int = 4
+
+    def __post_init__(self) -> None:
+        if len(self.filter_sizes) != len(self.filters):
+            raise InputError(
+                f"The DCNN takes one size and one number of filters a layer, but got "
+                f"filter_sizes={self.filter_sizes} and filters={self.filters}."
+            )
+
+
+@dataclass(frozen=True)
+class DCNNLMConfig(DCNNConfig):
+    """A narrow DCNN under `hidden_size` units."""
+
+    dim: int = 16
+    k_top: int = 3
+    hidden_size: int = 100
+
+
+_TREC = DCNNConfig(dim=32, filter_sizes=(8,), filters=(5,))
+
+
+@register(
+    paper="Kalchbrenner, Grefenstette and Blunsom, 2014",
+    architecture=DCNNConfig(),
+    tasks={
+        "sst5": DCNNConfig(filter_sizes=(10, 7), filters=(6, 12), k_top=5),
+        "trec": _TREC,
+        "trec50": _TREC,
+        "sentiment140": DCNNConfig(dim=60),
+    },
+    recipe=Recipe(learning_rate=3e-3, vector_range=0.01),
+    paper_recipe=Recipe(
+        optimizer="adagrad",
+        learning_rate=0.1,
+        decay=False,
+        batch_size=4,
+        max_epochs=25,
+        patience=5,
+        reset_every=5,
+        table_l2=1e-4,
+        conv_l2=(3e-5, 3e-6),
+        dense_l2=1e-4,
+    ),
+)
+def dcnn(embedding: MultichannelEmbedding, config: DCNNConfig) -> keras.Model:
+    """Row-by-row convolutions with folding and dynamic k-max pooling."""
+    words = word_vectors(embedding)
+    return keras.Model(words, _blocks(words, config), name="encoder")
+
+
+@register(
+    paper="Ceylan, 2023",
+    architecture=DCNNLMConfig(),
+    recipe=Recipe(
+        learning_rate=3e-3,
+        objective="windows",
+        pretrain_learning_rate=5e-3,
+        pretrain_batch_size=128,
+        pretrain_words=30_000,
+    ),
+    paper_recipe=Recipe(
+        optimizer="sgd",
+        learning_rate=0.01,
+        decay=False,
+        batch_size=1,
+        max_epochs=15,
+        objective="windows",
+        pretrain_optimizer="sgd",
+        pretrain_learning_rate=0.1,
+        pretrain_words=30_000,
+    ),
+)
+def dcnn_lm(embedding: MultichannelEmbedding, config: DCNNLMConfig) -> keras.Model:
+    """A narrow DCNN, to be pretrained as a window language model."""
+    words = word_vectors(embedding)
+    sentence = keras.layers.Dense(config.hidden_size, "tanh")(_blocks(words, config))
+    return keras.Model(words, sentence, name="encoder")
+
+
+def _blocks(words: keras.KerasTensor, config: DCNNConfig) -> keras.KerasTensor:
+    x, lengths = words, SentenceLengths()(words)
+    for layer, (size, maps) in enumerate(zip(config.filter_sizes, config.filters, strict=True), 1):
+        x = Folding()(WideConv2D(maps, size, rowwise=True, use_bias=False)(x))
+        pooling = DynamicKMaxPooling(config.k_top, layer, len(config.filters))
+        x = RowBias("tanh")(pooling(x, sentence_lengths=lengths))
+    return keras.layers.Flatten()(x)

@@ -1,0 +1,57 @@
+"""The multichannel variable-size convolutional network."""
+
+from dataclasses import dataclass
+
+import keras
+
+from mvcnn_tf.channels import Channel
+from mvcnn_tf.layers import DynamicKMaxPooling, MultichannelEmbedding, SentenceLengths, WideConv2D
+from mvcnn_tf.training.recipe import Recipe
+from zoo.registry import Architecture, register, word_vectors
+
+
+@dataclass(frozen=True)
+class MVCNNConfig(Architecture):
+    """`filters` kernels of each size in each of `layers` layers, then `hidden_size` units."""
+
+    dim: int = 50
+    random_channels: int = 5
+    filter_sizes: tuple[int, ...] = (3, 5, 7, 9)
+    filters: int = 5
+    layers: int = 2
+    k_top: int = 4
+    hidden_size: int = 50
+
+    def arrange(self, channels: list[Channel]) -> list[Channel]:
+        return channels or [Channel("random")] * self.random_channels
+
+
+@register(
+    paper="Yin and Schütze, 2015",
+    architecture=MVCNNConfig(),
+    tasks={"sentiment140": MVCNNConfig(layers=3)},
+    recipe=Recipe(),
+    paper_recipe=Recipe(
+        optimizer="adagrad",
+        learning_rate=0.01,
+        decay=False,
+        max_epochs=25,
+        patience=5,
+        dropout=0.8,
+        table_l2=5e-3,
+        conv_l2=(5e-3,),
+        dense_l2=5e-3,
+        pretrain_epochs=2,
+        pretrain_optimizer="adagrad",
+        pretrain_learning_rate=0.01,
+    ),
+)
+def mvcnn(embedding: MultichannelEmbedding, config: MVCNNConfig) -> keras.Model:
+    """Multichannel variable-size convolutions with dynamic k-max pooling."""
+    x = words = word_vectors(embedding)
+    lengths = SentenceLengths()(words)
+    for layer in range(1, config.layers + 1):
+        x = WideConv2D(config.filters, config.filter_sizes, activation="tanh")(x)
+        x = DynamicKMaxPooling(config.k_top, layer, config.layers)(x, sentence_lengths=lengths)
+    sentence = keras.layers.Dense(config.hidden_size, "tanh")(keras.layers.Flatten()(x))
+    return keras.Model(words, sentence, name="encoder")

@@ -1,0 +1,89 @@
+"""The table of models. A builder joins it with `@register`."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import keras
+
+from mvcnn_tf.channels import Channel
+from mvcnn_tf.errors import unknown_name
+from mvcnn_tf.layers import MultichannelEmbedding
+from mvcnn_tf.training.recipe import Recipe
+
+Builder = TypeVar("Builder", bound=Callable[[MultichannelEmbedding, Any], keras.Model])
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The options of a builder. Each field is also an option of `zoo.build`.
+
+    Attributes:
+        dim: The width of a random channel, and the most that a pretrained one keeps by default.
+    """
+
+    dim: int
+
+    def arrange(self, channels: list[Channel]) -> list[Channel]:
+        """The model's channels, given those that the user named."""
+        return channels or [Channel("random")]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model of the zoo.
+
+    Attributes:
+        builder: Makes the encoder: word vectors in, sentence vector out.
+        paper: Who described the model.
+        architecture: Its default options.
+        recipe: Training settings that work.
+        paper_recipe: The published ones, or None where a paper gives too few.
+        tasks: The options that the paper sets differently for a task.
+    """
+
+    builder: Callable[[MultichannelEmbedding, Any], keras.Model]
+    paper: str
+    architecture: Architecture
+    recipe: Recipe
+    paper_recipe: Recipe | None = None
+    tasks: Mapping[str, Architecture] = dataclasses.field(default_factory=dict)
+
+
+_ENTRIES: dict[str, Entry] = {}
+
+
+def register(
+    *,
+    paper: str,
+    architecture: Architecture,
+    recipe: Recipe,
+    paper_recipe: Recipe | None = None,
+    tasks: Mapping[str, Architecture] | None = None,
+) -> Callable[[Builder], Builder]:
+    """Adds a builder to the zoo, under its own name. The arguments are those of `Entry`."""
+
+    def add(builder: Builder) -> Builder:
+        _ENTRIES[builder.__name__] = Entry(
+            builder, paper, architecture, recipe, paper_recipe, tasks or {}
+        )
+        return builder
+
+    return add
+
+
+def list_models() -> list[str]:
+    """The names that `zoo.build` takes."""
+    return sorted(_ENTRIES)
+
+
+def find(name: str) -> Entry:
+    if name not in _ENTRIES:
+        raise unknown_name("model", name, list_models())
+    return _ENTRIES[name]
+
+
+def word_vectors(embedding: MultichannelEmbedding) -> keras.KerasTensor:
+    """An encoder's input: the channels side by side, `[batch, time, sum(dims)]`."""
+    return keras.Input((None, sum(embedding.dims)), name="word_vectors")
