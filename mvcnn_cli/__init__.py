@@ -1,0 +1,1 @@
+"""The `mvcnn` command. Only a command's own module imports TensorFlow."""

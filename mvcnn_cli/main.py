@@ -1,0 +1,66 @@
+"""Runs a command: results on standard output, all else on standard error."""
+
+import contextlib
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+
+from mvcnn_cli.arguments import make_parser
+
+_USER_ERROR = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = make_parser().parse_args(argv)
+    try:
+        _import_tensorflow_quietly()
+        from mvcnn_tf import InputError
+
+        command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
+        results = sys.stdout
+        try:
+            # Keras prints its progress bars to standard output.
+            with contextlib.redirect_stdout(sys.stderr), _notices():
+                command.run(arguments, results)
+            results.flush()
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
+        except (InputError, OSError) as error:
+            print(f"mvcnn: {error}", file=sys.stderr)
+            return _USER_ERROR
+    except KeyboardInterrupt:
+        print("\nmvcnn: interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _import_tensorflow_quietly() -> None:
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Some of its start-up lines ignore the log level, and are written past Python's sys.stderr.
+    with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as original:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            import tensorflow as tf
+
+            tf.config.list_logical_devices()
+        finally:
+            os.dup2(original.fileno(), 2)
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def _notices() -> Iterator[None]:
+    logger, handler = logging.getLogger("mvcnn_tf"), logging.StreamHandler(sys.stderr)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True

@@ -1,0 +1,27 @@
+"""Plain-text tables."""
+
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_WIDTH_IN_A_PIPE = 1000
+
+
+def print_table(results: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers go to the right. A cell is shown as it is, never taken as markup or an escape."""
+    cells = list(rows)
+    table = Table(box=None, pad_edge=False)
+    for name, example in zip(header, cells[0], strict=True):
+        table.add_column(name, justify="left" if isinstance(example, str) else "right")
+    for row in cells:
+        table.add_row(*(Text(_shown(cell)) for cell in row))
+    Console(file=results, width=None if results.isatty() else _WIDTH_IN_A_PIPE).print(table)
+
+
+def _shown(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell if cell.isprintable() else repr(cell)
+    return f"{cell:.4f}" if isinstance(cell, float) else f"{cell:,}"
