@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile(
+    "quick", max_examples=25, deadline=None, derandomize=True, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+DATA_DIR = os.environ.get("MVCNN_DATA_DIR") or Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MVCNN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MVCNN_DATA_DIR", raising=False)
+        yield
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """The folder of real data sets, which is not part of the repository."""
+    folder = Path(DATA_DIR).resolve()
+    if not (folder / "sst").is_dir():
+        pytest.skip("set MVCNN_DATA_DIR to the folder of real data sets")
+    monkeypatch.setenv("MVCNN_DATA_DIR", str(folder))
+    return folder

@@ -1,0 +1,156 @@
+import io
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from mvcnn_cli.main import main
+from tests.toy import LABELS, TEXTS
+
+COMMAND = [sys.executable, "-m", "mvcnn_cli"]
+QUICK = ["--model", "nbow", "--set", "learning_rate=0.05", "--set", "min_steps=30"]
+EXAMPLE = Path(__file__).parents[1] / "examples" / "tickets.csv"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "toy.csv"
+    rows = "".join(f'{n},"{t}",{y}\n' for n, (t, y) in enumerate(zip(TEXTS, LABELS, strict=True)))
+    path.write_text(f"id,words,verdict\n{rows}")
+    return path
+
+
+@pytest.fixture(scope="module")
+def run(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "toy"
+    columns = ["--text-column", "words", "--label-column", "verdict"]
+    assert main(["train", str(data), "--test", str(data), "--out", str(out), *columns, *QUICK]) == 0
+    return out
+
+
+@pytest.fixture
+def mvcnn(capsys):
+    def call(*arguments, status=0):
+        actual = main([str(argument) for argument in arguments])
+        output = capsys.readouterr()
+        assert actual == status, output.err
+        return output.err if status else output.out
+
+    return call
+
+
+def labels(output):
+    return [json.loads(line)["label"] for line in output.splitlines()]
+
+
+def test_train_writes_a_run(run):
+    assert sorted(path.name for path in run.iterdir()) == ["metrics.json", "model.keras", "serving"]
+    assert (run / "serving" / "1" / "saved_model.pb").is_file()
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert 0 < metrics["validation"]["examples"] < 40
+    assert [metrics["test"][key] for key in ("accuracy", "macro_f1", "examples")] == [1, 1, 160]
+
+
+def test_a_run_is_overwritten_only_when_asked(mvcnn, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "model.keras").write_text("old")
+    train = ["train", EXAMPLE, "--out", tmp_path, "--epochs", 2, *QUICK]
+    assert "--overwrite" in mvcnn(*train, status=2)
+    assert (tmp_path / "model.keras").read_text() == "old"
+    assert mvcnn(*train, "--overwrite").startswith("split")
+    assert len(json.loads((tmp_path / "metrics.json").read_text())["history"]["loss"]) == 2
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_evaluate_remembers_the_runs_columns(mvcnn, run, data):
+    assert json.loads(mvcnn("evaluate", run, data, "--json"))["accuracy"] == 1
+    assert "precision" in mvcnn("evaluate", run / "model.keras", data)
+
+
+def test_predict_answers_every_line_of_a_pipe_or_file(mvcnn, run, data, tmp_path, monkeypatch):
+    lines = b"a good film\r\n\nbad \xc2\x85 dull\n" + b"awful " * 100_000 + b"\ngreat"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(lines))))
+    (tmp_path / "texts").write_bytes(lines)
+    piped = mvcnn("predict", run)
+    first, _, *rest = labels(piped)
+    assert [first, *rest] == ["pos", "neg", "neg", "pos"]
+    assert mvcnn("predict", f"nbow:{run}", tmp_path / "texts") == piped
+    assert labels(mvcnn("predict", run, data)) == LABELS
+
+
+def test_predict_answers_a_slow_pipe_and_ends_quietly_when_its_reader_does(run, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "predict", run], bufsize=0, **pipes) as process:
+        process.stdin.write(b"a warm film\n")
+        assert labels(process.stdout.readline()) == ["pos"]
+        process.stdout.close()
+        process.stdin.write(b"more\n")
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_export_takes_the_next_version(mvcnn, run, tmp_path):
+    (tmp_path / "9").mkdir()
+    assert mvcnn("export", run, tmp_path).strip() == str(tmp_path / "10")
+    assert (tmp_path / "10" / "saved_model.pb").is_file()
+
+
+def test_list(mvcnn):
+    assert "Yin and Schütze" in mvcnn("list")
+
+
+def test_inspect(mvcnn, tmp_path):
+    (tmp_path / "data.csv").write_text("text,label\na b,[bold]x\nb c d,y\ne,\n")
+    (tmp_path / "vectors.txt").write_text("a 1 2\nb 3 4\n")
+    inspect = ["inspect", tmp_path / "data.csv", "--channels", tmp_path / "vectors.txt"]
+    report = json.loads(mvcnn(*inspect, "--json"))
+    assert (report["examples"], report["labels"]) == (2, {"[bold]x": 1, "y": 1})
+    assert (report["skipped_lines"], report["coverage"]["no_hit"]) == ([4], 2)
+    assert "[bold]x" in mvcnn(*inspect)
+
+
+def test_pretraining_resumes_after_a_kill_and_train_picks_it_up(capsys, mvcnn, tmp_path):
+    (tmp_path / "corpus.txt").write_text("\n".join(TEXTS))
+    out = tmp_path / "pretrained"
+    pretrain = ["pretrain", tmp_path / "corpus.txt", "--out", out, "--epochs", "25", *QUICK]
+    with subprocess.Popen([*COMMAND, *pretrain], stderr=subprocess.DEVNULL) as process:
+        while not (out / "checkpoint.npz").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert not (out / "model.keras").exists()
+
+    assert main([str(argument) for argument in pretrain]) == 0
+    assert "Resuming" in capsys.readouterr().err
+    assert not (out / "checkpoint.npz").exists()
+    assert mvcnn(*pretrain, "--resume") == ""
+    mvcnn("train", EXAMPLE, "--weights", out, "--epochs", 1, "--out", tmp_path / "run")
+    assert json.loads((tmp_path / "run" / "metrics.json").read_text())["model"] == "nbow"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "sts2", "--out", "new"], "Did you mean 'sst2'"),
+        (["train", "absent.csv", "--out", "new"], "absent.csv does not exist"),
+        (["train", EXAMPLE, "--out", "new", "--model", "dcn"], "Did you mean 'dcnn'"),
+        (["train", EXAMPLE, "--out", "new", "--channels", "absent.vec"], "does not exist"),
+        (["train", EXAMPLE, "--out", "new", "--set", "seed=1"], "flag"),
+        (["train", EXAMPLE, "--out", EXAMPLE / "inside"], "Cannot write"),
+        (["predict", "absent"], "no model at absent"),
+    ],
+)
+def test_a_mistake_is_one_line_and_writes_nothing(mvcnn, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (line,) = mvcnn(*arguments, status=2).splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_does_not_import_tensorflow():
+    command = [sys.executable, "-X", "importtime", "-m", "mvcnn_cli", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--channels" in done.stdout
+    assert "tensorflow" not in done.stderr

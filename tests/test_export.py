@@ -1,0 +1,86 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+from tensorflow_serving.apis import prediction_log_pb2
+
+from mvcnn_tf import InputError
+from tests.toy import AWKWARD, LABELS, TEXTS, quick_model
+
+# The session loader is the path that TF Serving takes: restore the variables, run the tables'
+# initialiser, then feed the signature's tensors by name.
+SERVER = """
+import json, sys
+import tensorflow as tf
+
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    graph = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
+    signature = graph.signature_def["serving_default"]
+    outputs = {name: tensor.name for name, tensor in signature.outputs.items()}
+    batches = [json.load(sys.stdin), [], [b"\\xff\\x00good"]]
+    answers = [session.run(outputs, {signature.inputs["text"].name: b}) for b in batches]
+assert not {"mvcnn_tf", "zoo"} & set(sys.modules)
+plain = [{name: value.tolist() for name, value in answer.items()} for answer in answers]
+json.dump(plain, sys.stdout, default=bytes.decode)
+"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """A model that was trained with XLA, which must not leak into its export."""
+    model = quick_model("mvcnn", filter_sizes=(2, 3), batch_size=160)
+    model.compile(jit_compile=True)
+    model.fit(TEXTS, LABELS, epochs=10, verbose=0)
+    folder = tmp_path_factory.mktemp("serving") / "1"
+    model.export(folder)
+    return model, folder
+
+
+def test_answers_through_the_serving_loader_without_this_package_or_xla(exported, tmp_path):
+    model, folder = exported
+    assert b"_XlaMustCompile" not in (folder / "saved_model.pb").read_bytes()
+    done = subprocess.run(
+        [sys.executable, "-I", "-c", SERVER, folder],
+        input=json.dumps(AWKWARD),
+        env={**os.environ, "TF_XLA_FLAGS": "--tf_xla_auto_jit=-1"},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    answer, empty, invalid = json.loads(done.stdout)
+    assert set(answer) == {"probabilities", "classes", "label"}
+    assert_allclose(answer["probabilities"], model.predict(AWKWARD, verbose=0), atol=1e-5)
+    assert answer["classes"] == [["neg", "pos"]] * len(AWKWARD)
+    assert answer["label"] == model.classify(AWKWARD)
+    assert empty == {"probabilities": [], "classes": [], "label": []}
+    assert_allclose(invalid["probabilities"], model.predict_on_batch(["good"]), atol=1e-5)
+
+
+def test_holds_the_weights_and_no_optimizer_state(exported):
+    model, folder = exported
+    stored = tf.train.list_variables(str(folder / "variables" / "variables"))
+    shapes = [tuple(shape) for name, shape in stored if name.endswith("VARIABLE_VALUE")]
+    assert sorted(shapes) == sorted(tuple(weight.shape) for weight in model.weights)
+
+
+def test_warm_up_requests_fit_the_signature(exported):
+    _, folder = exported
+    records = tf.data.TFRecordDataset(str(folder / "assets.extra" / "tf_serving_warmup_requests"))
+    logs = [prediction_log_pb2.PredictionLog.FromString(record.numpy()) for record in records]
+    assert logs
+    for log in logs:
+        assert log.predict_log.request.model_spec.signature_name == "serving_default"
+        (name, texts), *others = log.predict_log.request.inputs.items()
+        assert (name, tf.make_ndarray(texts).ndim, others) == ("text", 1, [])
+
+
+def test_never_replaces_a_folder_of_other_files(exported, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="not an export"):
+        exported[0].export(tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"

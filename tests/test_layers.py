@@ -1,0 +1,204 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from mvcnn_tf.layers import (
+    DynamicKMaxPooling,
+    Folding,
+    MultichannelEmbedding,
+    RowBias,
+    SentenceLengths,
+    WideConv2D,
+)
+from tests import equations
+
+LENGTHS = st.lists(st.integers(0, 14), min_size=1, max_size=4)
+SEEDS = st.integers(0, 10_000)
+
+
+def padded_batch(lengths, features, random, whole_numbers=False):
+    """Padding holds a value that would win any comparison."""
+    shape = (len(lengths), max(lengths) + 2, *features)
+    x = random.integers(-3, 2, shape) if whole_numbers else random.normal(size=shape)
+    mask = np.arange(shape[1]) < np.array(lengths)[:, None]
+    x[~mask] = 99
+    return x.astype(np.float32), mask
+
+
+def assert_matches(call, equation, x, lengths, random):
+    """Values, zeros past each sentence's outputs, and the gradient along a random direction."""
+    inputs = tf.constant(x)
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        outputs = call(inputs)
+    upstream = random.normal(size=outputs.shape).astype(np.float32)
+    gradient = tape.gradient(outputs, inputs, output_gradients=tf.constant(upstream)).numpy()
+    for row, length in enumerate(lengths):
+        sentence = x[row, :length].astype(np.float64)
+        expected = equation(sentence)
+        assert_allclose(outputs[row, : len(expected)], expected, atol=1e-5)
+        assert not outputs.numpy()[row, len(expected) :].any()
+
+        weights = upstream[row, : len(expected)]
+
+        def loss(sentence, weights=weights):
+            return (equation(sentence) * weights).sum()
+
+        direction = random.normal(size=sentence.shape)
+        slope = equations.slope(loss, sentence, direction)
+        assert (gradient[row, :length] * direction).sum() == pytest.approx(slope, abs=1e-3)
+        assert not gradient[row, length:].any()
+
+
+@given(LENGTHS, st.integers(1, 10), st.integers(1, 3), st.integers(0, 2), SEEDS)
+def test_pooling_values_and_gradients(lengths, k_top, layer, above, seed):
+    random = np.random.default_rng(seed)
+    x, mask = padded_batch(lengths, (3,), random)
+    pooling = DynamicKMaxPooling(k_top, layer, layer + above)
+
+    def equation(sentence):
+        k = equations.dynamic_k(k_top, layer, layer + above, len(sentence))
+        return equations.k_max_columns(sentence, k)
+
+    assert_matches(lambda x: pooling(x, mask=mask), equation, x, lengths, random)
+
+
+@given(LENGTHS, st.integers(1, 10), SEEDS)
+def test_pooling_gives_ties_to_the_earlier_position(lengths, k, seed):
+    x, mask = padded_batch(lengths, (4,), np.random.default_rng(seed), whole_numbers=True)
+    pooled = DynamicKMaxPooling(k)(x, mask=mask)
+    for row, length in enumerate(lengths):
+        assert_array_equal(pooled[row], equations.k_max_columns(x[row, :length], k))
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_k_follows_the_given_sentence_lengths_and_the_mask_still_applies(jit_compile):
+    x, mask = padded_batch([14, 5], (2,), np.random.default_rng(0))
+    pooling = DynamicKMaxPooling(2, layer=1, total_layers=3)
+
+    @tf.function(jit_compile=jit_compile, autograph=False)
+    def pool(x, mask, lengths):
+        x._keras_mask = mask
+        pooled = pooling(x, sentence_lengths=lengths)
+        return pooled, pooled._keras_mask
+
+    pooled, kept = pool(x, mask, np.array([9, 1]))
+    assert kept.numpy().sum(1).tolist() == [6, 2]
+    assert_array_equal(pooled[0, :6], equations.k_max_columns(x[0, :14], 6))
+    assert_array_equal(pooled[1, :2], equations.k_max_columns(x[1, :5], 2))
+
+
+@given(LENGTHS, st.lists(st.integers(1, 6), min_size=1, max_size=3), SEEDS)
+def test_wide_convolution_values_and_gradients(lengths, sizes, seed):
+    random = np.random.default_rng(seed)
+    x, mask = padded_batch(lengths, (3,), random)
+    layer = WideConv2D(2, sizes, activation="tanh")
+    layer.build(x.shape)
+    layer.set_weights([random.normal(size=weight.shape) / 2 for weight in layer.weights])
+    *kernels, bias = layer.get_weights()
+
+    def equation(sentence):
+        result = np.zeros((len(sentence) + max(sizes) - 1, len(sizes), 2))
+        for n, kernel in enumerate(kernels):
+            maps = np.tanh(equations.wide_conv(sentence, kernel) + bias[2 * n : 2 * n + 2])
+            result[: len(maps), n] = maps
+        return result.reshape(len(result), 2 * len(sizes))
+
+    assert_matches(lambda x: layer(x, mask=mask), equation, x, lengths, random)
+
+
+@given(LENGTHS, st.integers(1, 6), st.integers(1, 5), SEEDS)
+def test_rowwise_convolution_and_folding_values_and_gradients(lengths, size, rows, seed):
+    random = np.random.default_rng(seed)
+    x, mask = padded_batch(lengths, (rows, 2), random)
+    layer = WideConv2D(3, size, rowwise=True, use_bias=False)
+    layer.build(x.shape)
+    kernel = random.normal(size=layer.kernels[0].shape)
+    layer.set_weights([kernel])
+
+    def equation(sentence):
+        return equations.fold(equations.rowwise_conv(sentence, kernel))
+
+    assert_matches(lambda x: Folding()(layer(x, mask=mask)), equation, x, lengths, random)
+
+
+@pytest.mark.parametrize("rowwise", [False, True])
+def test_kernel_gradients(rowwise):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1, 6, 4, 2)).astype(np.float32)
+    layer = WideConv2D(3, 4, rowwise=rowwise, use_bias=False)
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(layer(x) ** 2)
+    gradient = tape.gradient(loss, layer.kernels[0]).numpy()
+
+    def equation(kernel):
+        if rowwise:
+            return (equations.rowwise_conv(x[0], kernel) ** 2).sum()
+        return (equations.wide_conv(x[0].reshape(6, 8), kernel) ** 2).sum()
+
+    direction = random.normal(size=gradient.shape)
+    slope = equations.slope(equation, layer.kernels[0].numpy().astype(np.float64), direction)
+    assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
+
+
+def test_rows_and_sizes_start_with_different_kernels():
+    rowwise, repeated = WideConv2D(2, 3, rowwise=True), WideConv2D(2, (3, 3))
+    rowwise.build((None, None, 2))
+    repeated.build((None, None, 2))
+    assert not np.allclose(*np.moveaxis(rowwise.kernels[0].numpy(), 1, 0))
+    assert not np.allclose(*repeated.kernels)
+
+
+def test_embedding_joins_channels_and_has_sparse_gradients_for_the_tuned_ones():
+    layer = MultichannelEmbedding(6, dims=(2, 3, 4), frozen=[1], quantized=[2])
+    layer.build()
+    tables = [np.random.default_rng(dim).normal(size=(6, dim)) for dim in layer.dims]
+    for channel, table in enumerate(tables):
+        layer.set_channel(channel, table)
+    with tf.GradientTape() as tape:
+        vectors = layer(tf.constant([[5, 1, 0]]))
+    assert_allclose(vectors[0, :2], np.hstack(tables)[[5, 1]], atol=0.02)
+    assert not vectors.numpy()[0, 2].any()
+    assert vectors._keras_mask.numpy().tolist() == [[True, True, False]]
+    (gradient,) = tape.gradient(vectors, layer.trainable_weights)
+    assert isinstance(gradient, tf.IndexedSlices)
+
+
+@pytest.mark.parametrize("stock_embedding", [False, True])
+def test_layers_work_in_another_functional_model_and_survive_saving(stock_embedding, tmp_path):
+    ids = keras.Input((None,), dtype="int32")
+    stock = keras.layers.Embedding(20, 6, mask_zero=True)
+    words = (stock if stock_embedding else MultichannelEmbedding(20, (2, 4)))(ids)
+    x = Folding()(WideConv2D(2, 3, rowwise=True)(words))
+    x = DynamicKMaxPooling(2, 1, 2)(x, sentence_lengths=SentenceLengths()(words))
+    x = WideConv2D(2, (2, 4), activation="tanh")(RowBias("tanh")(x))
+    x = keras.layers.Flatten()(DynamicKMaxPooling(2)(x))
+    model = keras.Model(ids, keras.layers.Dense(1)(x))
+    model.compile("adam", "mse")
+    batch = np.array([[3, 4, 5, 0, 0, 0, 0, 0, 0], range(1, 10)])
+    first = model.train_on_batch(batch, np.ones(2))
+    assert model.train_on_batch(batch, np.ones(2)) < first
+
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert_allclose(loaded(batch), model(batch), atol=1e-6)
+    assert_allclose(loaded(batch[:1, :3]), model(batch)[:1], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: DynamicKMaxPooling(0),
+        lambda: DynamicKMaxPooling(2, layer=3, total_layers=2),
+        lambda: WideConv2D(2, ()),
+        lambda: WideConv2D(2, (3, 5), rowwise=True),
+        lambda: MultichannelEmbedding(10, (4,), frozen=[1]),
+    ],
+)
+def test_impossible_arguments_are_refused(make):
+    with pytest.raises(ValueError):
+        make()

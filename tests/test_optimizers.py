@@ -1,0 +1,34 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from mvcnn_tf.training import RowwiseAdagrad, RowwiseAdam
+
+ROWS = [2, 0, 2]
+
+
+def adagrad(gradients):
+    squares = np.cumsum(np.square(gradients), 0)
+    return -0.1 * (gradients / (np.sqrt(squares) + 1e-6)).sum(0)
+
+
+def adam(gradients):
+    mean = square = change = 0
+    for step, gradient in enumerate(gradients, 1):
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        change -= 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-7)
+    return change
+
+
+@pytest.mark.parametrize("sparse", [True, False])
+@pytest.mark.parametrize(("kind", "rule"), [(RowwiseAdagrad, adagrad), (RowwiseAdam, adam)])
+def test_a_repeated_row_is_updated_by_the_sum_of_its_gradients(kind, rule, sparse):
+    table, optimizer = keras.Variable(np.zeros((4, 2), np.float32)), kind(0.1)
+    dense = []
+    for values in np.random.default_rng(0).normal(size=(3, 3, 2)).astype(np.float32):
+        slices = tf.IndexedSlices(tf.constant(values), tf.constant(ROWS), tf.constant([4, 2]))
+        dense.append(tf.convert_to_tensor(slices))
+        optimizer.apply([slices if sparse else dense[-1]], [table])
+    assert_allclose(table.numpy(), rule(np.array(dense)), atol=1e-4)

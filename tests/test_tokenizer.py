@@ -1,0 +1,74 @@
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.text.spans import token_spans
+
+
+def tokens(text, **options):
+    return Tokenizer(**options).tokenize([text])[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", ""),
+        ("ÉCOLE Straße ΩΜΕΓΑ", "école straße ωμεγα"),
+        ("a\u00a0b\u2003c\u2028d\x85e\tf\x00g", "a b c d e f g"),
+        ("Wait... what?!", "wait . . . what ? !"),
+        ("I'm sure they'd've won't", "i 'm sure they 'd 've wo n't"),
+        ("good🙂👍🏽 🇩🇪🇫🇷", "good 🙂 👍🏽 🇩🇪 🇫🇷"),
+        ("这部电影 すごい ok", "这 部 电 影 す ご い ok"),
+        ("R&amp;B &lt;3 &quot;x&quot; &amp;amp; caf&#233;", 'r & b < 3 " x " & café'),
+        ("@Bob_1 see https://t.co/x?a=1, www.a.com", "user see url , url"),
+        ("bob@mail.com", "bob @ mail . com"),
+        ("coooooool 1000", "cool 1000"),
+        ("नमस्ते दुनिया", "नमस्ते दुनिया"),
+    ],
+)
+def test_rules(text, expected):
+    assert tokens(text) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("typed", "other_spelling"),
+    [
+        ("I don't, can't, cannot", "I do n't , ca n't , can not"),
+        ("It’s “great” (really)", "It 's `` great '' -LRB- really -RRB-"),
+        ("‘odd’ — and/or…", "` odd ' -- and\\/or ..."),
+        ("the kids' film", "the kids ' film"),
+        ("@bob look http://bit.ly/a", "USER look URL"),
+        ("café", "cafe\u0301"),
+        ("ok!", "\ufeffＯＫ！"),
+    ],
+)
+def test_spellings_agree(typed, other_spelling):
+    assert tokens(typed) == tokens(other_spelling)
+
+
+def test_broken_text_is_not_an_error():
+    assert tokens("a\ud800b") == ["a", "b"]
+    assert Tokenizer()(tf.constant([b"a\xff\xfeb"])).to_list() == [[b"a", b"b"]]
+    assert Tokenizer().tokenize([]) == []
+
+
+def test_long_text_is_cut():
+    assert tokens("a b c d", max_tokens=3) == ["a", "b", "c"]
+    assert len(tokens("word " * 2_000_000)) == 512
+
+
+PIECES = [*"abN '’\"-.@&;#/(🙂好İ\u0301\n", "n't", "&amp;", "-LRB-", "http://", "ooo", "cannot"]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_the_rules_give_the_same_tokens_without_tensorflow(text):
+    assert [token.text for token in token_spans(text, 512)] == tokens(text)
+
+
+def test_tokens_trace_back_to_the_original_characters():
+    text = "Don’t  @Bob &amp; Sooooo"
+    spans = [text[token.start : token.end] for token in token_spans(text, 512)]
+    assert spans == ["Do", "n’t", "@Bob", "&amp;", "Sooooo"]

@@ -1,0 +1,31 @@
+"""A task that any of the models learns in a few steps."""
+
+import itertools
+
+import zoo
+
+_NOUNS = ["film", "plot", "cast", "score", "script", "ending", "pace", "story", "scene", "tone"]
+_WORDS = {"pos": ["good", "great", "warm", "funny"], "neg": ["bad", "dull", "cold", "awful"]}
+_FRAMES = ["a {} {}", "what a {} {} it was , all in all"]
+
+_ROWS = [
+    (frame.format(word, noun), label)
+    for noun, frame in itertools.product(_NOUNS, _FRAMES)
+    for label, words in _WORDS.items()
+    for word in words
+]
+TEXTS = [text for text, _ in _ROWS]
+LABELS = [label for _, label in _ROWS]
+
+AWKWARD = ["", "good", "a dull film", "never seen 词 🙂", "bad , good " * 333 + "film"]
+
+
+def quick_model(name="nbow", **options):
+    quick = {"seed": 0, "learning_rate": 0.02, "batch_size": 16, "min_steps": 30, "dropout": 0.1}
+    return zoo.build(name, **{"weights": None, **quick, **options})
+
+
+def fitted(name="nbow", **options):
+    model = quick_model(name, **options)
+    model.fit(TEXTS, LABELS, epochs=6, verbose=0)
+    return model
