@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import logging
 import os
 import signal
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
         results = sys.stdout
+        if isinstance(results, io.TextIOWrapper):
+            results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
         try:
             # Keras prints its progress bars to standard output.
             with contextlib.redirect_stdout(sys.stderr), _notices():

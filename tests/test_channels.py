@@ -74,7 +74,7 @@ def test_channels_of_any_width_and_scale_come_out_alike():
     for mutual_learning in (False, True):
         _, tables = ChannelSet(channels, 10, mutual_learning, 0).load(words, list, seed=0)
         assert [table.shape for table in tables] == [(100, 10), (100, 3), (100, 20)]
-        assert [table[:80].std() for table in tables] == pytest.approx([0.3] * 3, abs=0.02)
+        assert [table[:80].std() for table in tables] == pytest.approx([0.1] * 3, abs=0.01)
         assert np.isnan(tables[1][80:]).all() != mutual_learning
 
 
@@ -101,7 +101,7 @@ def test_a_word_that_only_the_channels_know_keeps_its_vector_in_exports(tmp_path
 def test_kims_variants_tune_the_right_channels(variant, moved):
     keyed = channel(sorted({word for text in TEXTS for word in text.split()}), 8)
     model = fitted("kim_cnn", channels=[keyed], variant=variant, filter_sizes=(2,))
-    start = keyed["good"] * 0.3 / np.sqrt(np.square(keyed.vectors).mean())
+    start = keyed["good"] * 0.1 / np.sqrt(np.square(keyed.vectors).mean())
     now = [model.word_vectors(n)["good"] for n in range(len(model.embedding.dims))]
     assert [not np.allclose(vector, start, atol=1e-5) for vector in now] == moved
     assert model.classify(TEXTS) == LABELS

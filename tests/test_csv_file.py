@@ -5,8 +5,9 @@ import pytest
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.csv_file import read_csv
 
-CLEAN = 'text,label\n"Déjà vu, “très” réussi",good\nNA,None\n"two\nlines",007\n'
-TEXTS = ["Déjà vu, “très” réussi", "NA", "two\nlines"]
+FRENCH = "Le café était très réussi, “déjà” vu à Paris"
+CLEAN = f'text,label\n"{FRENCH}",good\nNA,None\n"two\nlines",007\n'
+TEXTS = [FRENCH, "NA", "two\nlines"]
 LABELS = ["good", "None", "007"]
 
 
@@ -31,8 +32,8 @@ def read(tmp_path):
         CLEAN.rstrip(),
         CLEAN.replace("text,label\n", "\n Text , LABEL,,\r\n,\n"),
         CLEAN.replace("text,label", "utterance,label"),
-        'label;text\ngood;"Déjà vu, “très” réussi"\n None ;NA\n007;"two\nlines"\n',
-        ',text,label\n0,"Déjà vu, “très” réussi",good\n1,NA,None\n2,"two\nlines",007\n',
+        f'label;text\ngood;"{FRENCH}"\n None ;NA\n007;"two\nlines"\n',
+        f',text,label\n0,"{FRENCH}",good\n1,NA,None\n2,"two\nlines",007\n',
     ],
     ids=range(10),
 )
@@ -46,6 +47,14 @@ def test_columns_go_by_name_or_position_and_texts_are_joined(read):
         "subject,team,body\nHi,sales,there\n", text_column=["Subject", 3], label_column="2"
     )
     assert (table.texts, table.labels) == (["Hi there"], ["sales"])
+
+
+def test_only_a_guessed_legacy_encoding_gets_a_notice(read, caplog):
+    read("text,label\nhello,a\n")
+    read(CLEAN)
+    assert not caplog.text
+    read(CLEAN.encode("cp1252"))
+    assert "read as Windows-1252" in caplog.text
 
 
 def test_a_long_text_is_read_whole(read):
@@ -62,6 +71,7 @@ def test_unlabelled_rows_are_reported_with_their_lines(read, caplog):
     [
         ("", {}, "is empty"),
         ("text,label\n", {}, "no row"),
+        ("text,label\n,a\n,b\n", {}, "'text' is empty"),
         ("text,stars,team\na,1,x\n", {}, "holds the label.*--label-column"),
         ("a fine film,pos\na dull film,neg\n", {}, "taken as the header"),
         ("text,label\na,x\nb, c,y\n", {}, "line 3: more cells"),
@@ -71,7 +81,7 @@ def test_unlabelled_rows_are_reported_with_their_lines(read, caplog):
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], {}, "damaged gzip"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_cannot_be_read_safely_names_the_cause(read, content, options, message):
     with pytest.raises(InputError, match=message):

@@ -15,7 +15,7 @@ from mvcnn_tf.text import Tokenizer
 logger = logging.getLogger(__name__)
 
 EXTRA_WORDS = 50_000
-_SPREAD = 0.3
+_SPREAD = 0.1
 
 
 class ChannelSet:

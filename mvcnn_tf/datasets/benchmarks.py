@@ -10,6 +10,7 @@ import tensorflow_datasets as tfds
 from mvcnn_tf.datasets import builders
 from mvcnn_tf.errors import InputError
 
+_ROWS_WORTH_CACHING = 200_000
 _BUILDERS = {
     "sst2": (builders.MvcnnSst, "binary"),
     "sst5": (builders.MvcnnSst, "fine"),
@@ -43,4 +44,10 @@ def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.D
 
 def _read(builder: tfds.core.DatasetBuilder, split: str) -> tf.data.Dataset:
     config = tfds.ReadConfig(try_autocache=False)
-    return builder.as_dataset(split, as_supervised=True, read_config=config)
+    rows = builder.as_dataset(split, as_supervised=True, read_config=config)
+    if len(rows) < _ROWS_WORTH_CACHING:
+        return rows
+    # Parsing costs most of a pass, and a run makes several. Batched, the cache is compact.
+    return (
+        rows.batch(4096).cache().unbatch().apply(tf.data.experimental.assert_cardinality(len(rows)))
+    )

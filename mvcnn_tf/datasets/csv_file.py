@@ -51,6 +51,8 @@ def read_csv(
             skipped.append(line)
     if not texts:
         raise InputError(f"{path} has no row with a label in column {header[label_at]!r}.")
+    if not any(text.strip() for text in texts):
+        raise InputError(f"{path}: column {header[text_at[0]]!r} is empty. Pass --text-column.")
     if skipped:
         shown = ", ".join(map(str, skipped[:10])) + (", ..." if len(skipped) > 10 else "")
         logger.warning("%s: skipped %d rows with no label (lines %s).", path, len(skipped), shown)

@@ -14,7 +14,17 @@ from mvcnn_tf.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "gb18030", "cp932"]
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "gb18030",
+    "cp932",
+]
 _SAMPLE_BYTES = 8 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -54,6 +64,8 @@ def _detect_encoding(path: Path) -> str:
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise InputError(f"{path} is not a text file. Save it as plain text or CSV.")
+    if found["encoding"] == "ascii":
+        return "utf-8"  # the sample is only the start of the file
     if not found["encoding"].lower().startswith("utf"):
         logger.warning(
             "%s: read as %s. If that is wrong, pass --encoding.", path, found["encoding"]

@@ -146,6 +146,8 @@ class TextClassifier(TextNetwork):
         if self.recipe.pretrain_epochs and not self._fits:
             pretraining.pretrain_on_task(self, train, verbose=bool(verbose))
 
+        if keep_best and not (batch_size or examples.batch_size):
+            size = fitting.automatic_batch_size(self.recipe, len(train))
         batches = Batches(train, self._vocabulary, targets, size)
         steps = steps_per_epoch or batches.steps
         if epochs is None:
@@ -227,7 +229,7 @@ class TextClassifier(TextNetwork):
             texts = examples.texts().rebatch(batch_size or examples.batch_size or size)
         else:
             texts = examples.texts()
-        if next(iter(texts), None) is None:
+        if texts.cardinality() < 1 and next(iter(texts), None) is None:
             return np.zeros((0, len(self._labels)), np.float32)
         return super().predict(texts, verbose=verbose, steps=steps, callbacks=callbacks)
 

@@ -11,6 +11,8 @@ from mvcnn_tf.errors import InputError
 from mvcnn_tf.training.callbacks import KeepBestEpoch
 from mvcnn_tf.training.recipe import Recipe
 
+_MOST_EPOCHS_ON_SMALL_DATA = 25
+_SMALLEST_BATCH = 4
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -36,13 +38,20 @@ def split_point(examples: int, fraction: float) -> int:
     return point
 
 
+def automatic_batch_size(recipe: Recipe, examples: int) -> int:
+    """The recipe's, or less where the most epochs would make fewer than `min_steps` updates."""
+    enough = examples * _MOST_EPOCHS_ON_SMALL_DATA // max(recipe.min_steps, 1)
+    return min(recipe.batch_size, max(enough, _SMALLEST_BATCH))
+
+
 def automatic_epochs(recipe: Recipe, steps: int) -> int:
-    return max(recipe.max_epochs, math.ceil(recipe.min_steps / steps))
+    needed = min(math.ceil(recipe.min_steps / steps), _MOST_EPOCHS_ON_SMALL_DATA)
+    return max(recipe.max_epochs, needed)
 
 
 def best_epoch_keeper(recipe: Recipe, steps: int, first: int, end: int) -> KeepBestEpoch:
     """On small data, early epochs are too few updates to be anything but lucky."""
-    unsettled = min(recipe.min_steps // 2 // steps, (end - first) // 2)
+    unsettled = min(recipe.min_steps // steps, end - first) // 4
     return KeepBestEpoch(max(recipe.patience, unsettled), first + unsettled)
 
 

@@ -17,7 +17,8 @@ class Recipe:
         decay: Whether the rate falls linearly to zero over a `fit`.
         batch_size: Used when `fit` is given none.
         max_epochs: The most that an automatic `fit` runs, unless `min_steps` needs more.
-        min_steps: Small data gets as many more epochs as it takes to make this many updates.
+        min_steps: An automatic `fit` on small data aims for this many updates, with up to 25
+            epochs and then with smaller batches.
         patience: An automatic `fit` stops after this many epochs with no better one.
         reset_every: AdaGrad's accumulators are emptied after this many epochs; 0 is never.
         vector_range: Random word vectors start uniform in plus or minus this.
@@ -40,8 +41,8 @@ class Recipe:
     learning_rate: float = 2e-3
     decay: bool = True
     batch_size: int = 50
-    max_epochs: int = 6
-    min_steps: int = 400
+    max_epochs: int = 3
+    min_steps: int = 1000
     patience: int = 3
     reset_every: int = 0
     vector_range: float = 0.05

@@ -1,0 +1,73 @@
+"""Mutual learning on real channels, and the memory that a file of 2 million vectors takes."""
+
+import os
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import FIVE_CHANNELS
+from benchmarks.records import RESULTS, record
+from mvcnn_tf.channels import Channel, fill_missing
+from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
+
+_HELD_OUT = 1000
+_FILE_ROWS, _FILE_WIDTH = 2_000_000, 300
+
+
+def _large_file() -> None:
+    """First, so that the process's peak memory is this job's, imports included."""
+    random = np.random.default_rng(0)
+    rows = [" ".join(f"{x:.4f}" for x in random.normal(size=_FILE_WIDTH)) for _ in range(997)]
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "vectors.vec")
+        with path.open("w") as file:
+            file.writelines(f"w{n} {rows[n % len(rows)]}\n" for n in range(_FILE_ROWS))
+        started = time.perf_counter()
+        channels = ChannelSet([Channel(path)], _FILE_WIDTH, True, EXTRA_WORDS)
+        words, _ = channels.load([f"w{n}" for n in range(0, _FILE_ROWS, 100)], list, seed=0)
+        row = {
+            "file_gb": round(path.stat().st_size / 1e9, 2),
+            "rows_kept": len(words),
+            "peak_gb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2),
+            "seconds": round(time.perf_counter() - started),
+        }
+    record("large_file", row)
+
+
+def _mutual_learning() -> None:
+    """Hides words from one channel at a time, and predicts them from the others."""
+    glove = Path(os.environ["MVCNN_DATA_DIR"], "vectors", "glove.6B.50d.subset.txt")
+    channels = ChannelSet(
+        [Channel(source) for source in (*FIVE_CHANNELS, glove)], 50, False, 20_000
+    )
+    _, tables = channels.load([], list, seed=0)
+    for number, name in enumerate((*FIVE_CHANNELS, glove.name)):
+        known = np.flatnonzero(~np.isnan(tables[number][:, 0]))
+        held = np.random.default_rng(0).choice(known, _HELD_OUT, replace=False)
+        truth, hidden = tables[number][held], tables[number].copy()
+        hidden[held] = np.nan
+        mean = np.nanmean(hidden, 0)
+        guess = fill_missing([*tables[:number], hidden, *tables[number + 1 :]])[number][held]
+        guess = np.where(np.isnan(guess), mean, guess)
+        error = np.square(guess - truth).sum() / np.square(mean - truth).sum()
+        nearest = (_unit(guess) @ _unit(truth).T).argmax(1)
+        row = {
+            "channel": name,
+            "error_to_mean_vectors": f"{error:.2f}",
+            "nearest_is_the_word": f"{(nearest == np.arange(_HELD_OUT)).mean():.2f}",
+        }
+        record("mutual_learning", row)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+if __name__ == "__main__":
+    for table in ("large_file", "mutual_learning"):
+        (RESULTS / f"{table}.csv").unlink(missing_ok=True)
+    _large_file()
+    _mutual_learning()
