@@ -14,7 +14,7 @@ from benchmarks.training import train_and_record
 # to move the weights as far in an epoch: by 8 for SGD, and by its square root for AdaGrad.
 _BATCH = 8
 _SCALES = {"sgd": _BATCH, "adagrad": _BATCH**0.5}
-_SHARED = {
+_SHARED: dict[str, Any] = {
     "batch_size": _BATCH,
     "max_epochs": 6,
     "min_steps": 0,

@@ -1,7 +1,10 @@
 import gzip
+import io
 import tracemalloc
+from types import SimpleNamespace
 
 import gensim.downloader
+import huggingface_hub
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -167,7 +170,8 @@ def test_spacy_package_is_read_without_running_it(tmp_path, monkeypatch):
         open_source("spacy:xx_absent", 3)
 
 
-def test_a_token_table_gives_the_mean_of_subword_rows(tmp_path):
+@pytest.fixture
+def hf_folder(tmp_path):
     (tmp_path / "tokenizer.json").write_text(
         """{"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"},
         "model": {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
@@ -175,14 +179,39 @@ def test_a_token_table_gives_the_mean_of_subword_rows(tmp_path):
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true}}"""
     )
     tensors = {
-        "bert.embeddings.position_embeddings.weight": np.ones((9, 3), np.float32),
+        "bert.embeddings.position_embeddings.weight": np.ones((9000, 3), np.float32),
         "bert.embeddings.word_embeddings.weight": VECTORS.astype(np.float16),
     }
     safetensors.numpy.save_file(tensors, tmp_path / "model.safetensors")
-    source = open_source(f"hf:{tmp_path}", 9)
+    return tmp_path
+
+
+def test_a_token_table_gives_the_mean_of_subword_rows(hf_folder):
+    source = open_source(f"hf:{hf_folder}", 9)
     expected = [VECTORS[1], VECTORS[1:].mean(0), [np.nan] * 3]
     assert_allclose(source.vectors(["play", "playing", "xyz"]), expected, atol=1e-3)
     assert source.frequent_words(5) == ["play"]
+
+
+def test_only_the_token_table_is_fetched_from_the_hub_and_only_once(hf_folder, monkeypatch):
+    fetched = []
+
+    class Remote(io.BytesIO):
+        def read(self, size):
+            fetched.append(size)
+            return super().read(size)
+
+    weights = (hf_folder / "model.safetensors").read_bytes()
+    index = SimpleNamespace(
+        weight_map={"bert.embeddings.word_embeddings.weight": "model.safetensors"}
+    )
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name: hf_folder / name)
+    monkeypatch.setattr(huggingface_hub, "get_safetensors_metadata", lambda _: index)
+    monkeypatch.setattr(huggingface_hub.HfFileSystem, "open", lambda *_, **__: Remote(weights))
+    for _ in range(2):
+        assert_allclose(open_source("hf:some/model", 9).vectors(["play"]), VECTORS[1:2], atol=1e-3)
+        assert len(fetched) == 3
+    assert sum(fetched) < len(weights) / 100
 
 
 @pytest.mark.parametrize("method", ["word2vec", "fasttext"])

@@ -101,6 +101,16 @@ def test_given_arguments_keep_their_keras_meaning():
     assert "tone" not in model.word_vectors()  # it occurs only in the held-out rows
 
 
+def test_each_fit_decays_the_rate_from_its_start():
+    model, rates = quick_model(), []
+    watch = keras.callbacks.LambdaCallback(
+        on_train_batch_begin=lambda n, logs: rates.append(float(model.optimizer.learning_rate))
+    )
+    for _ in range(2):
+        model.fit(TEXTS, LABELS, epochs=2, batch_size=80, callbacks=[watch], verbose=0)
+    assert rates == pytest.approx([0.02, 0.015, 0.01, 0.005] * 2)
+
+
 def test_a_repeating_dataset_trains_for_the_given_steps():
     model = quick_model()
     model.fit(pairs().batch(8).repeat(), epochs=2, steps_per_epoch=3, verbose=0)

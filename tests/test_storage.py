@@ -75,6 +75,8 @@ def test_weights_keep_what_still_fits(saved):
     ):
         assert_array_equal(other.word_vectors().vectors, stored.word_vectors().vectors)
     assert len(zoo.build("max_tdnn", weights=saved, channels=[]).word_vectors()) == 0
+    with pytest.raises(InputError, match="variant cannot change the word vectors"):
+        zoo.build("kim_cnn", weights=saved, variant="multichannel")
 
 
 def test_a_model_from_an_automatic_fit_holds_no_optimizer_state(tmp_path):

@@ -29,6 +29,8 @@ class KimConfig(Architecture):
     filters: int = 100
     variant: str = "auto"
 
+    CHANNEL_OPTIONS = ("dim", "variant")
+
     def arrange(self, channels: list[Channel]) -> list[Channel]:
         if self.variant not in _KIM_VARIANTS:
             raise unknown_name("variant", self.variant, _KIM_VARIANTS)

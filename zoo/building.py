@@ -6,15 +6,13 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import keras
-
 from mvcnn_tf import InputError, TextClassifier, load_model
 from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
 from mvcnn_tf.errors import unknown_name
-from mvcnn_tf.layers import RowBias, WideConv2D
-from mvcnn_tf.models.labels import Label, Labels
+from mvcnn_tf.layers import MultichannelEmbedding, RowBias, WideConv2D
+from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import Origin, empty_tables
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.training.recipe import Recipe
@@ -67,50 +65,53 @@ def build(
         raise InputError(f"seed must not be negative, got {seed}.")
     seed = random.randrange(2**31) if seed is None else int(seed)
     stored = None if weights in (None, "default") else load_model(str(weights))
+    kin = stored if stored is not None and stored._origin.model == name else None
 
-    architecture, settings = entry.tasks.get(task or "", entry.architecture), entry.recipe
-    same_family = stored is not None and stored._origin.model == name
-    if stored is not None and same_family:
-        architecture = replaced(entry.architecture, stored._origin.architecture)
-        settings = stored.recipe
-    architecture, settings = apply_options(architecture, _recipe(name, recipe, settings), options)
-    keeps_encoder = stored is not None and same_family and channels is None
-    if stored is not None and keeps_encoder:
-        keeps_encoder = architecture == replaced(architecture, stored._origin.architecture)
+    start = entry.tasks.get(task or "", entry.architecture)
+    if kin is not None:
+        start = replaced(start, kin._origin.architecture)
+    settings = _recipe(name, recipe, entry.recipe if kin is None else kin.recipe)
+    architecture, settings = apply_options(start, settings, options)
+    # The stored model, if its encoder fits as well as its word vectors.
+    whole = kin if channels is None and architecture == start else None
 
-    if stored is not None and channels is None:
-        unread, embedding, words = None, stored.embedding, stored._vocabulary.words
-        if "dim" in options and not keeps_encoder and set(embedding.dims) != {options["dim"]}:
-            raise InputError(f"dim cannot change the word vectors of {weights}. Leave one out.")
-    else:
+    if stored is None or channels is not None:
         arranged = architecture.arrange(as_channels([] if channels is None else channels))
         chosen = ChannelSet(arranged, architecture.dim, mutual_learning, extra_words)
         unread = chosen if chosen.pretrained else None
-        embedding, words = empty_tables(chosen.dims, chosen.frozen), ()
+        embedding = empty_tables(chosen.dims, chosen.frozen)
+        words: Sequence[str] = ()
+    else:
+        for option in architecture.CHANNEL_OPTIONS:
+            if getattr(architecture, option) != getattr(start, option):
+                raise InputError(f"{option} cannot change the word vectors of {weights}.")
+        unread, embedding, words = None, stored.embedding, stored._vocabulary.words
     with seeded_layers(seed):
         encoder = entry.builder(embedding, architecture)
-    if stored is not None and keeps_encoder:
-        encoder.set_weights(stored.encoder.get_weights())
-    _set_frozen([embedding, *_convolutions(encoder)], freeze)
+    for layer in (embedding, *encoder.layers):
+        if isinstance(layer, MultichannelEmbedding | WideConv2D | RowBias):
+            layer.trainable = not freeze
 
-    keeps_labels = stored is not None and labels is None
+    inherited = () if stored is None else stored.labels
+    if max_tokens is None:
+        max_tokens = MAX_TOKENS if stored is None else stored.tokenizer.max_tokens
     model = TextClassifier(
         embedding,
         encoder,
         name=name,
         words=words,
-        labels=stored.labels
-        if stored is not None and keeps_labels
-        else Labels(labels or ()).values,
+        labels=inherited if labels is None else labels,
         channels=unread,
         recipe=settings,
-        max_tokens=max_tokens or (stored.tokenizer.max_tokens if stored else MAX_TOKENS),
+        max_tokens=max_tokens,
         origin=Origin(name, dataclasses.asdict(architecture)),
         seed=seed,
-        fits=stored._fits if stored is not None and keeps_encoder else 0,
+        fits=0 if whole is None else whole._fits,
     )
-    if stored is not None and keeps_encoder and keeps_labels:
-        model.set_weights(stored.get_weights())
+    if whole is not None and labels is None:
+        model.set_weights(whole.get_weights())
+    elif whole is not None:
+        encoder.set_weights(whole.encoder.get_weights())
     return model
 
 
@@ -122,13 +123,3 @@ def _recipe(model: str, name: str | None, otherwise: Recipe) -> Recipe:
     if (recipe := recipes[name]) is None:
         raise InputError(f"{model} is a baseline and has no 'paper' recipe. Leave recipe out.")
     return recipe
-
-
-def _convolutions(encoder: keras.Model) -> list[keras.layers.Layer]:
-    return [layer for layer in encoder.layers if isinstance(layer, WideConv2D | RowBias)]
-
-
-def _set_frozen(layers: Iterable[keras.layers.Layer], frozen: bool) -> None:
-    for layer in layers:
-        if layer.trainable == frozen:
-            layer.trainable = not frozen

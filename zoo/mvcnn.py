@@ -22,6 +22,8 @@ class MVCNNConfig(Architecture):
     k_top: int = 4
     hidden_size: int = 50
 
+    CHANNEL_OPTIONS = ("dim", "random_channels")
+
     def arrange(self, channels: list[Channel]) -> list[Channel]:
         return channels or [Channel("random")] * self.random_channels
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import keras
 
@@ -24,6 +24,8 @@ class Architecture:
     """
 
     dim: int
+
+    CHANNEL_OPTIONS: ClassVar[tuple[str, ...]] = ("dim",)  # the fields that shape the tables
 
     def arrange(self, channels: list[Channel]) -> list[Channel]:
         """The model's channels, given those that the user named."""

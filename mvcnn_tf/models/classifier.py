@@ -25,8 +25,8 @@ from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import TextNetwork
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import pretraining
-from mvcnn_tf.training.callbacks import LinearDecay, ResetAdagrad
-from mvcnn_tf.training.optimizers import OPTIMIZERS, RowwiseAdagrad
+from mvcnn_tf.training.callbacks import LinearDecay
+from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.seeding import derive_seed, reseed_dropout
 
 if TYPE_CHECKING:
@@ -161,12 +161,8 @@ class TextClassifier(TextNetwork):
         self._temperature.assign(1.0)
         self._create_state(tf.constant(targets[:1]), len(labels))
 
-        decay, ours = LinearDecay(), []
-        if self._recipe_optimizer:
-            if self.recipe.decay and not fitting.sets_learning_rate(callbacks or ()):
-                ours.append(decay)
-            if self.recipe.reset_every and isinstance(self.optimizer, RowwiseAdagrad):
-                ours.append(ResetAdagrad(self.recipe.reset_every))
+        callbacks = list(callbacks or ())
+        ours = fitting.rate_callbacks(self.recipe, callbacks) if self._recipe_optimizer else []
         if keep_best:
             ours.append(fitting.best_epoch_keeper(self.recipe, steps, initial_epoch, epochs))
         scored = None if validation is None else self._batches(validation, validation_batch_size)
@@ -175,7 +171,7 @@ class TextClassifier(TextNetwork):
                 batches.shuffled(seed, initial_epoch) if shuffle else batches.in_order().repeat(),
                 epochs=epochs,
                 verbose=verbose,
-                callbacks=[*ours, *(callbacks or ())],
+                callbacks=[*ours, *callbacks],
                 validation_data=scored and scored.by_length(),
                 shuffle=False,
                 initial_epoch=initial_epoch,
@@ -183,7 +179,9 @@ class TextClassifier(TextNetwork):
                 validation_freq=validation_freq,
             )
         finally:
-            decay.restore()
+            for callback in ours:
+                if isinstance(callback, LinearDecay):
+                    callback.restore()
         if keep_best:
             self._restart()  # The optimizer's state belongs to the last epoch, not the best.
             if scored:
@@ -374,4 +372,5 @@ class TextClassifier(TextNetwork):
 
 def _over_texts(function: Callable[[tf.Tensor], tf.Tensor]) -> Any:
     """`function`, traced once for any number of texts."""
-    return tf.function(function, [tf.TensorSpec([None], tf.string)], autograph=False)
+    texts = tf.TensorSpec([None], tf.string)
+    return tf.function(function, autograph=False).get_concrete_function(texts)

@@ -8,7 +8,7 @@ import keras
 
 from mvcnn_tf.datasets.examples import Examples, as_examples
 from mvcnn_tf.errors import InputError
-from mvcnn_tf.training.callbacks import KeepBestEpoch
+from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay, ResetAdagrad
 from mvcnn_tf.training.recipe import Recipe
 
 _MOST_EPOCHS_ON_SMALL_DATA = 25
@@ -55,5 +55,12 @@ def best_epoch_keeper(recipe: Recipe, steps: int, first: int, end: int) -> KeepB
     return KeepBestEpoch(max(recipe.patience, unsettled), first + unsettled)
 
 
-def sets_learning_rate(callbacks: Sequence[keras.callbacks.Callback]) -> bool:
-    return any(isinstance(callback, _RATE_CALLBACKS) for callback in callbacks)
+def rate_callbacks(
+    recipe: Recipe, given: Sequence[keras.callbacks.Callback]
+) -> list[keras.callbacks.Callback]:
+    """The recipe's changes to its own optimizer. Decay gives way to the user's own schedule."""
+    decays = recipe.decay and not any(isinstance(callback, _RATE_CALLBACKS) for callback in given)
+    callbacks: list[keras.callbacks.Callback] = [LinearDecay()] if decays else []
+    if recipe.reset_every and recipe.optimizer == "adagrad":
+        callbacks.append(ResetAdagrad(recipe.reset_every))
+    return callbacks

@@ -189,8 +189,8 @@ class TextNetwork(FastStepModel):
             *((c.kernels, self.recipe.conv_l2[min(n, last)]) for n, c in enumerate(convolutions)),
         ]
         for variables, strength in groups:
-            for variable in variables if strength else ():
-                variable.regularizer = keras.regularizers.L2(strength / 2)
+            for variable in variables:
+                variable.regularizer = keras.regularizers.L2(strength / 2) if strength else None
 
     def get_config(self) -> dict[str, Any]:
         return {
