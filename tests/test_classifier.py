@@ -201,3 +201,9 @@ def test_bad_input_is_refused_before_the_model_changes(arguments, message):
 def test_an_untrained_model_says_so():
     with pytest.raises(InputError, match="no labels yet"):
         zoo.build("nbow").predict(["a"])
+
+
+def test_a_model_that_is_told_its_labels_answers_before_any_fit():
+    model = pickle.loads(pickle.dumps(zoo.build("nbow", labels=np.array(["y", "x"]))))
+    assert model.labels == ["y", "x"]
+    assert_allclose(model.predict(["a"], verbose=0), [[0.5, 0.5]])

@@ -189,6 +189,13 @@ def test_layers_work_in_another_functional_model_and_survive_saving(stock_embedd
     assert_allclose(loaded(batch[:1, :3]), model(batch)[:1], atol=1e-5)
 
 
+@pytest.mark.parametrize("stock", [keras.layers.GlobalAveragePooling1D(), keras.layers.GRU(2)])
+def test_stock_layers_read_a_wide_convolutions_mask(stock):
+    ids = keras.Input((None,), dtype="int32")
+    model = keras.Model(ids, stock(WideConv2D(2, (2, 4))(MultichannelEmbedding(9, (3,))(ids))))
+    assert_allclose(model(np.array([[3, 4, 0, 0, 0]])), model(np.array([[3, 4]])), atol=1e-6)
+
+
 @pytest.mark.parametrize(
     "make",
     [

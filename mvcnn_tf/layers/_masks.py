@@ -1,4 +1,4 @@
-"""Keras masks here are `[batch, time]`, or have the data's shape where features end apart."""
+"""Masks are Keras's usual `[batch, time]`. One may carry a finer mask, where features end apart."""
 
 import math
 
@@ -13,10 +13,20 @@ def flatten_features(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x, [shape[0], shape[1], math.prod(x.shape[2:])])
 
 
+def time_mask(by_feature: tf.Tensor) -> tf.Tensor:
+    """A `[batch, time]` mask that stock layers can read, with the finer one riding along."""
+    mask = tf.reduce_any(by_feature, 2)
+    mask._by_feature = by_feature
+    return mask
+
+
 def feature_mask(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
     """The mask of `x` as `[batch, time, 1 or features]`; all true if there is none."""
     if mask is None:
         return tf.ones(tf.concat([tf.shape(x)[:2], [1]], 0), tf.bool)
+    finer = getattr(mask, "_by_feature", None)
+    if finer is not None and finer.shape[2:] == x.shape[2:]:
+        return finer
     return flatten_features(tf.cast(mask, tf.bool))
 
 

@@ -21,23 +21,14 @@ class Folding(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.input_spec = keras.InputSpec(min_ndim=3)
+        self.supports_masking = True
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(_pairs_of_rows(inputs), 3)
-
-    def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor | None:
-        if previous_mask is None or len(previous_mask.shape) == 2:
-            return previous_mask
-        return tf.reduce_any(_pairs_of_rows(previous_mask), 3)
+        rows, *maps = inputs.shape[2:]
+        x = tf.concat([inputs, tf.zeros_like(inputs[:, :, :1])], 2) if rows % 2 else inputs
+        pairs = tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], (rows + 1) // 2, 2, *maps])
+        return tf.reduce_sum(pairs, 3)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, time, rows, *maps = input_shape
         return (batch, time, rows and (rows + 1) // 2, *maps)
-
-
-def _pairs_of_rows(x: tf.Tensor) -> tf.Tensor:
-    """`[batch, time, rows, ...]` to `[batch, time, ceil(rows / 2), 2, ...]`."""
-    rows, *maps = x.shape[2:]
-    if rows % 2:
-        x = tf.concat([x, tf.zeros_like(x[:, :, :1])], 2)
-    return tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], (rows + 1) // 2, 2, *maps])

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features
+from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, time_mask
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -20,10 +20,9 @@ class WideConv2D(keras.layers.Layer):
     (Kalchbrenner et al., 2014): `[batch, time, rows]` or `[batch, time, rows, maps]` becomes
     `[batch, time + l - 1, rows, filters]`.
 
-    Masked inputs count as zeros. Outputs that no real step reaches are zero and masked. With one
-    filter size the mask is the usual `[batch, time]`. With several, the maps end at different
-    times, so the mask has the output's shape; `DynamicKMaxPooling` reads such a mask, but stock
-    layers that reduce over time do not.
+    Masked inputs count as zeros. Outputs that no real step reaches are zero and masked. With
+    several sizes the maps end at different times: the `[batch, time]` mask runs to the end of the
+    longest, and also tells `DynamicKMaxPooling` where each one ends.
 
     Args:
         filters: The number of kernels of each size.
@@ -143,8 +142,7 @@ class WideConv2D(keras.layers.Layer):
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor | None:
         if isinstance(inputs, keras.KerasTensor):
             return None  # A functional model computes its masks again from real tensors.
-        reached = self._reached(inputs, previous_mask)
-        return reached if len(self.filter_sizes) > 1 else reached[..., 0]
+        return time_mask(self._reached(inputs, previous_mask))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, time, rows = input_shape[:3]

@@ -301,7 +301,6 @@ class TextClassifier(TextNetwork):
             raise InputError(f"A model's file name must end in .keras, unlike {filepath}.")
         if not overwrite and Path(filepath).exists():
             raise FileExistsError(f"{filepath} exists, and overwrite is False.")
-        self._require_words()
         with staged(filepath) as draft:
             super().save(draft, **kwargs)
 
@@ -317,6 +316,10 @@ class TextClassifier(TextNetwork):
         self._require_labels()
         self._require_words()
         export_saved_model(self, filepath)
+
+    def get_config(self) -> dict[str, Any]:
+        self._require_words()  # or saving and pickling would lose the channels in silence
+        return super().get_config()
 
     def get_compile_config(self) -> dict[str, Any]:
         optimizer = self.optimizer

@@ -12,6 +12,6 @@ def static_table(
     dtype = tf.string if isinstance(default, str) else tf.int32
     with tf.init_scope():
         pairs = tf.lookup.KeyValueTensorInitializer(
-            tf.constant(keys, tf.string), tf.constant(values, dtype)
+            tf.constant(keys, tf.string), tf.constant(list(values), dtype)
         )
         return tf.lookup.StaticHashTable(pairs, default)

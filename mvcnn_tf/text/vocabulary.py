@@ -24,7 +24,8 @@ class Vocabulary:
 
     @functools.cached_property
     def table(self) -> tf.lookup.StaticHashTable:
-        return static_table(self.words, list(range(RESERVED, len(self))), UNKNOWN)
+        # A table cannot be empty, so it also holds a key that no token can be.
+        return static_table((" ", *self.words), range(UNKNOWN, len(self)), UNKNOWN)
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
         return self.table.lookup(tf.constant(list(words), tf.string)).numpy()
