@@ -18,19 +18,32 @@ FIVE_CHANNELS = (
 
 # A model's own name is its defaults, with random vectors.
 _SETTINGS: dict[str, dict[str, Any]] = {name: {"model": name} for name in zoo.list_models()}
-_SETTINGS["five-channels-50"] = {
+_SETTINGS["five-tuned"] = {
     "model": "mvcnn",
     "channels": FIVE_CHANNELS,
-    "learning_rate": 1e-3,
+    "dim": 300,
+    "learning_rate": 3e-4,
     "dropout": 0.2,
-    "vector_dropout": 0.1,
+    "vector_dropout": 0.3,
     "pretrain_epochs": 1,
     "pretrain_learning_rate": 3e-5,
 }
-_SETTINGS["five-channels-300"] = _SETTINGS["five-channels-50"] | {
-    "dim": 300,
-    "learning_rate": 3e-4,
+_SETTINGS["random-projected"] = {
+    "model": "mvcnn",
+    "projection": 96,
+    "activation": "relu",
+    "filters": 16,
+    "hidden_size": 100,
+    "max_epochs": 4,
+    "learning_rate": 1e-3,
+    "dropout": 0.3,
     "vector_dropout": 0.3,
+}
+_SETTINGS["five-projected"] = _SETTINGS["random-projected"] | {
+    "channels": [f"frozen:{source}" for source in FIVE_CHANNELS],
+    "dim": 300,
+    "pretrain_epochs": 1,
+    "pretrain_learning_rate": 1e-4,
 }
 
 

@@ -51,7 +51,12 @@ def make_parser() -> argparse.ArgumentParser:
     export = command("export", "Write the next version of a SavedModel for TF Serving.")
     export.add_argument("model", metavar="MODEL", help=_MODEL)
     export.add_argument("folder", metavar="DIR", type=Path, help="holds the numbered versions")
-    export.add_argument("--format", choices=["savedmodel"], default="savedmodel")
+    export.add_argument(
+        "--format",
+        choices=["savedmodel", "word2vec"],
+        default="savedmodel",
+        help="word2vec writes the model's word vectors to DIR/vectors.vec instead",
+    )
 
     pretrain = command("pretrain", "Pretrain a model on unlabelled text, for --weights.")
     pretrain.add_argument(

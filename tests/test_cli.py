@@ -6,8 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
+from gensim.models import KeyedVectors
 
 from mvcnn_cli.main import main
+from mvcnn_tf import load_model
 from tests.toy import LABELS, TEXTS
 
 COMMAND = [sys.executable, "-m", "mvcnn_cli"]
@@ -96,6 +98,13 @@ def test_export_takes_the_next_version(mvcnn, run, tmp_path):
     (tmp_path / "9").mkdir()
     assert mvcnn("export", run, tmp_path).strip() == str(tmp_path / "10")
     assert (tmp_path / "10" / "saved_model.pb").is_file()
+
+
+def test_export_writes_word_vectors_that_gensim_reads(mvcnn, run, tmp_path):
+    written = mvcnn("export", run, tmp_path, "--format", "word2vec").strip()
+    vectors = KeyedVectors.load_word2vec_format(written)
+    assert vectors["good"] == pytest.approx(load_model(run).word_vectors()["good"])
+    assert "exists" in mvcnn("export", run, tmp_path, "--format", "word2vec", status=2)
 
 
 def test_list(mvcnn):

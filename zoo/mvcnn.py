@@ -5,14 +5,21 @@ from dataclasses import dataclass
 import keras
 
 from mvcnn_tf.channels import Channel
+from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.layers import DynamicKMaxPooling, MultichannelEmbedding, SentenceLengths, WideConv2D
 from mvcnn_tf.training.recipe import Recipe
 from zoo.registry import Architecture, register, word_vectors
 
+_ACTIVATIONS = ("tanh", "relu")
+
 
 @dataclass(frozen=True)
 class MVCNNConfig(Architecture):
-    """`filters` kernels of each size in each of `layers` layers, then `hidden_size` units."""
+    """`filters` kernels of each size in each of `layers` layers, then `hidden_size` units.
+
+    Two options go beyond the paper, for wide channels: `projection` maps them all to that many
+    dimensions before the first layer, and `activation` replaces tanh.
+    """
 
     dim: int = 50
     random_channels: int = 5
@@ -21,8 +28,14 @@ class MVCNNConfig(Architecture):
     layers: int = 2
     k_top: int = 4
     hidden_size: int = 50
+    projection: int = 0
+    activation: str = "tanh"
 
     CHANNEL_OPTIONS = ("dim", "random_channels")
+
+    def __post_init__(self) -> None:
+        if self.activation not in _ACTIVATIONS:
+            raise unknown_name("activation", self.activation, _ACTIVATIONS)
 
     def arrange(self, channels: list[Channel]) -> list[Channel]:
         return channels or [Channel("random")] * self.random_channels
@@ -53,8 +66,10 @@ def mvcnn(embedding: MultichannelEmbedding, config: MVCNNConfig) -> keras.Model:
     """Multichannel variable-size convolutions with dynamic k-max pooling."""
     x = words = word_vectors(embedding)
     lengths = SentenceLengths()(words)
+    if config.projection:
+        x = keras.layers.Dense(config.projection, use_bias=False)(x)
     for layer in range(1, config.layers + 1):
-        x = WideConv2D(config.filters, config.filter_sizes, activation="tanh")(x)
+        x = WideConv2D(config.filters, config.filter_sizes, activation=config.activation)(x)
         x = DynamicKMaxPooling(config.k_top, layer, config.layers)(x, sentence_lengths=lengths)
-    sentence = keras.layers.Dense(config.hidden_size, "tanh")(keras.layers.Flatten()(x))
+    sentence = keras.layers.Dense(config.hidden_size, config.activation)(keras.layers.Flatten()(x))
     return keras.Model(words, sentence, name="encoder")

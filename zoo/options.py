@@ -22,10 +22,11 @@ def apply_options(
         if name not in known:
             raise unknown_name("option", name, known)
     architecture = replaced(architecture, options)
-    for name, value in dataclasses.asdict(architecture).items():
+    for field in dataclasses.fields(architecture):
+        value, least = getattr(architecture, field.name), 0 if field.default == 0 else 1
         sizes = value if isinstance(value, tuple) else (value,)
-        if not sizes or any(type(size) is int and size < 1 for size in sizes):
-            raise InputError(f"{name} must be 1 or more, got {value}.")
+        if not sizes or any(type(size) is int and size < least for size in sizes):
+            raise InputError(f"{field.name} must be {least} or more, got {value}.")
     return architecture, replaced(recipe, options)
 
 

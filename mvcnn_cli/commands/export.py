@@ -4,11 +4,20 @@ from argparse import Namespace
 from typing import TextIO
 
 from mvcnn_cli import inputs
+from mvcnn_tf import InputError
+from mvcnn_tf.atomic import staged
 from mvcnn_tf.export.saved_model import next_version
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
     model = inputs.open_model(arguments.model)
-    version = next_version(arguments.folder)
-    model.export(version)
-    print(version, file=results)
+    if arguments.format == "word2vec":
+        path = arguments.folder / "vectors.vec"
+        if path.exists():
+            raise InputError(f"{path} exists. Delete it, or choose another folder.")
+        with staged(path) as draft:
+            model.word_vectors().save_word2vec_format(str(draft))
+    else:
+        path = next_version(arguments.folder)
+        model.export(path)
+    print(path, file=results)

@@ -1,12 +1,15 @@
 """Length-bucketed `tf.data` batches of word ids."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.text.vocabulary import Vocabulary
+
+Batch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # ids, targets, weights
 
 # 4, 8, 12, 16, 24, 32, 48, ...: few shapes for XLA to compile, and little padding.
 _WIDTHS = np.array([4, *(step << power for power in range(2, 28) for step in (2, 3))])
@@ -36,16 +39,13 @@ class Batches:
 
     def shuffled(self, seed: int, first_epoch: int = 0) -> tf.data.Dataset:
         """Epoch after epoch, without end. Each epoch's order follows from its number and `seed`."""
-        widths = tf.constant(self._widths, tf.float64)
+        epochs = tf.data.Dataset.counter(first_epoch)
+        return epochs.flat_map(lambda number: self._cut(*self._order(seed, number))).prefetch(4)
 
-        def epoch(number: tf.Tensor) -> tf.data.Dataset:
-            seeds = tf.random.split(tf.stack([tf.constant(seed, tf.int64), number]))
-            jitter = tf.random.stateless_uniform(widths.shape, seeds[0], dtype=tf.float64)
-            rows = tf.argsort(widths + jitter)
-            steps = tf.argsort(tf.random.stateless_uniform([self.steps], seeds[1]))
-            return self._cut(rows, steps)
-
-        return tf.data.Dataset.counter(first_epoch).flat_map(epoch).prefetch(4)
+    def first_epoch(self, seed: int) -> Iterator[Batch]:
+        """What `shuffled` starts with, without the cost of setting up a pipeline."""
+        rows, steps = self._order(seed, tf.constant(0, tf.int64))
+        return (self._batch(rows, step) for step in steps.numpy().tolist())
 
     def in_order(self) -> tf.data.Dataset:
         """One epoch, in the examples' own order."""
@@ -56,14 +56,19 @@ class Batches:
         rows = tf.constant(np.argsort(self._widths, kind="stable"))
         return self._cut(rows, tf.range(self.steps)).prefetch(4)
 
-    def _cut(self, rows: tf.Tensor, steps: tf.Tensor) -> tf.data.Dataset:
-        def batch(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            chosen = rows[step * self.batch_size : (step + 1) * self.batch_size]
-            starts, lengths, widths, targets, weights = (
-                tf.gather(column, chosen) for column in self._columns
-            )
-            offsets = tf.range(tf.reduce_max(widths))
-            positions = tf.where(offsets < lengths[:, None], starts[:, None] + offsets, 0)
-            return tf.gather(self._ids, positions), targets, weights
+    def _order(self, seed: int, epoch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The rows, shuffled within their buckets, and the order in which to take the batches."""
+        seeds = tf.random.split(tf.stack([tf.constant(seed, tf.int64), epoch]))
+        jitter = tf.random.stateless_uniform(self._widths.shape, seeds[0], dtype=tf.float64)
+        rows = tf.argsort(tf.cast(self._columns[2], tf.float64) + jitter)
+        return rows, tf.argsort(tf.random.stateless_uniform([self.steps], seeds[1]))
 
-        return tf.data.Dataset.from_tensor_slices(steps).map(batch)
+    def _cut(self, rows: tf.Tensor, steps: tf.Tensor) -> tf.data.Dataset:
+        return tf.data.Dataset.from_tensor_slices(steps).map(lambda step: self._batch(rows, step))
+
+    def _batch(self, rows: tf.Tensor, step: tf.Tensor) -> Batch:
+        chosen = rows[step * self.batch_size : (step + 1) * self.batch_size]
+        starts, lengths, widths, targets, weights = (tf.gather(c, chosen) for c in self._columns)
+        offsets = tf.range(tf.reduce_max(widths))
+        positions = tf.where(offsets < lengths[:, None], starts[:, None] + offsets, 0)
+        return tf.gather(self._ids, positions), targets, weights

@@ -1,12 +1,13 @@
 """The two pretraining objectives, each a throwaway model around a classifier's own layers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.batches import Batches
+from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.layers import MultichannelEmbedding, NCEHead
 from mvcnn_tf.text.vocabulary import Vocabulary
@@ -48,10 +49,17 @@ class Objective(FastStepModel):
 class NoiseContrastive(Objective):
     """The MVCNN's: the sentence vector and the words around a position predict the word there."""
 
+    _block_batches: Iterator[Batch]
+
     def _add_head(self) -> None:
         self.head = NCEHead(len(self._vocabulary))
         self.head.build(self.encoder.output_shape)
         self.head.set_noise(self._counts)
+        # One pipeline serves all blocks: TensorFlow never frees a new pipeline's functions.
+        self._pipeline = tf.data.Dataset.from_generator(
+            lambda: (ids for ids, _, _ in self._block_batches),
+            output_signature=tf.TensorSpec([None, None], tf.int32),
+        ).prefetch(4)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         sentences = self.encoder(self.embedding(ids), mask=tf.not_equal(ids, 0))
@@ -67,9 +75,13 @@ class NoiseContrastive(Objective):
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return keras.Model.train_step(self, data)
 
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return keras.Model.test_step(self, data)
+
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
         batches = Batches(block, self._vocabulary, np.zeros(len(block), np.int32), size)
-        return batches.shuffled(seed), batches.steps
+        self._block_batches = batches.first_epoch(seed)
+        return self._pipeline, batches.steps
 
 
 class WindowDiscriminator(Objective):
