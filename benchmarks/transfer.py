@@ -33,17 +33,17 @@ def main() -> None:
     parser.add_argument("--data", nargs="+", default=["sst2", "sst5", "trec"])
     parser.add_argument("--arms", nargs="+", default=list(_ARMS), choices=_ARMS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--rate", type=float, default=0.01, help="the paper's, before scaling")
     chosen = parser.parse_args()
     for seed, data, optimizer, arm in itertools.product(
         chosen.seeds, chosen.data, _SCALES, chosen.arms
     ):
-        published_rate = 0.1 if (data, optimizer) == ("trec", "adagrad") else 0.01
         train_and_record(
             "transfer",
-            {"data": data, "optimizer": optimizer, "arm": arm, "seed": seed},
+            {"data": data, "optimizer": optimizer, "rate": chosen.rate, "arm": arm, "seed": seed},
             sentences_only=data != "trec",
             optimizer=optimizer,
-            learning_rate=published_rate * _SCALES[optimizer],
+            learning_rate=chosen.rate * _SCALES[optimizer],
             **_SHARED | _ARMS[arm],
         )
 
