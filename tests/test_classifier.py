@@ -142,8 +142,9 @@ def test_compile_takes_a_stock_optimizer_and_a_sparse_loss():
 
 def test_xla_trains_to_the_same_weights():
     short = [(t, label) for t, label in zip(TEXTS, LABELS, strict=True) if t.startswith("a ")]
+    no_dropout = {"dropout": 0.0, "word_dropout": 0.0}  # XLA draws other random numbers
     plain, compiled = (
-        quick_model("mvcnn", dropout=0.0, filter_sizes=(2, 3), optimizer="sgd") for _ in range(2)
+        quick_model("mvcnn", filter_sizes=(2, 3), optimizer="sgd", **no_dropout) for _ in range(2)
     )
     for model, jit_compile in ((plain, False), (compiled, True)):
         model.compile(jit_compile=jit_compile)
