@@ -365,7 +365,7 @@ class TextClassifier(TextNetwork):
 
     def _calibrate(self, validation: Batches) -> None:
         def logits(ids: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            return self._logits(self.embedding(ids), tf.not_equal(ids, 0), False), *rest
+            return self._logits_of_ids(ids), *rest
 
         batches = validation.by_length()
         traced = tf.function(logits, batches.element_spec, autograph=False)

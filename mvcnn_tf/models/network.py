@@ -85,16 +85,12 @@ class TextNetwork(FastStepModel):
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         self._require_labels()
-
-        def logits(ids: tf.Tensor) -> tf.Tensor:
-            return self._logits(self.embedding(ids), tf.not_equal(ids, 0), training)
-
         if inputs.dtype != tf.string:
-            scores = logits(inputs)
+            scores = self._logits_of_ids(inputs, training)
         elif training:
-            scores = logits(self._ids(inputs).to_tensor())
+            scores = self._logits_of_ids(self._ids(inputs).to_tensor(), training)
         else:
-            scores = map_by_length(logits, self._ids(inputs), len(self._labels))
+            scores = map_by_length(self._logits_of_ids, self._ids(inputs), len(self._labels))
         return keras.activations.softmax(scores / self._temperature)
 
     def compute_output_spec(self, inputs: Any, training: bool = False) -> keras.KerasTensor:

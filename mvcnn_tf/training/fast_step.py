@@ -34,6 +34,9 @@ class FastStepModel(keras.Model):
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         raise NotImplementedError
 
+    def _logits_of_ids(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self._logits(self.embedding(ids), tf.not_equal(ids, 0), training)
+
     def _plan_xla(self, steps: Mapping[tuple[int, int], float], mode: bool | str = "auto") -> None:
         """Chooses the (batch, time) shapes to compile, given the `steps` that each will run."""
         fewest = _STEPS_THAT_REPAY_XLA if mode == "auto" else 0

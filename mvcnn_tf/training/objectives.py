@@ -96,8 +96,7 @@ class WindowDiscriminator(Objective):
         )
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        logits = self._logits(self.embedding(ids), tf.not_equal(ids, 0), training)
-        return keras.activations.softmax(logits)
+        return keras.activations.softmax(self._logits_of_ids(ids, training))
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         return self.head(self.dropout(self.encoder(vectors, mask=mask), training=training))
