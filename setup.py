@@ -3,14 +3,17 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 EXTRAS = {
-    "hf": ["huggingface_hub>=1.0", "tokenizers>=1.0"],
+    "hf": ["huggingface_hub>=1.0", "tokenizers>=0.23"],
     "spacy": ["spacy>=3.7"],
+    "teacher": ["torch", "transformers>=5"],
+    "benchmarks": ["fasttext-numpy2"],
 }
 EXTRAS["test"] = [
     *EXTRAS["hf"],
     *EXTRAS["spacy"],
     "hypothesis",
     "mypy",
+    "openpyxl",
     "pandas",
     "pytest",
     "pytest-xdist",
@@ -27,15 +30,21 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["mvcnn_tf*", "mvcnn_cli*", "zoo*"]),
+    package_data={"zoo": ["weights/*"], "mvcnn_tf.evaluation": ["templates/*"]},
     install_requires=[
         "chardet>=7.7",
+        "filelock",
         "gensim>=4.4",
         "google-re2",
         "importlib_resources",  # tensorflow-datasets imports it without declaring it
+        "jinja2",
         "keras>=3.16,<4",
+        "markupsafe",
         "ml_dtypes",
         "numpy",
         "platformdirs",
+        "pyarrow",
+        "python-calamine",
         "rich",
         "scikit-learn",
         "scipy",

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import FIVE_CHANNELS
 from benchmarks.records import RESULTS, record
+from benchmarks.settings import FIVE_CHANNELS
 from mvcnn_tf.channels import Channel, fill_missing
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 

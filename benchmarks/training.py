@@ -2,42 +2,62 @@
 
 import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 import zoo
 from benchmarks.records import is_recorded, percent, record
-from mvcnn_tf import datasets
+from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.datasets.split import split_validation
 from mvcnn_tf.evaluation.scores import score_model
 
+Train = Callable[[TextClassifier, datasets.Splits], keras.callbacks.History]
+
+
+def plain_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+    return model.fit(data.train, validation_data=data.validation, verbose=0)
+
 
 def train_and_record(
-    table: str, key: Mapping[str, Any], model: str, sentences_only: bool = False, **options: Any
-) -> None:
-    """Trains as `mvcnn train` does, unless `table` has `key`, which holds `data` and `seed`."""
+    table: str,
+    key: Mapping[str, Any],
+    model: str,
+    sentences_only: bool = False,
+    train: Train = plain_fit,
+    **options: Any,
+) -> TextClassifier | None:
+    """Trains as `mvcnn train` does, unless `table` has `key`, which holds `data` and `seed`.
+
+    On Subj, the seed is also the test fold.
+    """
     if is_recorded(table, key):
-        return
-    data = _splits(key["data"], sentences_only)
+        return None
+    keras.utils.clear_session()
+    data = splits(key["data"], sentences_only, key["seed"] if key["data"] == "subj" else None)
     started = time.perf_counter()
     classifier = zoo.build(model, task=key["data"], seed=key["seed"], **options)
-    history = classifier.fit(data.train, validation_data=data.validation, verbose=0)
-    measured = {
-        "validation": percent(score_model(classifier, data.validation)["accuracy"]),
-        "test": percent(score_model(classifier, data.test)["accuracy"]),
-        "epochs": len(history.epoch),
-        "seconds": round(time.perf_counter() - started),
+    history = train(classifier, data)
+    seconds = round(time.perf_counter() - started)
+    scores = {
+        part: percent(score_model(classifier, getattr(data, part))["accuracy"])
+        for part in ("validation", "test")
     }
-    record(table, {**key, **measured})
-    keras.utils.clear_session()
+    record(table, {**key, **scores, "epochs": len(history.epoch), "seconds": seconds})
+    return classifier
 
 
 @functools.cache
-def _splits(name: str, sentences_only: bool) -> datasets.Splits:
-    data = datasets.load(name, sentences_only=sentences_only)
-    if data.validation is not None:
-        return data
-    train, validation = split_validation(data.train)
-    return datasets.Splits(train, validation, data.test)
+def splits(name: str, sentences_only: bool = False, fold: int | None = None) -> datasets.Splits:
+    """With a validation set, and in memory, since several runs read them."""
+    data = datasets.load(name, sentences_only=sentences_only, fold=fold)
+    train, validation = _in_memory(data.train), data.validation
+    if validation is None:
+        train, validation = split_validation(train)
+    return datasets.Splits(*map(_in_memory, (train, validation, data.test)))
+
+
+def _in_memory(rows: Any) -> tf.data.Dataset:
+    return tf.data.Dataset.from_tensor_slices(rows.batch(len(rows)).get_single_element())

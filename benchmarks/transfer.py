@@ -5,6 +5,7 @@ Run `benchmarks.language_model` first.
 
 import argparse
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from benchmarks.language_model import WEIGHTS
@@ -28,24 +29,34 @@ _ARMS: dict[str, dict[str, Any]] = {
 }
 
 
+_DATA = ("sst2", "sst5", "trec")
+
+
+def run(
+    data_sets: Sequence[str] = _DATA,
+    arms: Sequence[str] = tuple(_ARMS),
+    seeds: Sequence[int] = (0, 1, 2),
+    rate: float = 0.01,
+) -> None:
+    for seed, data, optimizer, arm in itertools.product(seeds, data_sets, _SCALES, arms):
+        train_and_record(
+            "transfer",
+            {"data": data, "optimizer": optimizer, "rate": rate, "arm": arm, "seed": seed},
+            sentences_only=data != "trec",
+            optimizer=optimizer,
+            learning_rate=rate * _SCALES[optimizer],
+            **_SHARED | _ARMS[arm],
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", nargs="+", default=["sst2", "sst5", "trec"])
+    parser.add_argument("--data", nargs="+", default=_DATA)
     parser.add_argument("--arms", nargs="+", default=list(_ARMS), choices=_ARMS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--rate", type=float, default=0.01, help="the paper's, before scaling")
     chosen = parser.parse_args()
-    for seed, data, optimizer, arm in itertools.product(
-        chosen.seeds, chosen.data, _SCALES, chosen.arms
-    ):
-        train_and_record(
-            "transfer",
-            {"data": data, "optimizer": optimizer, "rate": chosen.rate, "arm": arm, "seed": seed},
-            sentences_only=data != "trec",
-            optimizer=optimizer,
-            learning_rate=chosen.rate * _SCALES[optimizer],
-            **_SHARED | _ARMS[arm],
-        )
+    run(chosen.data, chosen.arms, chosen.seeds, chosen.rate)
 
 
 if __name__ == "__main__":

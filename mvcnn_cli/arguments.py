@@ -2,14 +2,16 @@
 
 import argparse
 import ast
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-_DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or a CSV file with a header"
+_DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, or NAME:WEIGHTS"
 _CHANNELS = (
-    "word vectors: a file, hf:REPO, spacy:PACKAGE, gensim:NAME, train:word2vec or train:fasttext"
+    "word vectors: a file, shipped:NAME, hf:REPO, spacy:PACKAGE, gensim:NAME, train:word2vec "
+    "or train:fasttext"
 )
 
 
@@ -24,16 +26,28 @@ def make_parser() -> argparse.ArgumentParser:
 
     train = command("train", "Train a classifier, score it and export it.")
     train.add_argument("data", metavar="DATA", help=_DATA)
-    _add_output(train)
-    train.add_argument("--validation", metavar="DATA", help="default: a tenth of DATA")
-    train.add_argument("--test", metavar="DATA", help="default: a data set's own test split")
-    train.add_argument("--epochs", type=_at_least(1), metavar="N", help="the most to run")
-    _add_model(train)
+    _add_training(train)
     train.add_argument(
         "--task", metavar="T", help="use the paper's configuration for this data set"
     )
-    train.add_argument("--freeze", action="store_true", help="keep word vectors and convolutions")
-    _add_reading(train)
+    train.add_argument(
+        "--class-weight",
+        nargs="+",
+        action="extend",
+        metavar="LABEL=W",
+        help="or 'balanced', which gives each class the same total",
+    )
+    train.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate as well")
+
+    distill = command("distill", "Train a classifier on a teacher's probabilities.")
+    distill.add_argument("data", metavar="TEXTS", help=f"one text a line, or {_DATA}")
+    add = distill.add_argument_group("teacher").add_argument
+    add("--teacher", metavar="T", required=True, help=f"hf:REPO, a file of probabilities, {_MODEL}")
+    add("--teacher-labels", nargs="+", metavar="LABEL", help="your names for them, in its order")
+    add("--labelled", metavar="DATA", help="examples with true labels, to train on too")
+    add("--augment", type=_at_least(0), metavar="N", help="variants of each text; default: 2")
+    add("--temperature", type=float, default=2.0, metavar="T", help="softens it; default: 2")
+    _add_training(distill)
 
     evaluate = command("evaluate", "Score a model on labelled texts.")
     evaluate.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -44,9 +58,30 @@ def make_parser() -> argparse.ArgumentParser:
     predict = command("predict", "Print one JSON line for each text.")
     predict.add_argument("model", metavar="MODEL", help=_MODEL)
     predict.add_argument(
-        "file", metavar="FILE", nargs="?", help="one text a line, or a CSV; default: standard input"
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="one text a line, or a table; default: standard input",
+    )
+    predict.add_argument("--top-k", type=_at_least(1), metavar="K", help="add the K best labels")
+    predict.add_argument(
+        "--threshold", type=_probability, metavar="P", help="give no label that is less probable"
+    )
+    predict.add_argument("--csv", action="store_true", help="print FILE with columns added")
+    predict.add_argument(
+        "--output", "--out", type=Path, metavar="PATH", help="write there; .csv implies --csv"
     )
     _add_columns(predict)
+
+    explain = command("explain", "Show the words and phrases behind a prediction.")
+    explain.add_argument("model", metavar="MODEL", help=_MODEL)
+    explain.add_argument("text", metavar="TEXT", nargs="?", help="default: standard input")
+    explain.add_argument("--label", help="the label to explain; default: the predicted one")
+    explain.add_argument(
+        "--filters", metavar="TEXTS", help="show instead the n-grams there that excite each filter"
+    )
+    explain.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    _add_reading(explain)
 
     export = command("export", "Write the next version of a SavedModel for TF Serving.")
     export.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -71,7 +106,7 @@ def make_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="succeed if DIR is finished (a killed run resumes anyway)",
     )
-    _add_model(pretrain)
+    _add_model(pretrain, default="mvcnn")
     _add_reading(pretrain)
 
     inspect = command("inspect", "Show what is read from DATA, and how well channels cover it.")
@@ -80,7 +115,7 @@ def make_parser() -> argparse.ArgumentParser:
     inspect.add_argument("--json", action="store_true", help="print JSON instead of tables")
     _add_reading(inspect)
 
-    command("list", "List the models.")
+    command("list", "List the models and their shipped weights.")
     return parser
 
 
@@ -89,11 +124,33 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the run that is in DIR")
 
 
-def _add_model(parser: argparse.ArgumentParser) -> None:
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    _add_output(parser)
+    add = parser.add_argument
+    add("--resume", action="store_true", help="carry on with the unfinished run in DIR")
+    add("--validation", metavar="DATA", help="default: a tenth of the training data")
+    add("--test", metavar="DATA", help="default: a data set's own test split")
+    add("--epochs", type=_at_least(1), metavar="N", help="the most to run")
+    add("--freeze", action="store_true", help="keep word vectors and convolutions")
+    _add_model(parser, default="mvcnn_plus")
+    _add_reading(parser)
+
+
+def _add_model(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.set_defaults(default_model=default)
     add = parser.add_argument_group("model").add_argument
-    add("--model", metavar="NAME", help="see `mvcnn list`; default: that of --weights, or mvcnn")
+    add(
+        "--model",
+        metavar="NAME",
+        help=f"see `mvcnn list`; default: that of --weights, or {default}",
+    )
     add("--recipe", metavar="R", help="'paper' for the published training settings")
-    add("--weights", metavar="W", default="default", help="a run folder or .keras file, or 'none'")
+    add(
+        "--weights",
+        metavar="W",
+        default="default",
+        help="shipped weights, a run folder, a .keras file, or 'none'",
+    )
     add(
         "--channels",
         nargs="+",
@@ -125,6 +182,10 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("files", "C is a name, or a position from 1.").add_argument
     add("--text-column", action="append", metavar="C", help="repeatable; the texts are joined")
     add("--label-column", metavar="C")
+    add("--weight-column", metavar="C", help="holds a weight for each example")
+    add("--label-separator", metavar="S", help="between the labels of a multi-label text")
+    add("--header", action=argparse.BooleanOptionalAction, help="default: detected")
+    add("--sheet", metavar="C", help="of a workbook; default: the longest")
     add("--encoding", help="default: detected")
 
 
@@ -135,6 +196,13 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _probability(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1: {text!r}")
 
 
 def _option(text: str) -> tuple[str, Any]:

@@ -1,43 +1,17 @@
-"""Turns the arguments DATA and MODEL, and the model flags, into objects."""
+"""Turns the argument MODEL, and the model flags, into a classifier."""
 
+import dataclasses
 import inspect
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
-
 import zoo
-from mvcnn_tf import InputError, TextClassifier, datasets, load_model
+from mvcnn_tf import InputError, TextClassifier, load_model
+from mvcnn_tf.models.storage import stored_name
+from zoo import registry, shipped
 
-_DEFAULT_MODEL = "mvcnn"
 _SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parameters have flags
-
-
-def load_data(source: str, arguments: Namespace) -> datasets.Splits:
-    return datasets.load(
-        source,
-        sentences_only=arguments.sentences_only,
-        fold=arguments.fold,
-        text_column=arguments.text_column,
-        label_column=arguments.label_column,
-        encoding=arguments.encoding,
-    )
-
-
-def load_split(source: str, split: str, arguments: Namespace) -> tf.data.Dataset:
-    """A data set's `validation` or `test` split, or the whole of a file."""
-    own = {"sentences_only": False, "fold": arguments.fold if source == "subj" else None}
-    splits = load_data(source, Namespace(**vars(arguments) | own))
-    rows = getattr(splits, split) if source in datasets.NAMES else splits.train
-    if rows is None:
-        raise InputError(f"{source} has no {split} split. Give a file instead.")
-    return rows
-
-
-def is_table(source: str, arguments: Namespace) -> bool:
-    """Whether a file of unlabelled text is a CSV, and not one text a line."""
-    return bool(arguments.text_column or {".csv", ".tsv"} & set(Path(source.lower()).suffixes))
 
 
 def open_model(source: str) -> TextClassifier:
@@ -49,14 +23,11 @@ def open_model(source: str) -> TextClassifier:
 
 def build_model(arguments: Namespace, **settings: Any) -> TextClassifier:
     weights = None if arguments.weights.lower() == "none" else arguments.weights
-    name = arguments.model
-    if name is None:
-        name = _DEFAULT_MODEL if weights in (None, "default") else load_model(weights).name
     options = dict(arguments.options)
     for taken in options.keys() & inspect.signature(zoo.build).parameters.keys() - _SETTABLE:
         raise InputError(f"{taken} cannot be given with --set. See --help for its flag.")
     return zoo.build(
-        name,
+        arguments.model or _implied_model(arguments, weights),
         weights=weights,
         channels=arguments.channels,
         recipe=arguments.recipe,
@@ -65,3 +36,13 @@ def build_model(arguments: Namespace, **settings: Any) -> TextClassifier:
         **settings,
         **options,
     )
+
+
+def _implied_model(arguments: Namespace, weights: str | None) -> str:
+    """That of the weights; or `mvcnn`, for flags that only the paper's model takes."""
+    default = str(arguments.default_model)
+    if weights is not None and weights not in shipped.names(default) and Path(weights).exists():
+        return stored_name(weights)
+    paper, own = (dataclasses.asdict(registry.find(n).architecture) for n in ("mvcnn", default))
+    only_the_papers = any(name in paper and name not in own for name, _ in arguments.options)
+    return "mvcnn" if only_the_papers or arguments.recipe == "paper" else default

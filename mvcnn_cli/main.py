@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 
 from mvcnn_cli.arguments import make_parser
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
         try:
             # Keras prints its progress bars to standard output.
-            with contextlib.redirect_stdout(sys.stderr), _notices():
+            with contextlib.redirect_stdout(sys.stderr), _notices(), _orderly_termination():
                 command.run(arguments, results)
             results.flush()
         except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -34,10 +35,31 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             print(f"mvcnn: {error}", file=sys.stderr)
             return _USER_ERROR
-    except KeyboardInterrupt:
-        print("\nmvcnn: interrupted.", file=sys.stderr)
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as stop:
+        resumable = hasattr(arguments, "resume")
+        hint = " Add --resume to the same command to carry on." if resumable else ""
+        print(f"\nmvcnn: interrupted.{hint}", file=sys.stderr)
+        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
     return 0
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which is to unwind as Ctrl-C does and so leave no half-written file."""
+
+
+@contextlib.contextmanager
+def _orderly_termination() -> Iterator[None]:
+    def terminate(*_: object) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _import_tensorflow_quietly() -> None:

@@ -1,65 +1,87 @@
-"""The folder that `train` and `pretrain` write."""
+"""The folder that `train`, `distill` and `pretrain` write."""
 
+import contextlib
 import json
-import tempfile
-from argparse import Namespace
-from contextlib import ExitStack
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from mvcnn_tf import InputError, TextClassifier
-from mvcnn_tf.atomic import staged
+from mvcnn_tf.atomic import STAGING_PREFIX, staged
 from mvcnn_tf.models.storage import MODEL_FILE
 
+CHECKPOINT_FILE = "checkpoint.npz"
 METRICS_FILE = "metrics.json"
-SERVING_FOLDER = "serving"
-_REMEMBERED = ("text_column", "label_column", "fold")
+_REPORT_FILE = "report.html"
+_SERVING_FOLDER = "serving"
+_LOCK_FILE = ".lock"
 
 
 def holds_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (MODEL_FILE, METRICS_FILE, SERVING_FOLDER))
+    return any((folder / name).exists() for name in (MODEL_FILE, METRICS_FILE, _SERVING_FOLDER))
 
 
-def check_free(folder: Path, overwrite: bool) -> None:
-    """Finds out, before any training, whether a run can be written to `folder`."""
-    if holds_run(folder) and not overwrite:
+def check_free(folder: Path) -> None:
+    if holds_run(folder):
         raise InputError(f"{folder} already holds a run. Choose another --out, or --overwrite it.")
-    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keeps other runs out of `folder`. One that was made here and stays empty is removed."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    lock = filelock.FileLock(folder / _LOCK_FILE)
     try:
-        tempfile.TemporaryDirectory(prefix=".staging-", dir=nearest).cleanup()
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder} is in use by another run. Wait, or change --out.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Change --out.") from None
+    try:
+        for leftover in folder.glob(f"{STAGING_PREFIX}*"):  # of a run that was killed
+            if not any(leftover.glob("*.previous")):
+                shutil.rmtree(leftover)
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # Windows does not delete a file that is open
+            (folder / _LOCK_FILE).unlink()
+        lock.release()
+        with contextlib.suppress(OSError):
+            for path in made:
+                path.rmdir()
 
 
-def write_run(arguments: Namespace, model: TextClassifier, metrics: dict[str, Any]) -> None:
-    """Writes every output in full before any replaces an old one. Other files are left alone."""
-    record = {
-        "model": model.name,
-        "seed": arguments.seed,
-        **metrics,
-        "reading": {name: getattr(arguments, name) for name in _REMEMBERED},
-    }
-    with ExitStack() as outputs:
+def write_run(
+    folder: Path, model: TextClassifier, record: dict[str, Any], report: str | None = None
+) -> None:
+    """Writes every output in full before any replaces an old one. Other files are left alone.
+
+    A run with a `report` is a classifier's, and is exported too.
+    """
+    with contextlib.ExitStack() as outputs:
 
         def draft(name: str) -> Path:
-            return outputs.enter_context(staged(arguments.out / name))
+            return outputs.enter_context(staged(folder / name))
 
+        # The last to be put in place, so it marks a finished run.
         draft(METRICS_FILE).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
         model.save(draft(MODEL_FILE))
-        if arguments.command == "train":
-            model.export(draft(SERVING_FOLDER) / "1")
+        if report is not None:
+            draft(_REPORT_FILE).write_text(report, "utf-8", errors="replace")
+            model.export(draft(_SERVING_FOLDER) / "1")
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
-def recall_reading(arguments: Namespace) -> None:
-    """Fills in the flags that MODEL's run read its own data with, unless they are given."""
-    model = Path(arguments.model)
-    path = (model.parent if model.name == MODEL_FILE else model) / METRICS_FILE
+def read_record(run: str | Path) -> dict[str, Any]:
+    """What `write_run` recorded for a run folder or its model; nothing for any other path."""
+    path = (Path(run).parent if Path(run).name == MODEL_FILE else Path(run)) / METRICS_FILE
     if not path.is_file():
-        return
+        return {}
     try:
-        remembered = json.loads(path.read_text("utf-8")).get("reading", {})
-    except ValueError as error:
+        return dict(json.loads(path.read_text("utf-8")))
+    except (TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
-    for name in _REMEMBERED:
-        if getattr(arguments, name, None) is None:
-            setattr(arguments, name, remembered.get(name))

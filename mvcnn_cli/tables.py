@@ -14,11 +14,15 @@ def print_table(results: TextIO, header: Sequence[str], rows: Iterable[Sequence[
     """Numbers go to the right. A cell is shown as it is, never taken as markup or an escape."""
     cells = list(rows)
     table = Table(box=None, pad_edge=False)
-    for name, example in zip(header, cells[0], strict=True):
+    for name, example in zip(header, cells[0] if cells else header, strict=True):
         table.add_column(name, justify="left" if isinstance(example, str) else "right")
     for row in cells:
         table.add_row(*(Text(_shown(cell)) for cell in row))
-    Console(file=results, width=None if results.isatty() else _WIDTH_IN_A_PIPE).print(table)
+    console(results).print(table)
+
+
+def console(results: TextIO) -> Console:
+    return Console(file=results, width=None if results.isatty() else _WIDTH_IN_A_PIPE)
 
 
 def _shown(cell: object) -> str:

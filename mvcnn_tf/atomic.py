@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+STAGING_PREFIX = ".staging-"
+
 
 @contextmanager
 def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
@@ -14,7 +16,7 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, so that the rename stays on one file system. The name is not a number,
     # so a TF Serving that watches the parent does not take it for a version.
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=target.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=target.parent) as scratch:
         draft = Path(scratch, target.name)
         yield draft
         if not (draft.is_dir() and target.is_dir()):

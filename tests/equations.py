@@ -1,5 +1,6 @@
 """The papers' equations in plain NumPy, one sentence at a time."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -74,3 +75,46 @@ def nce_loss(sentence, ids, position, noise_ids, contexts, targets, biases, nois
 def slope(function, x, direction, step=1e-5):
     """The derivative of function at x along direction, by central differences."""
     return (function(x + step * direction) - function(x - step * direction)) / (2 * step)
+
+
+def spelling_hash(text):
+    value = 0
+    for character in text:
+        value = (value * 1_500_450_271 + ord(character)) % (2**31 - 1)
+    return value
+
+
+def word_and_gram_hashes(word):
+    marked = f"\x02{word[:256]}\x03"
+    runs = [
+        marked[a : a + n] for a in range(len(marked)) for n in (2, 3, 4, 5) if a + n <= len(marked)
+    ]
+    return spelling_hash(marked), [spelling_hash(run) for run in runs if len(word) > 1]
+
+
+def linear_features(words, idf):
+    """The TF-IDF vector of one text."""
+    hashes = {word: word_and_gram_hashes(word) for word in words}
+    line = [0, *(hashes[word][0] for word in words), 0] if words else []
+    pairs = {(a * 1_103_515_245 + b + 1) % (2**31 - 1) for a, b in itertools.pairwise(line)}
+    of_words = [*pairs, *(whole for whole, _ in hashes.values())]
+    features = np.zeros(len(idf))
+    for group in (of_words, [gram for _, grams in hashes.values() for gram in grams]):
+        rows = np.array(group, int) % len(idf)
+        np.add.at(features, rows, idf[rows] / np.sqrt(np.square(idf[rows]).sum() + 1e-6))
+    return features
+
+
+def gated_context(x, kernel, bias):
+    def at(n):
+        return x[n] if 0 <= n < len(x) else np.zeros(x.shape[1])
+
+    result = np.zeros_like(x)
+    for n in range(len(x)):
+        recent = sum(at(n - back) for back in range(2, 8)) / 3
+        place = [(2 * n + 1) / len(x) - 1, np.log(len(x)) / 3]
+        a, b = np.split(
+            np.concatenate([at(n - 1), at(n), at(n + 1), recent, place]) @ kernel + bias, 2
+        )
+        result[n] = x[n] + a / (1 + np.exp(-b))
+    return result

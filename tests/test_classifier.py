@@ -185,7 +185,7 @@ def test_no_texts_give_no_answers(model):
         ({"x": ["a", "b"], "y": ["a"]}, "2 texts but 1 labels"),
         ({"x": ["a", "b"], "y": ["a", 1]}, "mix int and str"),
         ({"x": ["a", "b"], "y": ["a", "a"]}, "only one class"),
-        ({"x": ["a", "b"], "y": [[1, 1], [0, 1]]}, "sum to 1"),
+        ({"x": ["a", "b"], "y": [[0.9, 0.9], [0.0, 1.0]]}, "sum to 1"),
         ({"x": ["a", "b"]}, "no labels"),
         ({"x": [], "y": []}, "no examples"),
         ({"x": TEXTS, "y": LABELS, "class_weight": {"poz": 2}}, "Did you mean 'pos'"),

@@ -1,5 +1,7 @@
+import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import time
@@ -8,9 +10,11 @@ from pathlib import Path
 import pytest
 from gensim.models import KeyedVectors
 
+from mvcnn_cli import inputs
+from mvcnn_cli.arguments import make_parser
 from mvcnn_cli.main import main
 from mvcnn_tf import load_model
-from tests.toy import LABELS, TEXTS
+from tests.toy import LABELS, TEXTS, quick_model
 
 COMMAND = [sys.executable, "-m", "mvcnn_cli"]
 QUICK = ["--model", "nbow", "--set", "learning_rate=0.05", "--set", "min_steps=30"]
@@ -49,7 +53,12 @@ def labels(output):
 
 
 def test_train_writes_a_run(run):
-    assert sorted(path.name for path in run.iterdir()) == ["metrics.json", "model.keras", "serving"]
+    assert sorted(path.name for path in run.iterdir()) == [
+        "metrics.json",
+        "model.keras",
+        "report.html",
+        "serving",
+    ]
     assert (run / "serving" / "1" / "saved_model.pb").is_file()
     metrics = json.loads((run / "metrics.json").read_text())
     assert 0 < metrics["validation"]["examples"] < 40
@@ -94,6 +103,79 @@ def test_predict_answers_a_slow_pipe_and_ends_quietly_when_its_reader_does(run, 
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_predict_ranks_and_withholds(mvcnn, run, tmp_path):
+    (tmp_path / "texts").write_text("a good film\n\n")
+    output = mvcnn("predict", run, tmp_path / "texts", "--top-k", 5, "--threshold", 0.95)
+    assert labels(output) == ["pos", None]
+    assert [one["label"] for one in json.loads(output.splitlines()[0])["top"]] == ["pos", "neg"]
+
+
+def test_predict_adds_columns_and_writes_no_formula(mvcnn, tmp_path):
+    model = quick_model()
+    model.fit(TEXTS, [{"pos": "=1+1", "neg": "-1"}[y] for y in LABELS], epochs=6, verbose=0)
+    model.save(tmp_path / "model.keras")
+    rows = [["id", "Text"], ["007", " a good\nfilm "], ["=SUM(A1)", ""], ["1.50", "a bad film"]]
+    with (tmp_path / "in.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    mvcnn("predict", tmp_path, tmp_path / "in.csv", "--output", tmp_path / "in.csv")
+    with (tmp_path / "in.csv").open(newline="") as file:
+        written = list(csv.reader(file, delimiter=";"))
+    assert [row[:2] for row in written] == rows
+    assert [written[n][2] for n in (0, 1, 3)] == ["predicted_label", "'=1+1", "-1"]
+    (tmp_path / "lines").write_text("=bad()\n")
+    assert "\n'=bad()," in mvcnn("predict", tmp_path, tmp_path / "lines", "--csv")
+
+
+def test_a_run_reads_another_kind_of_file_afresh(mvcnn, run, tmp_path):
+    (tmp_path / "other.jsonl").write_text('{"body": "a good film", "class": "POS"}\n' * 2)
+    assert json.loads(mvcnn("evaluate", run, tmp_path / "other.jsonl", "--json"))["accuracy"] == 1
+
+
+def test_explain(mvcnn, run):
+    assert json.loads(mvcnn("explain", run, "a warm plot", "--json"))["words"][0]["text"] == "warm"
+    assert re.search(r"warm +[\d.]+ +2 +6", mvcnn("explain", run, "a warm plot"))
+
+
+def test_distill(mvcnn, run, data, tmp_path):
+    (tmp_path / "texts.txt").write_text("\n".join(TEXTS))
+    (tmp_path / "test.csv").write_text("text,label\na good film,pos\nan awful cast,neg\n")
+    out, test = tmp_path / "student", tmp_path / "test.csv"
+    mvcnn("distill", tmp_path / "texts.txt", "--teacher", run, "--test", test, "--out", out, *QUICK)
+    assert json.loads((out / "metrics.json").read_text())["test"]["accuracy"] == 1
+
+
+def test_training_on_scores_the_old_model_on_the_same_rows(mvcnn, run, tmp_path):
+    rows = [
+        f"so {word} {n},{y}" for n in range(60) for word, y in (("good", "Pos"), ("odd", "new"))
+    ]
+    (tmp_path / "month.csv").write_text("\n".join(["words,verdict", *rows]))
+    out = tmp_path / "next"
+    mvcnn("train", tmp_path / "month.csv", "--weights", run, "--folds", 2, "--out", out)
+    metrics = json.loads((out / "metrics.json").read_text())
+    assert metrics["previous"]["validation"]["accuracy"] < metrics["validation"]["accuracy"] == 1
+    assert len(metrics["cross_validation"]["folds"]) == 2
+    assert load_model(out).labels == ["neg", "pos", "new"]
+
+
+def test_a_multi_label_run(mvcnn, tmp_path):
+    rows = [f'"{t}",{y}{"|film" * ("film" in t)}' for t, y in zip(TEXTS, LABELS, strict=True)]
+    (tmp_path / "tags.csv").write_text("\n".join(["text,tags", *rows]))
+    train = ["train", tmp_path / "tags.csv", "--label-separator", "|", "--out", tmp_path / "run"]
+    mvcnn(*train, *QUICK, "--set", "min_steps=100", "--class-weight", "balanced")
+    assert "P@1" in mvcnn("evaluate", tmp_path / "run", tmp_path / "tags.csv")
+    first = json.loads(mvcnn("predict", tmp_path / "run", tmp_path / "tags.csv").splitlines()[0])
+    assert sorted(first["labels"]) == ["film", "pos"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [([], "mvcnn_plus"), (["--recipe", "paper"], "mvcnn"), (["--set", "layers=1"], "mvcnn")],
+)
+def test_the_default_model_takes_the_flags_given(flags, name):
+    arguments = make_parser().parse_args(["train", "data", "--out", "run", *flags])
+    assert inputs.build_model(arguments).name == name
+
+
 def test_export_takes_the_next_version(mvcnn, run, tmp_path):
     (tmp_path / "9").mkdir()
     assert mvcnn("export", run, tmp_path).strip() == str(tmp_path / "10")
@@ -108,7 +190,9 @@ def test_export_writes_word_vectors_that_gensim_reads(mvcnn, run, tmp_path):
 
 
 def test_list(mvcnn):
-    assert "Yin and Schütze" in mvcnn("list")
+    listing = mvcnn("list")
+    assert "Yin and Schütze" in listing
+    assert re.search(r"mvcnn_plus:sst2 +[\d.]+ MB +\d\d\.\d%", listing)
 
 
 def test_inspect(mvcnn, tmp_path):

@@ -28,8 +28,8 @@ def test_a_text_scores_the_same_alone_as_in_any_batch(model):
     alone = np.concatenate([model.predict_on_batch([text]) for text in AWKWARD])
     assert_allclose(alone.sum(1), 1, atol=1e-5)
     assert_allclose(model.predict(AWKWARD + TEXTS, verbose=0)[: len(AWKWARD)], alone, atol=1e-5)
-    padded_to_a_thousand = model._ids(tf.constant(AWKWARD)).to_tensor()
-    assert_allclose(model(padded_to_a_thousand), alone, atol=1e-5)
+    padded_to_a_thousand = model._words(tf.constant(AWKWARD)).to_tensor()
+    assert_allclose(model._activate(model._scores(padded_to_a_thousand)), alone, atol=1e-5)
 
 
 def test_saves_and_loads(model, tmp_path):
@@ -46,6 +46,10 @@ def test_exports_with_core_ops_only(model, tmp_path):
     graph = (tmp_path / "1" / "saved_model.pb").read_bytes()
     assert b"_XlaMustCompile" not in graph
     assert b"PyFunc" not in graph
+
+
+def test_explains(model):
+    assert model.explain("what a warm plot it was").words[0].text == "warm"
 
 
 @pytest.mark.parametrize("name", zoo.list_models())
@@ -111,7 +115,7 @@ def test_each_task_has_its_published_configuration(name, task, dims, sizes, filt
 
 
 def test_the_mvcnn_papers_recipe_pretrains_and_penalises_every_weight(capsys):
-    model = zoo.build("mvcnn", recipe="paper", seed=0, layers=1, filter_sizes=(3,))
+    model = zoo.build("mvcnn", recipe="paper", seed=0, layers=1, filter_sizes=(3,), extra_words=9)
     model.fit(TEXTS, LABELS, epochs=1, verbose=2)
     assert "Pretraining" in capsys.readouterr().err
     assert float(model.optimizer.learning_rate) == pytest.approx(0.01)

@@ -1,6 +1,7 @@
 """The catalogue of models: `zoo.build(name)` gives a compiled Keras model over raw text."""
 
-from zoo import baselines, dcnn, mvcnn  # noqa: F401  (importing a family registers its builders)
+# Importing a family registers its builders.
+from zoo import baselines, dcnn, mvcnn, mvcnn_plus  # noqa: F401
 from zoo.building import build
 from zoo.registry import list_models
 

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mvcnn_tf import InputError, TextClassifier, load_model
@@ -11,14 +11,18 @@ from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
 from mvcnn_tf.errors import unknown_name
-from mvcnn_tf.layers import MultichannelEmbedding, RowBias, WideConv2D
+from mvcnn_tf.layers import GatedContext, MultichannelEmbedding, RowBias, WideConv2D
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import Origin, empty_tables
+from mvcnn_tf.models.word_input import Lexicon
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.seeding import seeded_layers
-from zoo import registry
+from zoo import registry, shipped
 from zoo.options import apply_options, replaced
+from zoo.registry import Architecture
+
+_FREEZABLE = (MultichannelEmbedding, Lexicon, GatedContext, WideConv2D, RowBias)
 
 
 def build(
@@ -40,10 +44,10 @@ def build(
 
     Args:
         name: One of `list_models()`.
-        weights: A `.keras` file, or a folder from `mvcnn train` or `mvcnn pretrain`, to start
-            from. None is nothing pretrained but `channels`, and so is the default while a model
-            has no shipped weights. Options that change the stored architecture keep its word
-            vectors and start the encoder afresh.
+        weights: Shipped weights by name (see `mvcnn list`), a `.keras` file, or a folder from
+            `mvcnn train` or `mvcnn pretrain`. The default is the model's general weights, if it
+            has any, and None is nothing pretrained but `channels`. Options that change the
+            stored architecture keep its word vectors and start the encoder afresh.
         labels: The classes, in column order. By default `fit` learns them.
         channels: Sources of word vectors, or `Channel`s; none, or `[]`, is random vectors.
             They replace the word vectors and the encoder of `weights`.
@@ -64,16 +68,23 @@ def build(
     if seed is not None and seed < 0:
         raise InputError(f"seed must not be negative, got {seed}.")
     seed = random.randrange(2**31) if seed is None else int(seed)
-    stored = None if weights in (None, "default") else load_model(str(weights))
+    start = entry.tasks.get(task or "", entry.architecture)
+    general = weights in ("default", shipped.GENERAL)
+    if general and entry.general_channels:
+        weights = None
+        if channels is None and "random_channels" not in options:
+            channels = entry.general_channels
+    if weights == "default" and (channels is not None or _reshapes_tables(start, options)):
+        weights = None
+    stored = _stored(name, weights)
     kin = stored if stored is not None and stored._origin.model == name else None
 
-    start = entry.tasks.get(task or "", entry.architecture)
-    if kin is not None:
-        start = replaced(start, kin._origin.architecture)
-    settings = _recipe(name, recipe, entry.recipe if kin is None else kin.recipe)
-    architecture, settings = apply_options(start, settings, options)
+    built_as = start if kin is None else replaced(start, kin._origin.architecture)
+    start, inherited = (start, entry.recipe) if kin is None or general else (built_as, kin.recipe)
+    architecture, settings = apply_options(start, _recipe(name, recipe, inherited), options)
     # The stored model, if its encoder fits as well as its word vectors.
-    whole = kin if channels is None and architecture == start else None
+    whole = kin if channels is None and architecture == built_as else None
+    keeps_head = whole is not None and labels is None
 
     if stored is None or channels is not None:
         arranged = architecture.arrange(as_channels([] if channels is None else channels))
@@ -82,37 +93,70 @@ def build(
         embedding = empty_tables(chosen.dims, chosen.frozen)
         words: Sequence[str] = ()
     else:
-        for option in architecture.CHANNEL_OPTIONS:
-            if getattr(architecture, option) != getattr(start, option):
-                raise InputError(f"{option} cannot change the word vectors of {weights}.")
+        if option := _reshapes_tables(start, options):
+            raise InputError(f"{option} cannot change the word vectors of {weights}.")
         unread, embedding, words = None, stored.embedding, stored._vocabulary.words
     with seeded_layers(seed):
         encoder = entry.builder(embedding, architecture)
-    for layer in (embedding, *encoder.layers):
-        if isinstance(layer, MultichannelEmbedding | WideConv2D | RowBias):
-            layer.trainable = not freeze
 
-    inherited = () if stored is None else stored.labels
     if max_tokens is None:
         max_tokens = MAX_TOKENS if stored is None else stored.tokenizer.max_tokens
+    state: dict[str, Any] = {"labels": labels if labels is not None else ()}
+    if stored is not None and labels is None:
+        state = {"labels": stored.labels, "multi_label": stored.multi_label}
+    if whole is not None and keeps_head:
+        buckets = whole._linear and whole._linear.buckets
+        state |= {"fits": whole._fits, "threshold": whole.threshold, "linear_buckets": buckets}
     model = TextClassifier(
         embedding,
         encoder,
         name=name,
         words=words,
-        labels=inherited if labels is None else labels,
         channels=unread,
         recipe=settings,
         max_tokens=max_tokens,
         origin=Origin(name, dataclasses.asdict(architecture)),
         seed=seed,
-        fits=0 if whole is None else whole._fits,
+        additions=architecture.additions(),
+        **state,
     )
-    if whole is not None and labels is None:
-        model.set_weights(whole.get_weights())
-    elif whole is not None:
-        encoder.set_weights(whole.encoder.get_weights())
+    if whole is not None:
+        _copy_weights(whole, model, keeps_head)
+    for layer in (embedding, model._lexicon, *encoder.layers):
+        if isinstance(layer, _FREEZABLE):
+            layer.trainable = not freeze
     return model
+
+
+def _stored(model: str, weights: str | os.PathLike[str] | None) -> TextClassifier | None:
+    """A shipped name goes before a path that is spelled the same; `./sst2` is the path."""
+    names = shipped.names(model)
+    if weights == "default":
+        weights = shipped.GENERAL if shipped.GENERAL in names else None
+    if weights is None:
+        return None
+    if isinstance(weights, str) and weights in names:
+        return shipped.read(model, weights)
+    if isinstance(weights, str) and weights.isidentifier() and not os.path.exists(weights):
+        choice = unknown_name(f"weights for {model}:", weights, names) if names else ""
+        raise InputError(f"There is no model at {weights}. {choice}".strip())
+    return load_model(weights)
+
+
+def _reshapes_tables(start: Architecture, options: Mapping[str, Any]) -> str | None:
+    changed = (o for o in start.CHANNEL_OPTIONS if o in options and options[o] != getattr(start, o))
+    return next(changed, None)
+
+
+def _copy_weights(source: TextClassifier, target: TextClassifier, with_head: bool) -> None:
+    """The word vectors are left out: the two models hold one embedding layer."""
+    for part in ("encoder", "_lexicon", *(("_head", "_linear") if with_head else ())):
+        if (layer := getattr(source, part)) is not None:
+            getattr(target, part).set_weights(layer.get_weights())
+    if with_head:
+        target._temperature.assign(source._temperature)
+        if source._linear is not None:
+            target._mixture.assign(source._mixture)
 
 
 def _recipe(model: str, name: str | None, otherwise: Recipe) -> Recipe:

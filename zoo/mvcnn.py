@@ -32,6 +32,7 @@ class MVCNNConfig(Architecture):
     activation: str = "tanh"
 
     CHANNEL_OPTIONS = ("dim", "random_channels")
+    MAY_BE_ZERO = ("projection",)
 
     def __post_init__(self) -> None:
         if self.activation not in _ACTIVATIONS:
@@ -45,6 +46,9 @@ class MVCNNConfig(Architecture):
     paper="Yin and Schütze, 2015",
     architecture=MVCNNConfig(),
     tasks={"sentiment140": MVCNNConfig(layers=3)},
+    general_channels=tuple(
+        f"shipped:{name}" for name in ("spacy", "roberta", "gpt2", "t5", "mpnet")
+    ),
     recipe=Recipe(learning_rate=1.5e-3, word_dropout=0.1),
     paper_recipe=Recipe(
         optimizer="adagrad",

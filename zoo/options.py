@@ -23,7 +23,8 @@ def apply_options(
             raise unknown_name("option", name, known)
     architecture = replaced(architecture, options)
     for field in dataclasses.fields(architecture):
-        value, least = getattr(architecture, field.name), 0 if field.default == 0 else 1
+        value = getattr(architecture, field.name)
+        least = 0 if field.name in architecture.MAY_BE_ZERO else 1
         sizes = value if isinstance(value, tuple) else (value,)
         if not sizes or any(type(size) is int and size < least for size in sizes):
             raise InputError(f"{field.name} must be {least} or more, got {value}.")

@@ -10,6 +10,7 @@ import keras
 from mvcnn_tf.channels import Channel
 from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.layers import MultichannelEmbedding
+from mvcnn_tf.models.word_input import Additions
 from mvcnn_tf.training.recipe import Recipe
 
 Builder = TypeVar("Builder", bound=Callable[[MultichannelEmbedding, Any], keras.Model])
@@ -26,10 +27,15 @@ class Architecture:
     dim: int
 
     CHANNEL_OPTIONS: ClassVar[tuple[str, ...]] = ("dim",)  # the fields that shape the tables
+    MAY_BE_ZERO: ClassVar[tuple[str, ...]] = ()
 
     def arrange(self, channels: list[Channel]) -> list[Channel]:
         """The model's channels, given those that the user named."""
         return channels or [Channel("random")]
+
+    def additions(self) -> Additions:
+        """What the classifier adds around the encoder."""
+        return Additions()
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Entry:
         recipe: Training settings that work.
         paper_recipe: The published ones, or None where a paper gives too few.
         tasks: The options that the paper sets differently for a task.
+        general_channels: Its general weights, where those are only shipped channels.
     """
 
     builder: Callable[[MultichannelEmbedding, Any], keras.Model]
@@ -51,6 +58,7 @@ class Entry:
     recipe: Recipe
     paper_recipe: Recipe | None = None
     tasks: Mapping[str, Architecture] = dataclasses.field(default_factory=dict)
+    general_channels: tuple[str, ...] = ()
 
 
 _ENTRIES: dict[str, Entry] = {}
@@ -63,12 +71,13 @@ def register(
     recipe: Recipe,
     paper_recipe: Recipe | None = None,
     tasks: Mapping[str, Architecture] | None = None,
+    general_channels: tuple[str, ...] = (),
 ) -> Callable[[Builder], Builder]:
     """Adds a builder to the zoo, under its own name. The arguments are those of `Entry`."""
 
     def add(builder: Builder) -> Builder:
         _ENTRIES[builder.__name__] = Entry(
-            builder, paper, architecture, recipe, paper_recipe, tasks or {}
+            builder, paper, architecture, recipe, paper_recipe, tasks or {}, general_channels
         )
         return builder
 

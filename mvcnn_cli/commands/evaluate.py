@@ -4,20 +4,30 @@ import json
 from argparse import Namespace
 from typing import TextIO
 
-from mvcnn_cli import inputs, run_folder
+from mvcnn_cli import inputs
+from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
 from mvcnn_tf.evaluation.scores import score_model
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
     model = inputs.open_model(arguments.model)
-    run_folder.recall_reading(arguments)
-    scores = score_model(model, inputs.load_split(arguments.data, "test", arguments))
+    rows = Reader(arguments, arguments.model).load_split(arguments.data, "test", model.labels)
+    scores = score_model(model, rows)
     if arguments.json:
         print(json.dumps(scores), file=results)
         return
-    overall = (scores["accuracy"], scores["macro_f1"], scores["examples"])
-    print_table(results, ("accuracy", "macro-F1", "examples"), [overall])
+    overall = {
+        "accuracy": scores["accuracy"],
+        "macro-F1": scores["macro_f1"],
+        "examples": scores["examples"],
+        "calibration error": scores["calibration_error"],
+    }
+    if model.multi_label:
+        overall["micro-F1"] = scores["micro_f1"]
+        overall |= {f"P@{k}": value for k, value in scores["precision_at_k"].items()}
+        overall |= {f"R@{k}": value for k, value in scores["recall_at_k"].items()}
+    print_table(results, list(overall), [list(overall.values())])
     print(file=results)
-    rows = [(name, *row.values()) for name, row in scores["classes"].items()]
-    print_table(results, ("label", "precision", "recall", "F1", "examples"), rows)
+    classes = [(name, *row.values()) for name, row in scores["classes"].items()]
+    print_table(results, ("label", "precision", "recall", "F1", "examples"), classes)

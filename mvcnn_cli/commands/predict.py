@@ -1,52 +1,98 @@
 """`mvcnn predict`."""
 
+import contextlib
 import io
 import itertools
-import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO, cast
 
-from mvcnn_cli import inputs, run_folder
-from mvcnn_tf.datasets.csv_file import read_csv_texts
-from mvcnn_tf.datasets.text_file import read_lines
+import numpy as np
+
+from mvcnn_cli import inputs
+from mvcnn_cli.prediction_output import AddedColumns, JsonLines, answers
+from mvcnn_cli.reading import Reader
+from mvcnn_tf import InputError
+from mvcnn_tf.atomic import staged
+from mvcnn_tf.datasets.files.layout import Layout
+from mvcnn_tf.datasets.files.records import FASTTEXT_LABEL
+from mvcnn_tf.datasets.files.sheet import bounded_lines
 from mvcnn_tf.text.rules import BYTES_PER_TOKEN
 
 _BYTES_AT_ONCE = 1 << 17
 _TEXTS_AT_ONCE = 2048
 
+Batch = list[tuple[list[str], str]]  # each input's cells, and its text
+
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    model = inputs.open_model(arguments.model)
+    model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
     model._require_labels()
-    labels = model.labels
-    for texts in _batches(arguments, BYTES_PER_TOKEN * model.tokenizer.max_tokens):
-        for row in model.predict_on_batch(texts):
-            answer = {"label": labels[row.argmax()], "probability": round(float(row.max()), 6)}
-            print(json.dumps(answer), file=results)
-        results.flush()
+    longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # the tokenizer reads no further
+    layout, batches = _inputs(arguments, reader, longest)
+    settings = (arguments.top_k, arguments.threshold)
+
+    with _destination(arguments.output, results) as out:
+        writer: AddedColumns | JsonLines = JsonLines(out)
+        if arguments.csv or (
+            arguments.output and arguments.output.suffix.lower() in (".csv", ".tsv")
+        ):
+            (example,) = answers(model, np.ones((1, len(model.labels))), *settings)
+            separator = arguments.label_separator or reader.remembered.get("label_separator")
+            writer = AddedColumns(out, layout, example, separator or "|")
+        for batch in batches:
+            probabilities = model.predict_on_batch([text[:longest] for _, text in batch])
+            writer.write([cells for cells, _ in batch], answers(model, probabilities, *settings))
+            out.flush()
 
 
-def _batches(arguments: Namespace, longest: int) -> Iterator[Sequence[str | bytes]]:
+@contextlib.contextmanager
+def _destination(path: Path | None, results: TextIO) -> Iterator[TextIO]:
+    if path is None:
+        yield results
+        return
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
+        raise InputError(f"Cannot write {path.suffix} files. Name a .csv or a .jsonl file.")
+    with (
+        staged(path) as draft,
+        draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        yield file
+
+
+def _inputs(
+    arguments: Namespace, reader: Reader, longest: int
+) -> tuple[Layout | None, Iterator[Batch]]:
     if arguments.file in (None, "-"):
-        return _lines_as_they_come(cast(io.BufferedReader, sys.stdin.buffer), longest)
-    if inputs.is_table(arguments.file, arguments):
-        run_folder.recall_reading(arguments)
-        texts = read_csv_texts(Path(arguments.file), arguments.text_column, arguments.encoding)
-    else:
-        texts = filter(None, read_lines(Path(arguments.file), arguments.encoding))
-    return iter(lambda: [text[:longest] for text in itertools.islice(texts, _TEXTS_AT_ONCE)], [])
+        stream = cast(io.BufferedReader, sys.stdin.buffer)
+        return None, _lines_as_they_come(stream, longest)
+    if reader.is_table(arguments.file):
+        layout, rows = reader.table(arguments.file)
+        return layout, _batched((row.cells, text) for row, text in rows)
+    lines = (
+        line.rstrip("\r\n") for line in bounded_lines(Path(arguments.file), arguments.encoding)
+    )
+    return None, _batched(([line], FASTTEXT_LABEL.sub("", line)) for line in lines)
 
 
-def _lines_as_they_come(stream: io.BufferedReader, longest: int) -> Iterator[list[bytes]]:
+def _batched(rows: Iterable[tuple[list[str], str]]) -> Iterator[Batch]:
+    rest = iter(rows)
+    return iter(lambda: list(itertools.islice(rest, _TEXTS_AT_ONCE)), [])
+
+
+def _lines_as_they_come(stream: io.BufferedReader, longest: int) -> Iterator[Batch]:
     """Whatever whole lines have arrived, so a slow pipe is answered line by line."""
+
+    def decoded(lines: list[bytes]) -> Batch:
+        return [([text := line.decode(errors="replace").rstrip("\r")], text) for line in lines]
+
     unfinished = b""
     while data := stream.read1(_BYTES_AT_ONCE):
         *lines, unfinished = (unfinished + data).split(b"\n")
-        unfinished = unfinished[:longest]  # the tokenizer reads no further
+        unfinished = unfinished[:longest]
         if lines:
-            yield lines
+            yield decoded(lines)
     if unfinished:
-        yield [unfinished]
+        yield decoded([unfinished])

@@ -1,44 +1,43 @@
 """`mvcnn pretrain`."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any, TextIO
 
 from mvcnn_cli import inputs, run_folder
+from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
 from mvcnn_tf import datasets
-from mvcnn_tf.datasets.csv_file import read_csv_texts
-
-_CHECKPOINT = "checkpoint.npz"
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    checkpoint = arguments.out / _CHECKPOINT
+    with run_folder.claimed(arguments.out):
+        _pretrain(arguments, results)
+
+
+def _pretrain(arguments: Namespace, results: TextIO) -> None:
+    checkpoint = arguments.out / run_folder.CHECKPOINT_FILE
     if arguments.resume and run_folder.holds_run(arguments.out) and not checkpoint.exists():
         print(f"{arguments.out} is already finished.")
         return
     # With a checkpoint beside it, a run was killed while it wrote its outputs or replaced old ones.
-    run_folder.check_free(arguments.out, arguments.overwrite or checkpoint.exists())
-    model = inputs.build_model(arguments)
+    if not (arguments.overwrite or checkpoint.exists()):
+        run_folder.check_free(arguments.out)
+    model, reader = inputs.build_model(arguments), Reader(arguments)
     metrics = model.pretrain(
-        _corpus(arguments.corpus, "train", arguments),
+        _corpus(arguments.corpus, "train", reader),
         epochs=arguments.epochs,
         steps=arguments.steps,
-        validation=arguments.validation and _corpus(arguments.validation, "validation", arguments),
+        validation=arguments.validation and _corpus(arguments.validation, "validation", reader),
         checkpoint=checkpoint,
         encoding=arguments.encoding,
     )
-    run_folder.write_run(arguments, model, {"pretraining": metrics})
-    checkpoint.unlink()
+    record = {"model": model.name, "seed": arguments.seed, "pretraining": metrics}
+    run_folder.write_run(arguments.out, model, record)
     print(f"Wrote {arguments.out}")
     print_table(results, ("metric", "value"), metrics.items())
 
 
-def _corpus(source: str, split: str, arguments: Namespace) -> Any:
-    if source in datasets.NAMES:
-        if split == "train":
-            return inputs.load_data(source, arguments).train
-        return inputs.load_split(source, split, arguments)
-    if inputs.is_table(source, arguments):
-        return list(read_csv_texts(Path(source), arguments.text_column, arguments.encoding))
-    return source
+def _corpus(source: str, split: str, reader: Reader) -> Any:
+    if source in datasets.NAMES and split != "train":
+        return reader.load_split(source, split)
+    return reader.texts(source) if source in datasets.NAMES or reader.is_table(source) else source

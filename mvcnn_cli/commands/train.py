@@ -1,45 +1,71 @@
 """`mvcnn train`."""
 
-import sys
 from argparse import Namespace
 from typing import Any, TextIO
 
-from mvcnn_cli import inputs, run_folder
-from mvcnn_cli.tables import print_table
-from mvcnn_tf import datasets
-from mvcnn_tf.datasets.split import split_validation
-from mvcnn_tf.evaluation.scores import score_model
+from mvcnn_cli import inputs, run_folder, training_run
+from mvcnn_cli.reading import Reader
+from mvcnn_tf import InputError, TextClassifier, datasets
+from mvcnn_tf.datasets.split import shared_texts, split_validation
+from mvcnn_tf.evaluation.cross_validation import cross_validate
+from mvcnn_tf.evaluation.report import make_report, scores_before
+from mvcnn_tf.evaluation.scores import read_rows
+from mvcnn_tf.models.labels import as_set
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    run_folder.check_free(arguments.out, arguments.overwrite)
-    task = arguments.task or (arguments.data if arguments.data in datasets.NAMES else None)
-    model = inputs.build_model(arguments, task=task, freeze=arguments.freeze)
+    with run_folder.claimed(arguments.out):
+        training_run.check_folder(arguments)
+        _train(arguments, results)
 
-    data = inputs.load_data(arguments.data, arguments)
+
+def _train(arguments: Namespace, results: TextIO) -> None:
+    def build() -> TextClassifier:
+        task = arguments.task or (arguments.data if arguments.data in datasets.NAMES else None)
+        return inputs.build_model(arguments, task=task, freeze=arguments.freeze)
+
+    class_weight, model = _class_weight(arguments.class_weight), build()
+    reader = Reader(arguments, arguments.weights)
+    data = reader.load(arguments.data, model.labels)
     train, validation, test = data.train, data.validation, data.test
-    if arguments.test:
-        test = inputs.load_split(arguments.test, "test", arguments)
-    if arguments.validation:
-        validation = inputs.load_split(arguments.validation, "validation", arguments)
+    if arguments.test or arguments.validation:
+        labels = [*model.labels, *{x for row in set(read_rows(train)[1]) for x in as_set(row)}]
+        if arguments.test:
+            test = reader.load_split(arguments.test, "test", labels)
+        if arguments.validation:
+            validation = reader.load_split(arguments.validation, "validation", labels)
+    facts: dict[str, Any] = {"data_fingerprint": training_run.fingerprint(train, validation)}
+    if training_run.is_finished(arguments, facts["data_fingerprint"]):
+        return
+    for name, rows in training_run.scored_splits(validation=validation, test=test).items():
+        if shared := shared_texts(train, rows):
+            facts[f"{name}_overlap"] = shared
+            print(f"Overlap: {shared:,} {name} texts are also in the training data.")
+
     if validation is None:
         train, validation = split_validation(train)
     if validation is None:
         print("Too few texts to hold any out, so there is no validation score.")
+    splits = training_run.scored_splits(validation=validation, test=test)
+    previous = scores_before(model, splits) if model._trained_labels else {}
     print(f"Training {model.name} on {len(train):,} texts.")
+    options = training_run.fit_options(arguments)
+    history = model.fit(train, validation_data=validation, class_weight=class_weight, **options)
+    if arguments.folds:
+        print(f"Cross-validating in {arguments.folds} folds.")
+        options = {"epochs": arguments.epochs, "keep_best": True, "class_weight": class_weight}
+        facts["cross_validation"] = cross_validate(build, data.train, arguments.folds, **options)
+    print("Scoring, beside a TF-IDF baseline.")
+    report = make_report(model, train, splits, history.history, previous)
+    training_run.finish(arguments, reader, model, report, facts, results)
 
-    history = model.fit(
-        train,
-        validation_data=validation,
-        epochs=arguments.epochs,
-        keep_best=True,
-        verbose=1 if sys.stderr.isatty() else 2,
-    )
-    parts = {"validation": validation, "test": test}
-    scores = {name: score_model(model, rows) for name, rows in parts.items() if rows is not None}
-    metrics: dict[str, Any] = {"validation": None, **scores, "history": history.history}
-    run_folder.write_run(arguments, model, metrics)
-    print(f"Wrote {arguments.out}")
-    if scores:
-        rows = [(name, s["accuracy"], s["macro_f1"], s["examples"]) for name, s in scores.items()]
-        print_table(results, ("split", "accuracy", "macro-F1", "examples"), rows)
+
+def _class_weight(given: list[str] | None) -> dict[str, float] | str | None:
+    if given is None:
+        return None
+    if given == ["balanced"]:
+        return "balanced"
+    try:
+        return {label: float(weight) for label, weight in (item.rsplit("=", 1) for item in given)}
+    except ValueError:
+        raise InputError(f"--class-weight takes 'balanced', or LABEL=W, not {given}.") from None

@@ -1,7 +1,7 @@
 """A channel as the user names it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,12 @@ from mvcnn_tf.channels.token_table import TokenTable
 from mvcnn_tf.errors import InputError, unknown_name
 
 _FROZEN = "frozen:"
-_SCHEMES = ("gensim", "hf", "spacy", "train", "frozen")
+# By the word before the colon. Importing `zoo` adds `shipped`.
+SOURCE_OPENERS: dict[str, Callable[[str], Source]] = {
+    "gensim": downloaded,
+    "hf": TokenTable,
+    "spacy": SpacyVectors,
+}
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,8 @@ class Channel:
 
     Attributes:
         source: A file's path, SENNA's (words, numbers) paths, gensim `KeyedVectors`,
-            `gensim:NAME`, `hf:REPO`, `spacy:PACKAGE`, `train:word2vec`, `train:fasttext` or
-            `random`.
+            `shipped:NAME`, `gensim:NAME`, `hf:REPO`, `spacy:PACKAGE`, `train:word2vec`,
+            `train:fasttext` or `random`.
         dim: The most dimensions to keep, by PCA. The default is the model's `dim`.
         trainable: Whether training tunes the vectors.
     """
@@ -79,7 +84,7 @@ def open_source(source: Any, dim: int) -> Source:
         return open_file(path)
     if scheme == "train":
         return Trained(name, dim)
-    openers = {"gensim": downloaded, "hf": TokenTable, "spacy": SpacyVectors}
-    if scheme not in openers:
-        raise unknown_name("kind of channel", f"{scheme}:", [f"{known}:" for known in _SCHEMES])
-    return openers[scheme](name)
+    if scheme not in SOURCE_OPENERS:
+        known = [f"{kind}:" for kind in (*SOURCE_OPENERS, "train", "frozen")]
+        raise unknown_name("kind of channel", f"{scheme}:", known)
+    return SOURCE_OPENERS[scheme](name)

@@ -35,6 +35,7 @@ class ChannelSet:
         self.dims = [min(key[1], self._sources[key].width) for key in self._keys]
         self.frozen = [n for n, channel in enumerate(channels) if not channel.trainable]
         self.pretrained = not all(isinstance(s, RandomVectors) for s in self._sources.values())
+        self.always_at_hand = all(source.always_at_hand for source in self._sources.values())
 
     def load(
         self, words: Sequence[str], sentences: Sentences, seed: int

@@ -19,6 +19,7 @@ class Source(ABC):
 
     name: str
     width: int
+    always_at_hand = False  # whether a model can do without the training text to choose its rows
 
     @abstractmethod
     def vectors(self, words: Sequence[str]) -> np.ndarray:

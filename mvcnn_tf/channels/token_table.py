@@ -40,8 +40,11 @@ class TokenTable(Source):
                 "safetensors weights; check the name and the network."
             ) from error
         self.width = self._table.shape[1]
-        self._tokenizer = tokenizers.Tokenizer.from_str(definition).compile()
-        model = json.loads(definition)["model"]
+        parts = json.loads(definition) | {"padding": None, "truncation": None}
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(parts))
+        # tokenizers 1.0 added this step, and transformers 5 needs an earlier version.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        model = parts["model"]
         self._unknown = model.get("unk_id")
         if model.get("unk_token"):
             self._unknown = self._tokenizer.token_to_id(model["unk_token"])
@@ -60,9 +63,12 @@ class TokenTable(Source):
                 table[row] = self._table[ids].mean(0)
         return table
 
+    def splits(self, words: Sequence[str]) -> np.ndarray:
+        """Which of `words` have no row of their own, and so only a rough vector."""
+        return np.array([len(self._subwords(word)) != 1 for word in words])
+
     def _subwords(self, word: str) -> list[int]:
-        plain = {"add_special_tokens": False, "padding": None, "truncation": None}
-        return list(self._tokenizer.encode(f" {word}", **plain).ids)
+        return list(self._tokenizer.encode(f" {word}", add_special_tokens=False).ids)
 
 
 def _local(folder: Path) -> tuple[str, np.ndarray]:

@@ -13,23 +13,33 @@ Batch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # ids, targets, weights
 
 # 4, 8, 12, 16, 24, 32, 48, ...: few shapes for XLA to compile, and little padding.
 _WIDTHS = np.array([4, *(step << power for power in range(2, 28) for step in (2, 3))])
+_FINE_WIDTHS = np.array(
+    [2, 4, 6, *(step << power for power in range(1, 27) for step in range(4, 8))]
+)
 
 
 class Batches:
     """Cuts examples into (ids, targets, weights) batches, padded to their length bucket.
 
     Examples are sorted by bucket and then cut, so an epoch has `ceil(examples / batch_size)`
-    steps, as it would without buckets.
+    steps, as it would without buckets. With no `vocabulary`, tokens stay strings, padded with "".
     """
 
     def __init__(
-        self, examples: Tokenized, vocabulary: Vocabulary, targets: np.ndarray, batch_size: int
+        self,
+        examples: Tokenized,
+        vocabulary: Vocabulary | None,
+        targets: np.ndarray,
+        batch_size: int,
     ) -> None:
         self.batch_size = batch_size
         self.steps = -(-len(examples) // batch_size)
-        self._widths = _WIDTHS[np.searchsorted(_WIDTHS, examples.lengths)]
-        ids = vocabulary.ids(examples.words)[examples.tokens]
-        self._ids = tf.constant(np.append(np.int32(0), ids))  # padding gathers position 0
+        widths = _FINE_WIDTHS if vocabulary is None else _WIDTHS
+        self._widths = widths[np.searchsorted(widths, examples.lengths)]
+        # Padding gathers position 0.
+        self._tokens = tf.constant(np.append(np.int32(0), examples.tokens + 1))
+        words = ["", *examples.words]
+        self._words = tf.constant(words if vocabulary is None else vocabulary.ids(words))
         columns = (examples.starts + 1, examples.lengths, self._widths, targets, examples.weights)
         self._columns = [tf.constant(column) for column in columns]
 
@@ -71,4 +81,4 @@ class Batches:
         starts, lengths, widths, targets, weights = (tf.gather(c, chosen) for c in self._columns)
         offsets = tf.range(tf.reduce_max(widths))
         positions = tf.where(offsets < lengths[:, None], starts[:, None] + offsets, 0)
-        return tf.gather(self._ids, positions), targets, weights
+        return tf.gather(self._words, tf.gather(self._tokens, positions)), targets, weights

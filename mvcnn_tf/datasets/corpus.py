@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_tf.datasets.examples import as_examples
-from mvcnn_tf.datasets.text_file import read_lines
+from mvcnn_tf.datasets.text_file import detect_encoding, read_lines
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.text import Tokenizer
@@ -25,11 +25,12 @@ class Corpus:
     """A plain or gzip text file, a folder of them, or texts as `fit` takes them."""
 
     def __init__(self, source: Any, encoding: str | None = None) -> None:
-        self._encoding = encoding
-        self._files: list[Path] = []
+        self._files: list[tuple[Path, str]] = []
         self._texts = None
         if isinstance(source, str | os.PathLike):
-            self._files = _files(Path(source))
+            self._files = [
+                (file, encoding or detect_encoding(file)) for file in _files(Path(source))
+            ]
         else:
             self._texts = as_examples(source).texts()
 
@@ -51,8 +52,8 @@ class Corpus:
             yield from tokenize_block(block).sentences()
 
     def _lines(self) -> Iterator[str]:
-        for path in self._files:
-            yield from read_lines(path, self._encoding, _LONGEST_READ)
+        for path, encoding in self._files:
+            yield from read_lines(path, encoding, _LONGEST_READ)
         for chunk in () if self._texts is None else self._texts.as_numpy_iterator():
             yield from (text.decode(errors="replace") for text in chunk)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_tf.datasets import label_sets
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.text.tokenizer import to_utf8
 
@@ -59,8 +60,12 @@ def as_examples(
 
 
 def to_python(values: np.ndarray) -> list[Any]:
-    """Labels that came out of a tensor, as plain Python values."""
-    return [value.decode() if isinstance(value, bytes) else value for value in values.tolist()]
+    """Labels that came out of a tensor, as plain Python values; a set of them is a tuple."""
+    plain = {
+        value: label_sets.unpack(value.decode()) if isinstance(value, bytes) else value
+        for value in set(values.tolist())
+    }
+    return [plain[value] for value in values.tolist()]
 
 
 def _from_dataset(dataset: tf.data.Dataset, steps: int | None, step_size: int) -> Examples:
@@ -84,9 +89,16 @@ def _from_dataset(dataset: tf.data.Dataset, steps: int | None, step_size: int) -
         if first is not None and first["text"].shape.rank:
             batch_size = len(first["text"])
             dataset = dataset.unbatch()
+    label = dataset.element_spec.get("label")
+    if label is not None and label.dtype == tf.string and _is_a_list(label.shape):
+        dataset = dataset.map(lambda row: row | {"label": label_sets.pack_tensor(row["label"])})
     if endless and steps:
         dataset = dataset.take(steps * (batch_size or step_size))
     return Examples(dataset.batch(_CHUNK).map(_one_text_a_row), batch_size)
+
+
+def _is_a_list(shape: tf.TensorShape) -> bool:
+    return shape.rank == 1 and shape[0] != 1
 
 
 def _one_text_a_row(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -98,7 +110,7 @@ def _rows(values: Any, what: str) -> list[Any]:
     if isinstance(values, str | bytes | os.PathLike | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"Expected a list of {what}, got one {type(values).__name__}.")
     if hasattr(values, "shape"):
-        array = np.asarray(values)
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
         return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
     return list(values)
 
@@ -120,8 +132,10 @@ def as_texts(values: Any) -> tf.Tensor:
 def _labels(values: Any) -> tf.Tensor:
     rows = _rows(values, "labels")
     labels = [label.item() if isinstance(label, np.generic) else label for label in rows]
-    if labels and all(isinstance(label, list | tuple | np.ndarray) for label in labels):
-        return _distributions(labels)
+    if labels and all(
+        isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in labels
+    ):
+        return _rows_of_labels(labels)
     for position, label in enumerate(labels):
         if not isinstance(label, str | bytes | int | float) or label != label:
             raise InputError(
@@ -136,13 +150,16 @@ def _labels(values: Any) -> tf.Tensor:
     return tf.constant(np.array(labels, object if kinds == {bytes} else None))
 
 
-def _distributions(rows: list[Any]) -> tf.Tensor:
-    try:
-        return tf.constant(np.array(rows, np.float32))
-    except ValueError:
-        raise InputError(
-            "Each text takes one label, or one row of class probabilities, not a list of labels."
-        ) from None
+def _rows_of_labels(rows: list[Any]) -> tf.Tensor:
+    """Equally long rows of fractions, or of 0 and 1, are a matrix. Any others list labels."""
+    if len({len(row) for row in rows}) == 1 and not isinstance(rows[0], set | frozenset):
+        matrix = np.array(rows)
+        whole = matrix.dtype.kind in "biu" and (
+            matrix.shape[1] == 1 or np.isin(matrix, (0, 1)).all()
+        )
+        if matrix.size and (whole or matrix.dtype.kind == "f"):
+            return tf.constant(matrix.astype(np.float32))
+    return tf.constant([to_utf8(packed) for packed in label_sets.pack(rows)], tf.string)
 
 
 def _weights(values: Any) -> tf.Tensor:

@@ -4,11 +4,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
-from mvcnn_tf.datasets.csv_file import Reading, read_csv
 from mvcnn_tf.datasets.examples import as_texts
+from mvcnn_tf.datasets.files.folders import read_splits
+from mvcnn_tf.datasets.files.review import Reading, review, tidy_labels
+from mvcnn_tf.datasets.files.sheet import Choices, Column
+from mvcnn_tf.datasets.files.table import Table
 from mvcnn_tf.errors import InputError, unknown_name
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
@@ -18,6 +22,7 @@ NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
 class Splits:
     """Unbatched datasets of (text, label) strings; None for a part that the source lacks.
 
+    Multi-label data has a vector of labels for each text, and weighted data a weight after it.
     For a file, `reading` says which columns were used and which rows were skipped.
     """
 
@@ -32,19 +37,29 @@ def load(
     *,
     sentences_only: bool = False,
     fold: int | None = None,
-    text_column: str | int | Sequence[str | int] | None = None,
-    label_column: str | int | None = None,
+    text_column: Column | Sequence[Column] | None = None,
+    label_column: Column | None = None,
+    weight_column: Column | None = None,
+    label_separator: str | None = None,
+    header: bool | None = None,
+    sheet: Column | None = None,
     encoding: str | None = None,
+    labels: Sequence[Any] = (),
 ) -> Splits:
-    """A benchmark by name, or a CSV file with a header, whose rows all go to `train`.
+    """A benchmark by name, or your own file or folder. What is not given is found from the file.
 
     Args:
-        source: One of `NAMES`, or a path.
+        source: One of `NAMES`, or a path. All goes to `train`, unless it is a folder of splits.
         sentences_only: For SST, train on whole sentences and not on every labelled phrase.
         fold: For Subj, which of the 10 folds is the test set; 0 by default.
         text_column: A name, or a position counted from 1. The texts of several are joined.
         label_column: A name, or a position counted from 1.
-        encoding: Of the file; by default it is detected.
+        weight_column: The same, for sample weights.
+        label_separator: What stands between a text's labels, for multi-label data.
+        header: Whether the table's first row names its columns.
+        sheet: A workbook's sheet, by name or position.
+        encoding: Of a text file.
+        labels: A model's labels. One in the file that differs only in case takes that spelling.
     """
     if sentences_only and source not in ("sst2", "sst5"):
         raise InputError(f"Only sst2 and sst5 have phrases to leave out; {source} does not.")
@@ -55,9 +70,23 @@ def load(
 
         train, validation, test = read_benchmark(source, sentences_only, fold or 0)
         return Splits(train, validation, test)
-    path = Path(source)
+    path = Path(source).expanduser()
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)
-    table = read_csv(path, text_column, label_column, encoding)
-    rows = tf.data.Dataset.from_tensor_slices((as_texts(table.texts), as_texts(table.labels)))
-    return Splits(rows, reading=table.reading)
+    columns = (text_column, label_column, weight_column)
+    tables = read_splits(path, Choices(*columns, label_separator, header, sheet, encoding))
+    tidy_labels(tables.values(), labels)
+    multi_label = any(table.multi_label for table in tables.values())
+    readings = {split: review(table, path) for split, table in tables.items()}
+    parts = {split: _dataset(table, multi_label) for split, table in tables.items()}
+    return Splits(parts["train"], parts.get("validation"), parts.get("test"), readings["train"])
+
+
+def _dataset(table: Table, multi_label: bool) -> tf.data.Dataset:
+    labels = as_texts([label for row in table.labels for label in row])
+    if multi_label:
+        labels = tf.RaggedTensor.from_row_lengths(labels, [len(row) for row in table.labels])
+    weights = [tf.constant(table.weights, tf.float32)] if table.weights else []
+    rows = tf.data.Dataset.from_tensor_slices((as_texts(table.texts), labels, *weights))
+    # Slices of a ragged tensor are declared ragged, although each is a plain vector.
+    return rows.map(lambda *row: row) if multi_label else rows

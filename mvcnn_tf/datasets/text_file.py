@@ -48,7 +48,7 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = -1) -> It
     """The file's lines with their endings. One of over `longest` characters comes in pieces."""
     try:
         if encoding is None:
-            encoding = _detect_encoding(path)
+            encoding = detect_encoding(path)
         with reading(path) as data, io.TextIOWrapper(data, encoding, newline="") as file:
             yield file.readline(longest).removeprefix("\ufeff")
             yield from iter(lambda: file.readline(longest), "")
@@ -58,15 +58,17 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = -1) -> It
         raise InputError(f"{path} is not {encoding} text ({error}). Pass --encoding.") from None
 
 
-def _detect_encoding(path: Path) -> str:
+def detect_encoding(path: Path, notice: bool = True) -> str:
     with reading(path) as file:
         sample = file.read(_SAMPLE_BYTES)
+    if not sample:
+        return "utf-8"
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise InputError(f"{path} is not a text file. Save it as plain text or CSV.")
     if found["encoding"] == "ascii":
         return "utf-8"  # the sample is only the start of the file
-    if not found["encoding"].lower().startswith("utf"):
+    if notice and not found["encoding"].lower().startswith("utf"):
         logger.warning(
             "%s: read as %s. If that is wrong, pass --encoding.", path, found["encoding"]
         )

@@ -1,20 +1,27 @@
-"""Accuracy, macro-F1 and per-class scores."""
+"""Accuracy, F1, calibration and per-class scores."""
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypedDict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-import tensorflow as tf
-from sklearn import metrics
+import numpy as np
+from sklearn import preprocessing
 
-from mvcnn_tf.datasets.examples import as_examples, to_python
+from mvcnn_tf.datasets.examples import to_python
 from mvcnn_tf.errors import InputError
-from mvcnn_tf.models.labels import label_name
+from mvcnn_tf.evaluation.calibration import calibration_error
+from mvcnn_tf.models.fitting import validation_examples
+from mvcnn_tf.models.labels import as_set, label_name
 
 if TYPE_CHECKING:
     from mvcnn_tf.models.classifier import TextClassifier
 
 logger = logging.getLogger(__name__)
+
+_RANKS = (1, 3, 5)
+
+Names = tuple[str, ...]  # a text's labels; one, unless the model is multi-label
 
 
 class ClassScores(TypedDict):
@@ -25,39 +32,106 @@ class ClassScores(TypedDict):
 
 
 class Scores(TypedDict):
+    """For multi-label data, `accuracy` is the share of texts with exactly the right labels."""
+
     accuracy: float
     macro_f1: float
     examples: int
     classes: dict[str, ClassScores]
+    calibration_error: NotRequired[float]
+    micro_f1: NotRequired[float]
+    precision_at_k: NotRequired[dict[str, float]]
+    recall_at_k: NotRequired[dict[str, float]]
 
 
-def score_model(model: "TextClassifier", rows: tf.data.Dataset) -> Scores:
-    """Scores on (text, label) pairs. A label that the model lacks counts as a wrong answer."""
-    predicted = [label_name(label) for label in model.classify(rows)]
-    chunks = as_examples(rows).chunks.as_numpy_iterator()
-    truth = [label_name(label) for chunk in chunks for label in to_python(chunk["label"])]
-    known = [label_name(label) for label in model.labels]
-    if unseen := sorted(set(truth) - set(known)):
-        if set(truth).isdisjoint(known):
+@dataclass(frozen=True)
+class Answers:
+    """A model's answers on labelled texts. `names` are the columns of `probabilities`."""
+
+    texts: list[str]
+    truth: list[Names]
+    predicted: list[Names]
+    probabilities: np.ndarray
+    names: Names
+    multi_label: bool
+
+    def top_is_right(self) -> np.ndarray:
+        tops = zip(self.probabilities.argmax(1), self.truth, strict=True)
+        return np.array([self.names[column] in truth for column, truth in tops])
+
+    def scores(self) -> Scores:
+        result = score(self.truth, self.predicted, self.multi_label)
+        result["calibration_error"] = calibration_error(
+            self.probabilities.max(1), self.top_is_right()
+        )
+        if self.multi_label:
+            ranked = np.argsort(-self.probabilities, 1)[:, : max(_RANKS)]
+            pairs = zip(ranked, self.truth, strict=True)
+            hits = np.array([[self.names[c] in truth for c in row] for row, truth in pairs])
+            # Totals over all texts, as fastText reports them.
+            true = max(sum(map(len, self.truth)), 1)
+            result["precision_at_k"] = {str(k): float(hits[:, :k].mean()) for k in _RANKS}
+            result["recall_at_k"] = {str(k): float(hits[:, :k].sum() / true) for k in _RANKS}
+        return result
+
+
+def read_rows(rows: Any) -> tuple[list[str], list[Any]]:
+    """The texts and labels of a dataset or of (texts, labels); a list of labels is a tuple."""
+    chunks = list(validation_examples(rows).chunks.as_numpy_iterator())
+    texts = [text.decode(errors="replace") for chunk in chunks for text in chunk["text"]]
+    return texts, [label for chunk in chunks for label in to_python(chunk["label"])]
+
+
+def answer(model: "TextClassifier", rows: Any, notice: bool = True) -> Answers:
+    """A label that the model lacks counts as a wrong answer."""
+    texts, labels = read_rows(rows)
+    if not model.multi_label and any(isinstance(row, tuple) and len(row) != 1 for row in labels):
+        raise InputError("This model gives each text one label, but these texts have several.")
+    known = model._labels.names
+    spelling = {name.casefold(): name for name in known} | {name: name for name in known}
+
+    def named(row: Any) -> Names:
+        names = map(label_name, as_set(tuple(row) if isinstance(row, list) else row))
+        return tuple(spelling.get(name) or spelling.get(name.casefold(), name) for name in names)
+
+    truth = list(map(named, labels))
+    found = {name for names in truth for name in names}
+    if notice and (unseen := sorted(found - set(known))):
+        if found.isdisjoint(known):
             raise InputError(
-                f"The data's labels, such as {unseen[:5]}, are none of the model's {known[:20]}."
+                f"The data's labels, such as {unseen[:5]}, are none of the model's "
+                f"{list(known[:20])}."
             )
         logger.warning("The model was not trained on %s; those texts count as wrong.", unseen[:20])
-    return score(truth, predicted)
+    probabilities = model.predict(texts, verbose=0)
+    predicted = list(map(named, model._decide(probabilities)))
+    return Answers(texts, truth, predicted, probabilities, known, model.multi_label)
 
 
-def score(truth: Sequence[str], predicted: Sequence[str]) -> Scores:
+def score_model(model: "TextClassifier", rows: Any) -> Scores:
+    """Scores on a dataset of (text, label), or on (texts, labels)."""
+    return answer(model, rows).scores()
+
+
+def score(truth: Sequence[Names], predicted: Sequence[Names], multi_label: bool = False) -> Scores:
     """Scores over the classes that occur in `truth` or in `predicted`."""
-    names = sorted({*truth, *predicted})
-    columns = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=names, zero_division=0
-    )
-    return Scores(
-        accuracy=float(metrics.accuracy_score(truth, predicted)),
-        macro_f1=float(columns[2].mean()),
+    marks = preprocessing.MultiLabelBinarizer(sparse_output=True).fit([*truth, *predicted])
+    true, chosen = marks.transform(truth), marks.transform(predicted)
+    hits, wanted, given = (np.ravel(part.sum(0)) for part in (true.multiply(chosen), true, chosen))
+    columns = [
+        hits / np.maximum(given, 1),
+        hits / np.maximum(wanted, 1),
+        2 * hits / (wanted + given),
+    ]
+    result = Scores(
+        accuracy=float(np.mean([set(a) == set(b) for a, b in zip(truth, predicted, strict=True)])),
+        macro_f1=float(columns[2].mean()) if len(hits) else 0.0,
         examples=len(truth),
         classes={
             name: ClassScores(precision=float(p), recall=float(r), f1=float(f), examples=int(n))
-            for name, p, r, f, n in zip(names, *columns, strict=True)
+            for name, p, r, f, n in zip(marks.classes_, *columns, wanted, strict=True)
         },
     )
+    if multi_label:
+        result["micro_f1"] = float(2 * hits.sum() / max(wanted.sum() + given.sum(), 1))
+    return result

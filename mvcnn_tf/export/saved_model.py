@@ -26,11 +26,14 @@ def export_saved_model(model: "TextNetwork", folder: str | os.PathLike[str]) -> 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         probabilities = model(text)
         names = tf.constant(model._labels.names)
-        return {
+        answer = {
             "probabilities": probabilities,
             "classes": tf.tile(names[None], [tf.size(text), 1]),
             "label": tf.gather(names, tf.argmax(probabilities, 1)),
         }
+        if model.multi_label:
+            answer["selected"] = probabilities >= model.threshold
+        return answer
 
     # A bare module, and not the Keras model, which would bring its optimizer's state along.
     module = tf.Module()
@@ -38,8 +41,11 @@ def export_saved_model(model: "TextNetwork", folder: str | os.PathLike[str]) -> 
     module.tables = [spelling_table(), model._vocabulary.table]
     module.serve = serve
     with staged(target) as draft:
-        tf.saved_model.save(module, str(draft), {"serving_default": serve})
-        _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
+        try:
+            tf.saved_model.save(module, str(draft), {"serving_default": serve})
+            _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
+        except tf.errors.OpError as error:  # how TensorFlow reports a full disk
+            raise OSError(f"Could not write {target}: {error.message.strip():.300}") from error
 
 
 def next_version(base: str | os.PathLike[str]) -> Path:

@@ -2,6 +2,8 @@
 
 from mvcnn_tf.layers.dynamic_k_max_pooling import DynamicKMaxPooling
 from mvcnn_tf.layers.folding import Folding
+from mvcnn_tf.layers.gated_context import GatedContext
+from mvcnn_tf.layers.max_mean_pooling import MaxMeanPooling
 from mvcnn_tf.layers.multichannel_embedding import MultichannelEmbedding
 from mvcnn_tf.layers.nce_head import NCEHead
 from mvcnn_tf.layers.row_bias import RowBias
@@ -13,6 +15,8 @@ from mvcnn_tf.layers.wide_conv import WideConv2D
 __all__ = [
     "DynamicKMaxPooling",
     "Folding",
+    "GatedContext",
+    "MaxMeanPooling",
     "MultichannelEmbedding",
     "NCEHead",
     "RowBias",

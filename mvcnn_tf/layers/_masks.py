@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import tensorflow as tf
 
 Shape = tuple[int | None, ...]
@@ -13,10 +14,20 @@ def flatten_features(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x, [shape[0], shape[1], math.prod(x.shape[2:])])
 
 
-def time_mask(by_feature: tf.Tensor) -> tf.Tensor:
+def spread(by_group: tf.Tensor, group_size: int) -> tf.Tensor:
+    """From a value for each group of adjacent features to one for each; a lone group stays."""
+    groups = by_group.shape[2]
+    return (
+        by_group
+        if groups == 1
+        else tf.gather(by_group, np.repeat(range(groups), group_size), axis=2)
+    )
+
+
+def time_mask(by_group: tf.Tensor, group_size: int) -> tf.Tensor:
     """A `[batch, time]` mask that stock layers can read, with the finer one riding along."""
-    mask = tf.reduce_any(by_feature, 2)
-    mask._by_feature = by_feature
+    mask = tf.reduce_any(by_group, 2)
+    mask._by_feature = spread(by_group, group_size)
     return mask
 
 

@@ -56,8 +56,6 @@ class MultichannelEmbedding(keras.layers.Layer):
     def build(self, input_shape: Shape | None = None) -> None:
         if self.built:
             return
-        # One draw for all: a Keras initializer that is called twice repeats its values.
-        start = self.embeddings_initializer((self.vocabulary_size, sum(self.dims)), "float32")
         self.tables = [
             self.add_weight(
                 name=f"channel_{channel}",
@@ -79,16 +77,40 @@ class MultichannelEmbedding(keras.layers.Layer):
             )
             for channel in self.quantized
         ]
+        if isinstance(self.embeddings_initializer, keras.initializers.Zeros):
+            return
+        # One draw for all: a Keras initializer that is called twice repeats its values.
+        start = self.embeddings_initializer((self.vocabulary_size, sum(self.dims)), "float32")
         for channel, vectors in enumerate(tf.split(start, list(self.dims), 1)):
             self.set_channel(channel, vectors.numpy())
 
     def set_channel(self, channel: int, vectors: np.ndarray) -> None:
         """Fills one channel of a built layer from a `[vocabulary_size, dim]` array."""
-        if channel in self.quantized:
-            scale = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12) / _INT8_MAX
-            self.scales[self.quantized.index(channel)].assign(scale)
-            vectors = np.rint(vectors / scale)
-        self.tables[channel].assign(vectors.astype(self.tables[channel].dtype))
+        for variable, values in self._stored(channel, vectors):
+            variable.assign(values)
+
+    def extended(self, rows: Sequence[np.ndarray]) -> "MultichannelEmbedding":
+        """A copy with more words, whose vectors are `rows[channel]`."""
+        size = self.vocabulary_size + len(rows[0])
+        changes = {"vocabulary_size": size, "embeddings_initializer": "zeros"}
+        longer = self.from_config(self.get_config() | changes)
+        longer.build()
+        for channel, vectors in enumerate(rows):
+            pairs = zip(
+                self._stored(channel, vectors), longer._stored(channel, vectors), strict=True
+            )
+            for (old, added), (new, _) in pairs:
+                new.assign(np.concatenate([old.numpy(), added]))
+        return longer
+
+    def _stored(self, channel: int, vectors: np.ndarray) -> list[tuple[keras.Variable, np.ndarray]]:
+        """A channel's variables, each with its rows for `vectors`."""
+        table = self.tables[channel]
+        if channel not in self.quantized:
+            return [(table, vectors.astype(table.dtype))]
+        scale = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12) / _INT8_MAX
+        scales = self.scales[self.quantized.index(channel)]
+        return [(table, np.rint(vectors / scale).astype(np.int8)), (scales, scale)]
 
     def get_channel(self, channel: int) -> np.ndarray:
         """One channel as a float `[vocabulary_size, dim]` array."""

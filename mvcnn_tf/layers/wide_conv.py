@@ -7,7 +7,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, time_mask
+from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, spread, time_mask
+
+# From this many filters on, a matrix product for each tap beats one for all of them.
+_MANY_FILTERS = 32
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -93,10 +96,28 @@ class WideConv2D(keras.layers.Layer):
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         x = tf.where(feature_mask(inputs, mask), flatten_features(inputs), 0)
+        reached = tf.cast(self._reached(inputs, mask), x.dtype)
+        if self.filters >= _MANY_FILTERS and not self.rowwise:
+            return self._end_to_end(x, reached)
         y = self._convolve_rows(x) if self.rowwise else self._convolve(x)
         y = self.activation(y + self.bias if self.use_bias else y)
-        reached = tf.cast(self._reached(inputs, mask), y.dtype)
-        return y * (reached[..., None] if self.rowwise else reached)
+        return y * (reached[..., None] if self.rowwise else spread(reached, self.filters))
+
+    def _end_to_end(self, x: tf.Tensor, reached: tf.Tensor) -> tf.Tensor:
+        """The whole layer, on all sentences as one line with zeros between them."""
+        widest = max(self.filter_sizes)
+        line = tf.reshape(tf.pad(x, [[0, 0], [0, widest - 1], [0, 0]]), [-1, x.shape[2]])
+        lagged = [line, *(tf.roll(line, lag, 0) for lag in range(1, widest))]
+        y = tf.concat(
+            [
+                tf.add_n([lagged[lag] @ tap for lag, tap in enumerate(tf.unstack(kernel)[::-1])])
+                for kernel in self.kernels
+            ],
+            1,
+        )
+        y = self.activation(tf.nn.bias_add(y, self.bias) if self.use_bias else y)
+        y = tf.reshape(y, [-1, self.filters]) * tf.reshape(reached, [-1, 1])
+        return tf.reshape(y, [*tf.unstack(tf.shape(reached))[:2], len(self.kernels) * self.filters])
 
     def _convolve(self, x: tf.Tensor) -> tf.Tensor:
         """One matrix product for all taps of all sizes, then shifted sums.
@@ -128,21 +149,19 @@ class WideConv2D(keras.layers.Layer):
         return tf.transpose(tf.reshape(y, [rows, batch, time + size - 1, filters]), [1, 2, 0, 3])
 
     def _reached(self, inputs: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
-        """Outputs from the first real step to l - 1 past the last, `[batch, time, 1 or maps]`."""
+        """Outputs from the first real step to l - 1 past the last, `[batch, time, sizes]`."""
         real = tf.reduce_any(feature_mask(inputs, mask), 2, keepdims=True)
         time = tf.shape(inputs)[1]
         steps = tf.range(time + max(self.filter_sizes) - 1)[:, None]
         input_steps = tf.range(time)[:, None]
         first = tf.reduce_min(tf.where(real, input_steps, time), 1, keepdims=True)
         last = tf.reduce_max(tf.where(real, input_steps, -1), 1, keepdims=True)
-        repeats = self.filters if len(self.filter_sizes) > 1 else 1
-        sizes = [size for size in self.filter_sizes for _ in range(repeats)]
-        return (first <= last) & (first <= steps) & (steps < last + sizes)
+        return (first <= last) & (first <= steps) & (steps < last + self.filter_sizes)
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor | None:
         if isinstance(inputs, keras.KerasTensor):
             return None  # A functional model computes its masks again from real tensors.
-        return time_mask(self._reached(inputs, previous_mask))
+        return time_mask(self._reached(inputs, previous_mask), self.filters)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, time, rows = input_shape[:3]

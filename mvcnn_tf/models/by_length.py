@@ -16,7 +16,7 @@ def map_by_length(
     """
     lengths = tf.cast(ids.row_lengths(), tf.int32)
     starts = tf.cast(ids.row_starts(), tf.int32) + 1
-    flat = tf.pad(ids.flat_values, [[1, 0]])  # padding gathers position 0
+    flat = tf.concat([tf.zeros([1], ids.dtype), ids.flat_values], 0)  # padding gathers position 0
     order = tf.argsort(lengths, direction="DESCENDING")
 
     def group(done: tf.Tensor, results: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

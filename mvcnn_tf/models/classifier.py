@@ -16,23 +16,24 @@ from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.examples import as_examples, as_texts
 from mvcnn_tf.datasets.split import held_out
-from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
+from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.errors import InputError
-from mvcnn_tf.evaluation.calibration import fit_temperature
+from mvcnn_tf.evaluation import deletion, filters
+from mvcnn_tf.evaluation.exact_match import ExactMatch
 from mvcnn_tf.export.saved_model import export_saved_model
-from mvcnn_tf.models import fitting
-from mvcnn_tf.models.labels import Label
+from mvcnn_tf.models import fitting, priming
+from mvcnn_tf.models.labels import Label, Labels
 from mvcnn_tf.models.network import TextNetwork
 from mvcnn_tf.text.vocabulary import RESERVED
-from mvcnn_tf.training import pretraining
-from mvcnn_tf.training.callbacks import LinearDecay
+from mvcnn_tf.training import distillation, pretraining
+from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay
+from mvcnn_tf.training.checkpoint import Checkpoint, EpochCheckpoint
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.seeding import derive_seed, reseed_dropout
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
-_SCORING_BATCH = 200
 _STEPS_AT_ONCE_FOR_TINY_BATCHES = 32
 
 
@@ -41,12 +42,14 @@ class TextClassifier(TextNetwork):
     """A compiled `keras.Model` that takes raw strings. `zoo.build` makes one.
 
     Texts are a list, array or Series of strings, or a `tf.data.Dataset` of (text, label).
-    Labels are strings, integers or booleans, or rows of class probabilities.
+    Labels are strings, integers or booleans, rows of class probabilities, or for a multi-label
+    model a list of labels for each text.
     """
 
     def __init__(self, *parts: Any, channels: ChannelSet | None = None, **kwargs: Any) -> None:
         super().__init__(*parts, **kwargs)
         self._unread_channels = channels  # read once the training text says which words matter
+        self._trained_labels = len(self._labels) if self._fits else 0
         self.compile()
 
     def compile(
@@ -68,11 +71,22 @@ class TextClassifier(TextNetwork):
         """
         self._recipe_optimizer = optimizer == "auto"
         self._xla_mode = jit_compile
+        # In a closure, where Keras does not take the metrics for layers of the model.
+        given = (loss, loss_weights, metrics, weighted_metrics, run_eagerly)
+        self._compiled_with = lambda: given
         if self._recipe_optimizer:
             optimizer = OPTIMIZERS[self.recipe.optimizer](self.recipe.learning_rate)
         if steps_per_execution is None:
             tiny = self.recipe.batch_size < 8
             steps_per_execution = _STEPS_AT_ONCE_FOR_TINY_BATCHES if tiny else 1
+        if self.multi_label:
+            loss = "binary_crossentropy" if loss == "categorical_crossentropy" else loss
+            if isinstance(metrics, list | tuple):
+                ours = [m == "accuracy" or isinstance(m, ExactMatch) for m in metrics]
+                metrics = [
+                    ExactMatch(self.threshold) if replace else metric
+                    for metric, replace in zip(metrics, ours, strict=True)
+                ]
         super().compile(
             optimizer=optimizer,
             loss=loss,
@@ -96,7 +110,7 @@ class TextClassifier(TextNetwork):
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool = True,
-        class_weight: Mapping[Any, float] | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         sample_weight: Any = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
@@ -105,12 +119,15 @@ class TextClassifier(TextNetwork):
         validation_freq: int | list[int] = 1,
         *,
         keep_best: bool | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> keras.callbacks.History:
         """Trains, after appending any new words and labels. Arguments keep their Keras meaning.
 
         With no `epochs`, it holds out a tenth of the texts (unless it is given validation data),
         stops early, restores the best epoch and calibrates the probabilities. `keep_best=True`
-        does the same within the given `epochs`. The keys of `class_weight` are labels.
+        does the same within the given `epochs`. The keys of `class_weight` are labels, or it is
+        "balanced". `checkpoint` is a file for the progress so far: the same call on a model built
+        with the same `seed` resumes from it.
         """
         keep_best = epochs is None if keep_best is None else keep_best
         size = batch_size or self.recipe.batch_size
@@ -119,6 +136,8 @@ class TextClassifier(TextNetwork):
         size = batch_size or examples.batch_size or size
         train = tokenize(examples, self.tokenizer)
         labels = self._labels.extended(train.labels)
+        fitting.check_classes(train, self._labels, labels)
+        fitting.notice_cut_texts(train, self.tokenizer.max_tokens)
 
         validation, validation_size = None, validation_batch_size or size
         if validation_data is not None:
@@ -140,15 +159,17 @@ class TextClassifier(TextNetwork):
             train = dataclasses.replace(train, weights=weights)
         if validation is not None:
             validation = validation[: validation_steps and validation_steps * validation_size]
+            validation = fitting.with_known_labels(validation, labels)
             labels.targets(validation.labels)
+        trained = self._trained_labels
         self._learn_words(train.word_counts(), train.sentences, self.recipe.max_words)
-        self._add_labels(labels)
+        self._learn_labels(labels)
         if self.recipe.pretrain_epochs and not self._fits:
             pretraining.pretrain_on_task(self, train, verbose=bool(verbose))
 
         if keep_best and not (batch_size or examples.batch_size):
             size = fitting.automatic_batch_size(self.recipe, len(train))
-        batches = Batches(train, self._vocabulary, targets, size)
+        batches = Batches(train, None if self._lexicon else self._vocabulary, targets, size)
         steps = steps_per_epoch or batches.steps
         if epochs is None:
             epochs = initial_epoch + fitting.automatic_epochs(self.recipe, steps)
@@ -157,14 +178,21 @@ class TextClassifier(TextNetwork):
         self._plan_xla({(size, width): n * passes for width, n in shapes}, self._xla_mode)
         seed = derive_seed(self._seed, self._fits)
         reseed_dropout(self, seed)
-        self._fits += 1
-        self._temperature.assign(1.0)
+        self._fits, self._trained_labels = self._fits + 1, len(labels)
+        priming.prime(self, train, targets, trained)
         self._create_state(tf.constant(targets[:1]), len(labels))
 
         callbacks = list(callbacks or ())
         ours = fitting.rate_callbacks(self.recipe, callbacks) if self._recipe_optimizer else []
         if keep_best:
-            ours.append(fitting.best_epoch_keeper(self.recipe, steps, initial_epoch, epochs))
+            ours.append(fitting.best_epoch_keeper(self, steps, initial_epoch, epochs))
+        saver = None
+        if checkpoint is not None:
+            settings = (self._origin, self.recipe, seed, labels.names, size, steps, epochs)
+            stamp = fitting.fingerprint(settings, train, validation)
+            saver = EpochCheckpoint(Checkpoint(Path(checkpoint), self._run_state(ours), stamp))
+            initial_epoch = max(initial_epoch, saver.position.blocks)
+            callbacks.append(saver)
         scored = None if validation is None else self._batches(validation, validation_batch_size)
         try:
             history = super().fit(
@@ -182,10 +210,15 @@ class TextClassifier(TextNetwork):
             for callback in ours:
                 if isinstance(callback, LinearDecay):
                     callback.restore()
+        if saver:
+            history.history = saver.position.metrics
+            history.epoch = list(range(len(history.history.get("loss", ()))))
         if keep_best:
             self._restart()  # The optimizer's state belongs to the last epoch, not the best.
-            if scored:
-                self._calibrate(scored)
+            if validation is not None:
+                priming.calibrate(self, validation)
+            if self.multi_label:
+                self._compile_again()
         return history
 
     def evaluate(
@@ -242,10 +275,34 @@ class TextClassifier(TextNetwork):
                 [answer(keras.utils.unpack_x_y_sample_weight(batch)[0]) for batch in batches], 0
             )
 
-    def classify(self, texts: Any) -> list[Label]:
-        """The most probable label of each text."""
-        labels = self.labels
-        return [labels[column] for column in self.predict(texts, verbose=0).argmax(1)]
+    def classify(self, texts: Any, threshold: float | None = None) -> list[Any]:
+        """Each text's most probable label, or None if its probability is below `threshold`.
+
+        A multi-label model gives a list of the labels that reach `threshold`, by default its own.
+        """
+        return self._decide(self.predict(texts, verbose=0), threshold)
+
+    def rank(self, texts: Any, k: int = 3) -> list[list[tuple[Label, float]]]:
+        """Each text's `k` most probable labels, with their probabilities."""
+        return self._labels.ranked(self.predict(texts, verbose=0), k)
+
+    def explain(self, text: Any, label: Label | None = None) -> Any:
+        """The words and phrases behind `label`, by default the predicted one: an `Explanation`.
+
+        A list of texts gives a list of them.
+        """
+        if not isinstance(text, str):
+            texts = (x.decode(errors="replace") for x in as_texts(text).numpy())
+            return [self.explain(one, label) for one in texts]
+        self._require_labels()
+        self._require_words()
+        self._explain_function = self._explain_function or deletion.make_scorer(self)
+        return deletion.explain(self, self._explain_function, text, label)
+
+    def top_ngrams(self, texts: Any, count: int = 5) -> list[filters.Filter]:
+        """For each filter of the first convolution, the n-grams in `texts` that excite it most."""
+        self._require_words()
+        return filters.top_ngrams(self, texts, count)
 
     def encode(self, texts: Any) -> np.ndarray:
         """Sentence vectors, `[texts, dim]`: what `encoder` gives and the head takes."""
@@ -283,6 +340,35 @@ class TextClassifier(TextNetwork):
         return pretraining.pretrain(
             self, corpus, epochs, steps, validation, checkpoint, encoding, verbose
         )
+
+    def distill(
+        self,
+        texts: Any,
+        teacher: Any,
+        *,
+        labelled: Any = None,
+        augment: float | None = None,
+        temperature: float = 2.0,
+        teacher_labels: Sequence[Label] | None = None,
+        validation_data: Any = None,
+        exclude: Any = None,
+        **fit_options: Any,
+    ) -> keras.callbacks.History:
+        """An automatic `fit` on a teacher's probabilities for `texts` and variants of them.
+
+        Args:
+            texts: Unlabelled texts. None takes those in a file of probabilities.
+            teacher: A zoo model or its path, `hf:REPO`, or the path of a file of probabilities.
+            labelled: Examples with true labels to train on too: a dataset, or (texts, labels).
+            augment: How many variants of each text the teacher labels: 2, or for a file none.
+            temperature: Divides the teacher's logits. Above 1, it shows more of its doubts.
+            teacher_labels: Your names for the teacher's labels, in its order.
+            validation_data: By default a tenth of `labelled`, or failing that of `texts`.
+            exclude: Texts not to train on, such as a test set's. Validation texts never are.
+            **fit_options: Passed to `fit`.
+        """
+        settings = (labelled, augment, temperature, teacher_labels, validation_data, exclude)
+        return distillation.distill(self, texts, teacher, *settings, fit_options)
 
     def word_vectors(self, channel: int | None = None) -> "KeyedVectors":
         """One channel's word vectors, or all channels joined, as gensim `KeyedVectors`."""
@@ -341,36 +427,49 @@ class TextClassifier(TextNetwork):
 
     def _learn_words(self, counts: Mapping[str, int], sentences: Sentences, limit: int) -> None:
         """Appends up to `limit` of the most frequent new words, and reads the channels if due."""
-        vocabulary = self._vocabulary.extended(list(counts)[:limit])
         if self._unread_channels is None:
-            self._add_words(vocabulary)
+            if not (self._lexicon and self._lexicon.learns_new_words(self.embedding)):
+                self._add_words(self._vocabulary.extended(list(counts)[:limit]))
             return
+        vocabulary = self._vocabulary.extended(list(counts)[:limit])
         words, tables = self._unread_channels.load(vocabulary.words, sentences, self._seed)
         self._add_words(vocabulary.extended(words), tables)
         self._unread_channels = None
 
+    def _learn_labels(self, labels: Labels) -> None:
+        was_multi_label = self.multi_label
+        self._add_labels(labels)
+        if self.multi_label != was_multi_label:
+            self._compile_again()
+
     def _require_words(self) -> None:
+        if self._unread_channels is not None and self._unread_channels.always_at_hand:
+            self._learn_words({}, list, 0)
         if self._unread_channels is not None:
             raise InputError("The channels are read by the first fit or pretrain. Run one first.")
 
-    def _batches(self, examples: Tokenized, size: int | None) -> Batches:
-        targets = self._labels.targets(examples.labels)
-        return Batches(examples, self._vocabulary, targets, size or _SCORING_BATCH)
+    def _compile_again(self) -> None:
+        """With the same arguments, since `multi_label` or `threshold` has changed."""
+        from_recipe, at_once = self._recipe_optimizer, self.steps_per_execution
+        self.compile(self.optimizer, *self._compiled_with(), at_once, self._xla_mode)
+        self._recipe_optimizer = from_recipe
+
+    def _run_state(self, callbacks: Sequence[keras.callbacks.Callback]) -> list[Any]:
+        """All that changes during the epochs, but for the rate, which follows from their number."""
+        return [
+            *self._learned_variables(),
+            *(variable for variable in self.variables if "seed_generator" in variable.path),
+            *(v for v in self.optimizer.variables if v.name != "learning_rate"),
+            *(v for keeper in callbacks if isinstance(keeper, KeepBestEpoch) for v in keeper.state),
+        ]
 
     def _for_loss(self, targets: tf.Tensor) -> tf.Tensor:
         name = self.loss if isinstance(self.loss, str) else getattr(self.loss, "name", "")
-        if targets.shape.rank > 1 or "sparse" in (name or self.loss.__name__).lower():
+        if targets.shape.rank > 1:
+            return tf.cast(targets, tf.float32)
+        if "sparse" in (name or self.loss.__name__).lower():
             return targets
         return tf.one_hot(targets, len(self._labels))
-
-    def _calibrate(self, validation: Batches) -> None:
-        def logits(ids: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            return self._logits_of_ids(ids), *rest
-
-        batches = validation.by_length()
-        traced = tf.function(logits, batches.element_spec, autograph=False)
-        columns = zip(*(traced(*batch) for batch in batches), strict=True)
-        self._temperature.assign(fit_temperature(*map(np.concatenate, columns)))
 
 
 def _over_texts(function: Callable[[tf.Tensor], tf.Tensor]) -> Any:

@@ -1,18 +1,31 @@
 """What `fit` decides for itself: the validation data, the epochs and the callbacks."""
 
+import hashlib
+import logging
 import math
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
+import numpy as np
 
-from mvcnn_tf.datasets.examples import Examples, as_examples
+from mvcnn_tf.datasets.examples import Examples, as_examples, to_python
+from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.errors import InputError
+from mvcnn_tf.models.labels import Labels, label_name
 from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay, ResetAdagrad
 from mvcnn_tf.training.recipe import Recipe
 
+if TYPE_CHECKING:
+    from mvcnn_tf.models.network import TextNetwork
+
+logger = logging.getLogger(__name__)
+
 _MOST_EPOCHS_ON_SMALL_DATA = 25
 _SMALLEST_BATCH = 4
+_LARGEST_BATCH = 256
+_ENOUGH_TO_TELL_IDS = 20
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -30,6 +43,48 @@ def validation_examples(data: Any, **options: Any) -> Examples:
     return labelled_examples(*columns, **options)
 
 
+def with_known_labels(validation: Tokenized, labels: Labels) -> Tokenized:
+    """No epoch can get the other rows right, so they cannot help to choose one."""
+    known = labels.known(validation.labels)
+    if known.all() or not known.any():  # with none, `Labels.targets` names the mistake
+        return validation
+    unseen = sorted(set(to_python(validation.labels[~known])))[:20]
+    logger.warning(
+        "%d validation texts have labels that no training text has, such as %s. They play no part "
+        "in training.",
+        (~known).sum(),
+        unseen,
+    )
+    return validation[known]
+
+
+def check_classes(train: Tokenized, before: Labels, after: Labels) -> None:
+    """Refuses labels that are really ids, and tells of new classes with a single example."""
+    if after.multi or train.labels.ndim > 1:
+        return
+    counts = Counter(map(label_name, to_python(train.labels)))
+    lone = sorted(name for name in counts.keys() - set(before.names) if counts[name] == 1)
+    if len(train) >= _ENOUGH_TO_TELL_IDS and len(lone) > 0.8 * len(train):
+        raise InputError(
+            f"{len(lone):,} of the {len(train):,} texts have a label that no other has, such as "
+            f"{lone[0]!r:.40}, so the labels look like ids. Choose another label column "
+            "(--label-column), or if they are right, give them to zoo.build as labels."
+        )
+    if lone:
+        logger.warning(
+            "%d classes have only one example, too few to learn: %s.", len(lone), lone[:10]
+        )
+
+
+def notice_cut_texts(train: Tokenized, max_tokens: int) -> None:
+    if cut := int((train.lengths >= max_tokens).sum()):
+        logger.warning(
+            "%d texts reach the limit of %d tokens, and are cut there. max_tokens raises it.",
+            cut,
+            max_tokens,
+        )
+
+
 def split_point(examples: int, fraction: float) -> int:
     """Where `validation_split` cuts. As in Keras, the last rows are held out."""
     point = math.floor(examples * (1 - fraction))
@@ -39,20 +94,26 @@ def split_point(examples: int, fraction: float) -> int:
 
 
 def automatic_batch_size(recipe: Recipe, examples: int) -> int:
-    """The recipe's, or less where the most epochs would make fewer than `min_steps` updates."""
+    """The recipe's, unless that makes fewer updates than `min_steps` or more than `max_steps`."""
     enough = examples * _MOST_EPOCHS_ON_SMALL_DATA // max(recipe.min_steps, 1)
-    return min(recipe.batch_size, max(enough, _SMALLEST_BATCH))
+    size = min(recipe.batch_size, max(enough, _SMALLEST_BATCH))
+    if recipe.max_steps:
+        size = max(size, min(-(-examples * recipe.max_epochs // recipe.max_steps), _LARGEST_BATCH))
+    return size
 
 
 def automatic_epochs(recipe: Recipe, steps: int) -> int:
     needed = min(math.ceil(recipe.min_steps / steps), _MOST_EPOCHS_ON_SMALL_DATA)
-    return max(recipe.max_epochs, needed)
+    affordable = max(round(recipe.max_steps / steps), 1) if recipe.max_steps else math.inf
+    return int(min(max(recipe.max_epochs, needed), affordable))
 
 
-def best_epoch_keeper(recipe: Recipe, steps: int, first: int, end: int) -> KeepBestEpoch:
+def best_epoch_keeper(model: "TextNetwork", steps: int, first: int, end: int) -> KeepBestEpoch:
     """On small data, early epochs are too few updates to be anything but lucky."""
+    recipe = model.recipe
     unsettled = min(recipe.min_steps // steps, end - first) // 4
-    return KeepBestEpoch(max(recipe.patience, unsettled), first + unsettled)
+    patience = max(recipe.patience, unsettled)
+    return KeepBestEpoch(model._learned_variables(), patience, first + unsettled, model.multi_label)
 
 
 def rate_callbacks(
@@ -64,3 +125,13 @@ def rate_callbacks(
     if recipe.reset_every and recipe.optimizer == "adagrad":
         callbacks.append(ResetAdagrad(recipe.reset_every))
     return callbacks
+
+
+def fingerprint(settings: object, *parts: Tokenized | None) -> str:
+    """Stands for the data and the settings of a run."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for part in filter(None, parts):
+        digest.update(repr((part.words, part.labels.tolist())).encode())
+        for column in (part.tokens, part.starts, part.lengths, part.weights):
+            digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from mvcnn_tf.datasets.examples import to_python
+from mvcnn_tf.datasets.label_sets import are_sets
 from mvcnn_tf.errors import InputError, unknown_name
 
 Label = str | int | float | bool
+
+MAX_LABELS = 20_000
 
 
 def label_name(label: Label) -> str:
@@ -16,13 +19,21 @@ def label_name(label: Label) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-class Labels:
-    """An immutable list of labels, in the order of the output's columns."""
+def as_set(label: Label | tuple[Label, ...]) -> tuple[Label, ...]:
+    return label if isinstance(label, tuple) else (label,)
 
-    def __init__(self, values: Iterable[Any] = ()) -> None:
+
+class Labels:
+    """An immutable list of labels, in the order of the output's columns.
+
+    With `multi`, a text has any number of them.
+    """
+
+    def __init__(self, values: Iterable[Any] = (), multi: bool = False) -> None:
         if isinstance(values, str):
             raise InputError(f"Expected a list of labels, got the string {values!r}.")
         self.values = tuple(v.item() if isinstance(v, np.generic) else v for v in values)
+        self.multi = multi
         self.names = tuple(map(label_name, self.values))
         self._columns = {name: column for column, name in enumerate(self.names)}
         if len(self._columns) < len(self.values):
@@ -31,22 +42,40 @@ class Labels:
             raise InputError(
                 f"There is only one class, {self.values[0]!r}. A classifier needs at least two."
             )
+        if len(self.values) > MAX_LABELS:
+            raise InputError(
+                f"There are {len(self.values):,} labels, and the limit is {MAX_LABELS:,}. Check "
+                "that they are not ids, or merge the rare ones."
+            )
 
     def __len__(self) -> int:
         return len(self.values)
 
     def extended(self, labels: np.ndarray) -> "Labels":
         """With the new ones among `labels` appended in sorted order, and in their type."""
+        multi = self.multi or are_sets(labels)
         if labels.ndim > 1:
-            return self or Labels(range(labels.shape[1]))
-        found = sorted(set(to_python(labels)))
-        return Labels({label_name(label): label for label in (*self.values, *found)}.values())
+            return Labels(self.values or range(labels.shape[1]), multi)
+        found = sorted({label for row in set(to_python(labels)) for label in as_set(row)})
+        if not (found or self):
+            raise InputError("Every list of labels is empty, so there is nothing to learn.")
+        return Labels({label_name(x): x for x in (*self.values, *found)}.values(), multi)
+
+    def known(self, labels: np.ndarray) -> np.ndarray:
+        """Which examples `targets` can take."""
+        if labels.ndim > 1 or self.multi:
+            return np.ones(len(labels), bool)
+        return np.array([label_name(label) in self._columns for label in to_python(labels)])
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
-        """Column numbers for labels. Rows of class probabilities are checked and kept."""
+        """Column numbers, or with `multi` rows of 0 and 1. Rows of probabilities are kept."""
         if labels.ndim > 1:
-            return self._checked_distributions(labels)
+            return self._checked_rows(labels)
         values = to_python(labels)
+        if self.multi:
+            return self._marks(values)
+        if are_sets(labels):
+            raise InputError("This model gives each text one label, but these texts have lists.")
         columns = {label: self.column(label) for label in dict.fromkeys(values)}
         return np.array([columns[label] for label in values], np.int32)
 
@@ -55,17 +84,48 @@ class Labels:
             raise unknown_name("label (the model was not trained on it)", label, self.names)
         return self._columns[label_name(label)]
 
-    def weights(self, class_weight: Mapping[Any, float], targets: np.ndarray) -> np.ndarray:
+    def ranked(self, probabilities: np.ndarray, k: int) -> list[list[tuple[Label, float]]]:
+        if k < 1:
+            raise InputError(f"k must be 1 or more, got {k}.")
+        orders = np.argsort(-probabilities, 1, kind="stable")[:, :k]
+        pairs = zip(probabilities, orders, strict=True)
+        return [[(self.values[c], float(row[c])) for c in order] for row, order in pairs]
+
+    def totals(self, targets: np.ndarray) -> np.ndarray:
+        """How many examples each class has."""
+        return np.bincount(targets, minlength=len(self)) if targets.ndim == 1 else targets.sum(0)
+
+    def weights(self, class_weight: Mapping[Any, float] | str, targets: np.ndarray) -> np.ndarray:
         """Each example's weight; a class that `class_weight` leaves out has 1."""
         by_column = np.ones(len(self), np.float32)
-        for label, weight in class_weight.items():
-            by_column[self.column(label.item() if hasattr(label, "item") else label)] = weight
-        return by_column[targets] if targets.ndim == 1 else targets @ by_column
+        if class_weight == "balanced":
+            totals = self.totals(targets)
+            by_column[totals > 0] = totals[totals > 0].mean() / totals[totals > 0]
+        elif isinstance(class_weight, str):
+            raise InputError(f"class_weight is 'balanced' or a dictionary, not {class_weight!r}.")
+        else:
+            for label, weight in class_weight.items():
+                if not 0 <= weight < np.inf:
+                    raise InputError(f"The weight of {label!r} must be 0 or more, got {weight}.")
+                by_column[self.column(label.item() if hasattr(label, "item") else label)] = weight
+        if targets.ndim == 1:
+            return by_column[targets]
+        sizes = targets.sum(1, dtype=np.float32)  # several labels give the mean of their weights
+        return np.divide(targets @ by_column, sizes, np.ones_like(sizes), where=sizes > 0)
 
-    def _checked_distributions(self, rows: np.ndarray) -> np.ndarray:
+    def _marks(self, sets: list[Any]) -> np.ndarray:
+        """A label that the model lacks has no column to mark; among many tags some always do."""
+        marks = np.zeros((len(sets), len(self)), np.uint8)
+        for row, labels in zip(marks, sets, strict=True):
+            row[
+                [self._columns[n] for n in map(label_name, as_set(labels)) if n in self._columns]
+            ] = 1
+        return marks
+
+    def _checked_rows(self, rows: np.ndarray) -> np.ndarray:
         rows = rows.astype(np.float32)
-        fits = rows.shape[1:] == (len(self),)
-        if not (fits and (rows >= 0).all() and np.allclose(rows.sum(1), 1, atol=0.01)):
+        fits = rows.shape[1:] == (len(self),) and ((rows >= 0) & (rows <= 1.01)).all()
+        if not (fits and (self.multi or np.allclose(rows.sum(1), 1, atol=0.01))):
             raise InputError(
                 f"Each text takes one label, or {len(self)} class probabilities that sum to 1."
             )

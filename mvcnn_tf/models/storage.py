@@ -1,9 +1,11 @@
 """The format of stored models: a `.keras` archive whose configuration carries two versions."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,7 +17,7 @@ from mvcnn_tf.text import rules
 if TYPE_CHECKING:
     from mvcnn_tf.models.classifier import TextClassifier
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds keys, which a format 1 file takes the defaults of
 MODEL_FILE = "model.keras"
 
 Record = TypeVar("Record")
@@ -23,18 +25,31 @@ Record = TypeVar("Record")
 
 def load_model(path: str | os.PathLike[str]) -> "TextClassifier":
     """Opens a `.keras` file, or the one in a run folder, and runs no code from it."""
+    with _opened(path) as (file, _):
+        return keras.saving.load_model(file.resolve(), safe_mode=True)
+
+
+def stored_name(path: str | os.PathLike[str]) -> str:
+    """The name of the model that `load_model` would give."""
+    with _opened(path) as (_, config):
+        return str(config["name"])
+
+
+@contextlib.contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The file and its model's configuration. What fails inside the block is the file's fault."""
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"There is no model at {file}. Give a .keras file or a run folder.")
     try:
         with zipfile.ZipFile(file) as archive:
-            kind = json.loads(archive.read("config.json")).get("registered_name")
-        if kind != "mvcnn_tf>TextClassifier":
+            stored = json.loads(archive.read("config.json"))
+        if stored.get("registered_name") != "mvcnn_tf>TextClassifier":
             raise InputError("it is a Keras model, but not a classifier from this package.")
-        return keras.saving.load_model(file.resolve(), safe_mode=True)
+        yield file, stored["config"]
     except InputError as error:
         raise InputError(f"Cannot open {file}: {error}") from None
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+    except (zipfile.BadZipFile, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot open {file}: it is damaged, or is not a saved model ({error!s:.200})."
         ) from error

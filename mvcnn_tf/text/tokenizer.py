@@ -36,7 +36,8 @@ class Tokenizer:
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
         """The same for Python strings."""
         tokens = self(tf.constant([to_utf8(text) for text in texts], tf.string))
-        return [[token.decode() for token in row] for row in tokens.to_list()]
+        joined = tf.strings.reduce_join(tokens, 1, separator=" ").numpy()
+        return [row.decode().split(" ") if row else [] for row in joined]
 
 
 def to_utf8(text: str) -> bytes:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from mvcnn_tf.text.tables import static_table
 
 UNKNOWN = 1
-RESERVED = 2  # id 0 is padding
+RESERVED = 2  # id 0 is padding, whose token is ""
 
 
 class Vocabulary:
@@ -24,8 +24,13 @@ class Vocabulary:
 
     @functools.cached_property
     def table(self) -> tf.lookup.StaticHashTable:
-        # A table cannot be empty, so it also holds a key that no token can be.
-        return static_table((" ", *self.words), range(UNKNOWN, len(self)), UNKNOWN)
+        return static_table(("", *self.words), [0, *range(RESERVED, len(self))], UNKNOWN)
+
+    @functools.cached_property
+    def tokens(self) -> tf.Tensor:
+        """The word of each id. The unknown one's is a space, which no token is."""
+        with tf.init_scope():
+            return tf.constant(("", " ", *self.words))
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
         return self.table.lookup(tf.constant(list(words), tf.string)).numpy()

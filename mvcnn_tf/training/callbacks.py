@@ -1,9 +1,11 @@
 """The callbacks behind `fit`'s defaults."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 Logs = dict[str, Any] | None
 
@@ -14,31 +16,43 @@ class KeepBestEpoch(keras.callbacks.Callback):
     Keras's `EarlyStopping` watches one number, and accuracy on a small set ties all the time.
 
     Args:
+        variables: What to restore.
         patience: Stop after this many epochs with no better one.
         first_epoch: Earlier epochs do not count, however lucky.
+        by_loss: Whether to go by the loss alone.
     """
 
-    def __init__(self, patience: float, first_epoch: int) -> None:
+    def __init__(
+        self, variables: Sequence[keras.Variable], patience: float, first_epoch: int, by_loss: bool
+    ) -> None:
         super().__init__()
         self.patience = patience
         self.first_epoch = first_epoch
-        self._best = (-math.inf, -math.inf)
-        self._best_epoch = first_epoch
-        self._weights: list[Any] = []
+        self.by_loss = by_loss
+        self._copies = [(variable, tf.Variable(variable.numpy())) for variable in variables]
+        self._best = tf.Variable([-math.inf, -math.inf, first_epoch], dtype=tf.float64)
+
+    @property
+    def state(self) -> list[tf.Variable]:
+        """What a checkpoint has to hold."""
+        return [self._best, *(copy for _, copy in self._copies)]
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if not logs or "val_loss" not in logs or epoch < self.first_epoch:
             return
-        score = (logs.get("val_accuracy", 0.0), -logs["val_loss"])
-        if score > self._best:
-            self._best, self._best_epoch = score, epoch
-            self._weights = [variable.numpy() for variable in self.model.trainable_weights]
-        elif epoch - self._best_epoch >= self.patience:
+        score = [0.0 if self.by_loss else logs.get("val_accuracy", 0.0), -logs["val_loss"]]
+        *best, best_epoch = self._best.numpy().tolist()
+        if score > best:
+            self._best.assign([*score, epoch])
+            for variable, copy in self._copies:
+                copy.assign(variable.numpy())
+        elif epoch - best_epoch >= self.patience:
             self.model.stop_training = True
 
     def on_train_end(self, logs: Logs = None) -> None:
-        for variable, value in zip(self.model.trainable_weights, self._weights, strict=False):
-            variable.assign(value)
+        if self._best[0] > -math.inf:
+            for variable, copy in self._copies:
+                variable.assign(copy)
 
 
 class LinearDecay(keras.callbacks.Callback):

@@ -1,4 +1,4 @@
-"""A pretraining run's progress, in one file that is replaced whole."""
+"""A training run's progress, in one file that is replaced whole."""
 
 import json
 import time
@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,15 +19,15 @@ _WORK_FOR_EACH_SECOND_OF_SAVING = 20
 
 @dataclass
 class Position:
-    """How far a run has come. `metrics` are those of its last block."""
+    """How far a run has come, in blocks of a corpus or in epochs, and its metrics so far."""
 
     blocks: int = 0
     steps: int = 0
-    metrics: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
 
 
 class Checkpoint:
-    """Holds `variables` and a position. `fingerprint` stands for the corpus and the settings."""
+    """Holds `variables` and a position. `fingerprint` stands for the data and the settings."""
 
     def __init__(self, path: Path, variables: Sequence[keras.Variable], fingerprint: str) -> None:
         self.path, self.variables, self.fingerprint = path, variables, fingerprint
@@ -46,8 +47,8 @@ class Checkpoint:
             raise InputError(f"{self.path} is damaged. Delete it to start again.") from error
         if not matches:
             raise InputError(
-                f"{self.path} comes from another corpus or other settings. Use the same ones, or "
-                "delete it to start again."
+                f"{self.path} was written before the data or the settings changed. Use the same "
+                "ones, or delete it to start again."
             )
         return position
 
@@ -63,3 +64,19 @@ class Checkpoint:
             )
         took = time.monotonic() - started
         self._next_save = started + took * _WORK_FOR_EACH_SECOND_OF_SAVING
+
+
+class EpochCheckpoint(keras.callbacks.Callback):
+    """Saves a `fit` after its epochs. `position.metrics` is the history of all of them."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self._checkpoint = checkpoint
+        self.position = checkpoint.restore()
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        for name, value in (logs or {}).items():
+            self.position.metrics.setdefault(name, []).append(float(value))
+        # A run that stopped early has no epoch left.
+        self.position.blocks = self.params["epochs"] if self.model.stop_training else epoch + 1
+        self._checkpoint.save(self.position)

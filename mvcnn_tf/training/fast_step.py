@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers import MultichannelEmbedding
+from mvcnn_tf.models.word_input import WordInput
 
 # XLA compiles again for each shape, which takes about as long as it saves in this many steps.
 _STEPS_THAT_REPAY_XLA = 5000
@@ -15,12 +15,11 @@ Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices | None
 
 
 class FastStepModel(keras.Model):
-    """A softmax model over word ids. Subclasses give `embedding` and `_logits`.
+    """A classifier over batches of words. Subclasses give `_look_up` and `_logits`.
 
     The look-up and the update stay outside XLA, which would make the tables' gradients dense.
     """
 
-    embedding: MultichannelEmbedding
     optimizer: Any
     train_function: Any
     test_function: Any
@@ -34,8 +33,15 @@ class FastStepModel(keras.Model):
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         raise NotImplementedError
 
-    def _logits_of_ids(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self._logits(self.embedding(ids), tf.not_equal(ids, 0), training)
+    def _look_up(self, words: tf.Tensor, training: bool = False) -> WordInput:
+        raise NotImplementedError
+
+    def _activate(self, logits: tf.Tensor) -> tf.Tensor:
+        return keras.activations.softmax(logits)
+
+    def _finish_step(self, words: WordInput, logits: tf.Tensor, *truth: Any) -> tf.Tensor:
+        """Whatever learns without the optimizer. Returns the logits that the metrics see."""
+        return logits
 
     def _plan_xla(self, steps: Mapping[tuple[int, int], float], mode: bool | str = "auto") -> None:
         """Chooses the (batch, time) shapes to compile, given the `steps` that each will run."""
@@ -70,20 +76,20 @@ class FastStepModel(keras.Model):
         self.compute_metrics(None, self._for_loss(targets), outputs)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        ids, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
-        targets = self._for_loss(targets)
+        ids, classes, weights = keras.utils.unpack_x_y_sample_weight(data)
+        targets = self._for_loss(classes)
         variables = [variable.value for variable in self.trainable_weights]
         with tf.GradientTape() as look_up:
-            vectors = self.embedding(ids)
+            words = self._look_up(ids, training=True)
 
         def numeric(vectors: tf.Tensor, mask: tf.Tensor, targets: tf.Tensor, weights: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(vectors)
-                outputs = keras.activations.softmax(self._logits(vectors, mask, training=True))
-                loss = self.compute_loss(None, targets, outputs, weights)
-            return loss, outputs, tape.gradient(loss, (vectors, variables))
+                logits = self._logits(vectors, mask, training=True)
+                loss = self.compute_loss(None, targets, self._activate(logits), weights)
+            return loss, logits, tape.gradient(loss, (vectors, variables))
 
-        arguments = (vectors, tf.not_equal(ids, 0), targets, weights)
+        arguments = (words.vectors, words.mask, targets, weights)
         if self._xla_shapes and not self.run_eagerly:
             compiled = tf.function(numeric, jit_compile=True, autograph=False)
             matches = tf.equal(tf.shape(ids), sorted(self._xla_shapes))
@@ -91,11 +97,12 @@ class FastStepModel(keras.Model):
             result = tf.cond(pays, lambda: compiled(*arguments), lambda: numeric(*arguments))
         else:
             result = numeric(*arguments)
-        loss, outputs, (of_vectors, direct) = result
+        loss, logits, (of_vectors, direct) = result
 
-        through_rows = look_up.gradient(vectors, variables, output_gradients=of_vectors)
+        through_rows = look_up.gradient(words.vectors, variables, output_gradients=of_vectors)
         self.optimizer.apply(list(map(_add, direct, through_rows)), self.trainable_weights)
         self._loss_tracker.update_state(loss, sample_weight=tf.shape(ids)[0])
+        outputs = self._activate(self._finish_step(words, logits, classes, weights))
         return self.compute_metrics(ids, targets, outputs, weights)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:

@@ -1,7 +1,7 @@
 """The two pretraining objectives, each a throwaway model around a classifier's own layers."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -9,9 +9,13 @@ import tensorflow as tf
 
 from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
-from mvcnn_tf.layers import MultichannelEmbedding, NCEHead
+from mvcnn_tf.layers import NCEHead
+from mvcnn_tf.models.word_input import WordInput
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training.fast_step import FastStepModel
+
+if TYPE_CHECKING:
+    from mvcnn_tf.models.network import TextNetwork
 
 WINDOW = 11
 
@@ -22,18 +26,17 @@ class Objective(FastStepModel):
     The recipe's L2 penalties belong to the supervised task, and are left out of the loss.
     """
 
-    def __init__(
-        self,
-        embedding: MultichannelEmbedding,
-        encoder: keras.Model,
-        vocabulary: Vocabulary,
-        counts: np.ndarray,
-    ) -> None:
+    def __init__(self, network: "TextNetwork", counts: np.ndarray) -> None:
         super().__init__()
-        self.embedding, self.encoder = embedding, encoder
-        self._vocabulary, self._counts = vocabulary, counts
+        self.embedding, self.encoder = network.embedding, network.encoder
+        self.lexicon = network._lexicon
+        self._network_look_up = network._look_up
+        self._vocabulary, self._counts = network._vocabulary, counts
         self._add_head()
         self.built = True
+
+    def _look_up(self, words: tf.Tensor, training: bool = False) -> WordInput:
+        return self._network_look_up(words)  # The recipe's dropout is for the supervised task.
 
     def _add_head(self) -> None:
         raise NotImplementedError
@@ -62,8 +65,8 @@ class NoiseContrastive(Objective):
         ).prefetch(4)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
-        sentences = self.encoder(self.embedding(ids), mask=tf.not_equal(ids, 0))
-        return self.head(sentences, ids)
+        words = self._look_up(ids)
+        return self.head(self.encoder(words.vectors, mask=words.mask), ids)
 
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
@@ -96,7 +99,8 @@ class WindowDiscriminator(Objective):
         )
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return keras.activations.softmax(self._logits_of_ids(ids, training))
+        words = self._look_up(ids)
+        return self._activate(self._logits(words.vectors, words.mask, training))
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         return self.head(self.dropout(self.encoder(vectors, mask=mask), training=training))

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,9 +71,12 @@ def pretrain_on_task(model: "TextClassifier", texts: Tokenized, verbose: bool) -
     run.finish()
 
 
-def _require_words(counts: Mapping[str, int]) -> None:
+def _require_words(counts: Sized) -> None:
     if len(counts) < 2:
-        raise InputError("The corpus has fewer than two different words. Pretrain on more text.")
+        raise InputError(
+            "The corpus has fewer than two different words that the model can know. "
+            "Pretrain on more text."
+        )
 
 
 class _Run:
@@ -97,11 +100,10 @@ class _Run:
         self._counts = np.zeros(len(model._vocabulary), np.int64)
         self._counts[model._vocabulary.ids(counts)] = list(counts.values())
         self._counts[:RESERVED] = 0
+        _require_words(np.flatnonzero(self._counts))
         with seeded_layers(derive_seed(model._seed, len(counts))):
             kind = OBJECTIVES[self.recipe.objective]
-            self.objective: Objective = kind(
-                model.embedding, model.encoder, model._vocabulary, self._counts
-            )
+            self.objective: Objective = kind(model, self._counts)
         optimizer = OPTIMIZERS[self.recipe.pretrain_optimizer](self.recipe.pretrain_learning_rate)
         metrics = ["accuracy"] if self.recipe.objective == "windows" else None
         self.objective.compile(optimizer, metrics=metrics, jit_compile=False)

@@ -19,6 +19,8 @@ class Recipe:
         max_epochs: The most that an automatic `fit` runs, unless `min_steps` needs more.
         min_steps: An automatic `fit` on small data aims for this many updates, with up to 25
             epochs and then with smaller batches.
+        max_steps: On large data it aims for no more than this many, with larger batches and then
+            with fewer epochs; 0 is no limit.
         patience: An automatic `fit` stops after this many epochs with no better one.
         reset_every: AdaGrad's accumulators are emptied after this many epochs; 0 is never.
         vector_range: Random word vectors start uniform in plus or minus this.
@@ -34,6 +36,7 @@ class Recipe:
         pretrain_optimizer: As `optimizer`, for pretraining.
         pretrain_learning_rate: As `learning_rate`.
         pretrain_batch_size: In sentences, or in windows.
+        linear_rate: The learning rate of the linear path, where a model has one.
         pretrain_words: Pretraining takes at most this many of its corpus's words.
     """
 
@@ -59,6 +62,8 @@ class Recipe:
     pretrain_learning_rate: float = 2e-3
     pretrain_batch_size: int = 50
     pretrain_words: int = 100_000
+    max_steps: int = 0
+    linear_rate: float = 0.2
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list

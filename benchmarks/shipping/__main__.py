@@ -1,0 +1,49 @@
+"""Rebuilds shipped weights and their cards. What was made from the old ones is then stale."""
+
+import argparse
+
+import zoo
+from benchmarks.accuracy import kept_model
+from benchmarks.shipping import cards, general, table
+from benchmarks.training import plain_fit, splits
+from mvcnn_tf import datasets, load_model
+from mvcnn_tf.evaluation.scores import score_model
+from zoo import shipped
+
+_GENERAL = {"mvcnn_plus": general.mvcnn_plus, "dcnn_lm": general.dcnn_lm}
+
+
+def rebuild(model: str, name: str) -> None:
+    if name != shipped.GENERAL:
+        _ready(name)
+        return
+    if model in _GENERAL:
+        shipped.write(_GENERAL[model](), name)
+    else:
+        table.rebuild()  # The channels of `mvcnn` are views of the shared table.
+    cards.write(model, name)
+
+
+def _ready(name: str) -> None:
+    """The run with seed 0 of `benchmarks.accuracy`, which is trained here if it was not kept."""
+    if kept_model(name).exists():
+        model = load_model(kept_model(name))
+    else:
+        model = zoo.build("mvcnn_plus", seed=0)
+        plain_fit(model, splits(name))
+    shipped.write(model, name)
+    scores = score_model(shipped.read("mvcnn_plus", name), datasets.load(name).test)
+    cards.write("mvcnn_plus", name, scores["accuracy"])
+
+
+def main() -> None:
+    names = [f"{model}:{shipped.GENERAL}" for model in ("mvcnn", *_GENERAL)]
+    names += [f"mvcnn_plus:{name}" for name in cards.READY]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", nargs="+", choices=names)
+    for weights in parser.parse_args().weights:
+        rebuild(*weights.split(":"))
+
+
+if __name__ == "__main__":
+    main()

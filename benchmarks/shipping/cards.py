@@ -1,0 +1,77 @@
+"""The card that goes beside each set of weights."""
+
+import textwrap
+from collections.abc import Mapping
+
+from zoo import shipped
+
+_TABLE = (
+    "the shared table: spaCy's en_core_web_lg 3.8 (MIT; its vectors CC0) and the token tables of "
+    "roberta-base (MIT), gpt2 (MIT), t5-small (Apache-2.0) and all-mpnet-base-v2 (Apache-2.0)"
+)
+_ENCODER = "intfloat/e5-small-v2 (MIT)"
+_WIKIPEDIA = "English Wikipedia (Wikipedia contributors, CC BY-SA 3.0)"
+_TWEETS = "Sentiment140 (Go, Bhayani and Huang, 2009; no licence is stated)"
+_TREEBANK = "the Stanford Sentiment Treebank (Socher et al., 2013; no licence is stated)"
+_WEB_TEXT = "The vectors are English, and carry the biases of the web text behind them."
+
+_GENERAL: dict[str, Mapping[str, str]] = {
+    "mvcnn": {
+        "summary": "Five pretrained channels, filled in by mutual learning.",
+        "Sources": _TABLE,
+        "Data": f"No labels. Word counts from {_WIKIPEDIA} helped to choose the vocabulary.",
+        "Limits": f"The encoder starts at random. {_WEB_TEXT}",
+    },
+    "mvcnn_plus": {
+        "summary": "An encoder that has learned to match a sentence encoder's vectors.",
+        "Sources": f"{_TABLE}; the sentence encoder {_ENCODER}",
+        "Data": f"No labels, and no test text. 12,000 sentences of {_WIKIPEDIA}, and the text of "
+        f"24,000 training tweets of {_TWEETS}.",
+        "Limits": f"{_WEB_TEXT} In other languages the model starts from nothing.",
+    },
+    "dcnn_lm": {
+        "summary": "Word vectors and convolutions from the window language model.",
+        "Sources": "none but the data",
+        "Data": f"No labels. 2.56 million windows of {_WIKIPEDIA}.",
+        "Limits": "In our runs these weights are no better than a random start; see "
+        "docs/results.md. They know 30,000 English words.",
+    },
+}
+_READY = {
+    "sst2": ("Negative or positive, for film reviews.", f"The phrases of {_TREEBANK}."),
+    "sst5": ("Five grades of sentiment, for film reviews.", f"The phrases of {_TREEBANK}."),
+    "subj": (
+        "Objective or subjective: plot summaries against reviews.",
+        "Folds 1 to 9 of the subjectivity data set (Pang and Lee, 2004; no licence is stated). "
+        "The score is on fold 0, so no other fold is a fair test.",
+    ),
+    "sentiment140": (
+        "Negative or positive, for tweets.",
+        f"1.44 million tweets of {_TWEETS}, labelled by their emoticons, with mentions and links "
+        "masked. The test set has 359 tweets, so the score is good to ±4 points.",
+    ),
+    "trec": (
+        "The kind of answer that a question asks for, of six.",
+        "TREC question classification (Li and Roth, 2002; no licence is stated).",
+    ),
+}
+READY = tuple(_READY)
+
+
+def write(model: str, name: str, accuracy: float | None = None) -> None:
+    if name == shipped.GENERAL:
+        facts = dict(_GENERAL[model]) | {"Score": "None of its own; see docs/results.md."}
+    else:
+        facts = {
+            "summary": _READY[name][0],
+            "Test accuracy": f"{accuracy:.1%}, for these very weights (seed 0, no teacher)",
+            "Sources": f"mvcnn_plus:general, which is made from {_TABLE}, and {_ENCODER}",
+            "Data": _READY[name][1],
+            "Limits": "It is less accurate on other kinds of text, and gives every text one of its "
+            f"labels, however ill they fit. {_WEB_TEXT}",
+        }
+    facts["Rebuild"] = f"`python -m benchmarks.shipping {model}:{name}`"
+    lines = [f"# {model}:{name}", "", facts.pop("summary"), ""]
+    wrapper = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False)
+    lines += [wrapper.fill(f"- {key}: {fact}") for key, fact in facts.items()]
+    shipped.path(model, name).with_suffix(".md").write_text("\n".join(lines) + "\n", "utf-8")

@@ -1,0 +1,93 @@
+"""The general weights, which see no benchmark's labels and no test text."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from benchmarks import language_model
+from benchmarks.shipping.sentence_vectors import texts_and_vectors
+from mvcnn_tf import TextClassifier, load_model
+from mvcnn_tf.datasets.batches import Batches
+from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.tokenized import tokenize
+from mvcnn_tf.models.network import Origin
+from mvcnn_tf.training.callbacks import LinearDecay
+from mvcnn_tf.training.objectives import Objective
+from mvcnn_tf.training.optimizers import RowwiseAdam
+from mvcnn_tf.training.seeding import seeded_layers
+from zoo import registry, shared_table
+
+_MATCHED_AXES = 128
+_MATCHING_EPOCHS = 6
+
+
+def _on_the_shared_table(name: str) -> TextClassifier:
+    """A model with an untrained encoder."""
+    entry, embedding = registry.find(name), shared_table.embedding()
+    with seeded_layers(0):
+        encoder = entry.builder(embedding, entry.architecture)
+    return TextClassifier(
+        embedding,
+        encoder,
+        name=name,
+        words=shared_table.read().words,
+        recipe=entry.recipe,
+        origin=Origin(name, dataclasses.asdict(entry.architecture)),
+        additions=entry.architecture.additions(),
+    )
+
+
+class _Matching(Objective):
+    """Predicts a sentence encoder's vector from ours, through a head that is thrown away."""
+
+    def _add_head(self) -> None:
+        self.head = keras.layers.Dense(_MATCHED_AXES)
+        self.head.build(self.encoder.output_shape)
+
+    def call(self, words: tf.Tensor, training: bool = False) -> tf.Tensor:
+        found = self._look_up(words)
+        return self._logits(found.vectors, found.mask, training)
+
+    def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
+        return self.head(self.encoder(vectors, mask=mask))
+
+    def _activate(self, logits: tf.Tensor) -> tf.Tensor:
+        return logits
+
+    def compute_loss(self, x: Any, y: Any, y_pred: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        return tf.reduce_mean(tf.square(y - y_pred))
+
+
+def mvcnn_plus() -> TextClassifier:
+    model = _on_the_shared_table("mvcnn_plus")
+    texts, vectors = texts_and_vectors()
+    vectors = vectors - vectors.mean(0)
+    targets = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -_MATCHED_AXES:]
+    batches = Batches(
+        tokenize(as_examples(texts), model.tokenizer), None, targets / targets.std(), 48
+    )
+    ngrams = model._lexicon and model._lexicon.ngrams
+    assert ngrams is not None
+    ngrams.trainable = False  # its rows are left for the user's own words and language
+    with seeded_layers(0):
+        matching = _Matching(model, np.zeros(0))
+    matching.compile(RowwiseAdam(3e-3), jit_compile=False)
+    matching.fit(
+        batches.shuffled(seed=0),
+        steps_per_epoch=batches.steps,
+        epochs=_MATCHING_EPOCHS,
+        callbacks=[LinearDecay()],
+        shuffle=False,
+        verbose=2,
+    )
+    ngrams.trainable = True
+    return model
+
+
+def dcnn_lm() -> TextClassifier:
+    if not language_model.WEIGHTS.exists():
+        language_model.main()
+    return load_model(language_model.WEIGHTS)

@@ -1,0 +1,63 @@
+"""`mvcnn distill`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, TextIO
+
+from mvcnn_cli import inputs, run_folder, training_run
+from mvcnn_cli.reading import Reader
+from mvcnn_tf import datasets
+from mvcnn_tf.datasets.split import split_validation
+from mvcnn_tf.evaluation.report import make_report
+
+
+def run(arguments: Namespace, results: TextIO) -> None:
+    with run_folder.claimed(arguments.out):
+        training_run.check_folder(arguments)
+        _distill(arguments, results)
+
+
+def _distill(arguments: Namespace, results: TextIO) -> None:
+    model, reader = inputs.build_model(arguments, freeze=arguments.freeze), Reader(arguments)
+    texts = reader.texts(arguments.data)
+    labelled = validation = test = None
+    if arguments.labelled:
+        data = reader.load(arguments.labelled, model.labels)
+        labelled, validation, test = data.train, data.validation, data.test
+    elif arguments.data in datasets.NAMES:
+        data = reader.load(arguments.data)
+        validation, test = data.validation, data.test
+    if arguments.validation:
+        validation = reader.load_split(arguments.validation, "validation", model.labels)
+    if arguments.test:
+        test = reader.load_split(arguments.test, "test", model.labels)
+    facts = {
+        "teacher": arguments.teacher,
+        "data_fingerprint": training_run.fingerprint(texts, labelled, validation),
+    }
+    if training_run.is_finished(arguments, facts["data_fingerprint"]):
+        return
+    if validation is None and labelled is not None:
+        labelled, validation = split_validation(labelled)
+
+    history = model.distill(
+        texts,
+        _teacher(arguments.teacher),
+        labelled=labelled,
+        augment=arguments.augment,
+        temperature=arguments.temperature,
+        teacher_labels=arguments.teacher_labels,
+        validation_data=validation,
+        exclude=test,
+        **training_run.fit_options(arguments),
+    )
+    splits = training_run.scored_splits(validation=validation, test=test)
+    report = make_report(model, labelled, splits, history.history, {})
+    if validation is None and (agreement := history.history.get("val_accuracy")):
+        print(f"With no true labels to check, it agrees with its teacher on {max(agreement):.1%}.")
+    training_run.finish(arguments, reader, model, report, facts, results)
+
+
+def _teacher(source: str) -> Any:
+    is_a_name = ":" in source and not source.startswith("hf:") and not Path(source).exists()
+    return inputs.open_model(source) if is_a_name else source

@@ -1,0 +1,45 @@
+"""`mvcnn explain`."""
+
+import dataclasses
+import json
+import sys
+from argparse import Namespace
+from typing import TextIO
+
+from mvcnn_cli import inputs
+from mvcnn_cli.reading import Reader
+from mvcnn_cli.tables import console, print_table
+
+_SHOWN = 8
+
+
+def run(arguments: Namespace, results: TextIO) -> None:
+    model = inputs.open_model(arguments.model)
+    if arguments.filters:
+        filters = model.top_ngrams(Reader(arguments, arguments.model).texts(arguments.filters))
+        if arguments.json:
+            print(json.dumps(list(map(dataclasses.asdict, filters))), file=results)
+        else:
+            rows = [(n, f.size, " | ".join(f.ngrams)) for n, f in enumerate(filters, 1)]
+            print_table(results, ("filter", "size", "n-grams"), rows)
+        return
+
+    text = arguments.text
+    if text is None:
+        text = sys.stdin.buffer.read().decode(errors="replace").rstrip("\r\n")
+    why = model.explain(text, arguments.label)
+    if arguments.json:
+        print(json.dumps(dataclasses.asdict(why)), file=results)
+        return
+    print_table(results, ("label", "probability"), [(str(why.label), why.probability)])
+    print(file=results)
+    console(results).print(why, soft_wrap=True)
+    strongest = sorted(why.words, key=lambda word: -abs(word.score))[:_SHOWN]
+    for kind, spans in (
+        ("word", sorted(strongest, key=lambda w: -w.score)),
+        ("phrase", why.phrases),
+    ):
+        if spans:
+            print(file=results)
+            rows = [(span.text, span.score, span.start, span.end) for span in spans]
+            print_table(results, (kind, "score", "start", "end"), rows)

@@ -1,0 +1,88 @@
+"""Predictions as JSON lines, or as columns added to the user's rows."""
+
+import csv
+import json
+from collections.abc import Sequence
+from typing import Any, TextIO
+
+import numpy as np
+
+from mvcnn_tf import TextClassifier
+from mvcnn_tf.datasets.files.columns import NUMBER
+from mvcnn_tf.datasets.files.layout import Layout
+
+Answer = dict[str, Any]
+
+_FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
+
+
+def answers(
+    model: TextClassifier, probabilities: np.ndarray, top_k: int | None, threshold: float | None
+) -> list[Answer]:
+    tops = zip(probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
+    labels, least = model.labels, threshold or 0
+    rows: list[Answer] = [
+        {"label": labels[column] if chance >= least else None, "probability": round(chance, 6)}
+        for column, chance in tops
+    ]
+    if model.multi_label:
+        for row, chosen in zip(rows, model._decide(probabilities, threshold), strict=True):
+            row["labels"] = chosen
+    if top_k:
+        for row, ranked in zip(rows, model._labels.ranked(probabilities, top_k), strict=True):
+            row["top"] = [{"label": label, "probability": round(p, 6)} for label, p in ranked]
+    return rows
+
+
+class JsonLines:
+    def __init__(self, results: TextIO) -> None:
+        self._results = results
+
+    def write(self, inputs: Sequence[Any], rows: Sequence[Answer]) -> None:
+        self._results.write("".join(json.dumps(row) + "\n" for row in rows))
+
+
+class AddedColumns:
+    """`layout` is None for one text a line. Only cells from a CSV file are written unguarded."""
+
+    def __init__(
+        self, results: TextIO, layout: Layout | None, example: Answer, separator: str
+    ) -> None:
+        self._separator = separator
+        self._as_they_were = layout is not None and layout.sheet.is_delimited
+        self._writer = csv.writer(results, delimiter=layout.sheet.delimiter if layout else ",")
+        self._width = max(len(row.cells) for row in layout.sheet.rows()) if layout else 1
+        header: list[str] | None = ["text"]
+        if layout is not None:
+            self._writer.writerows(self._own(row.cells) for row in layout.titles)
+            header = layout.header.cells if layout.header else layout.sheet.names
+        if header:
+            taken = {name.strip().casefold() for name in header}
+            prefix = "predicted_"
+            while any(prefix + name in taken for name in self._cells(example)):
+                prefix = f"new_{prefix}"
+            added = [prefix + name for name in self._cells(example)]
+            self._writer.writerow(self._own(header) + added)
+
+    def write(self, inputs: Sequence[Any], rows: Sequence[Answer]) -> None:
+        for cells, row in zip(inputs, rows, strict=True):
+            self._writer.writerow([*self._own(cells), *map(_guarded, self._cells(row).values())])
+
+    def _own(self, cells: Sequence[str]) -> list[str]:
+        kept = list(cells if self._as_they_were else map(_guarded, cells))
+        return kept + [""] * (self._width - len(kept))
+
+    def _cells(self, row: Answer) -> dict[str, Any]:
+        cells = {"label": row["label"], "probability": row["probability"]}
+        if "labels" in row:
+            cells["labels"] = self._separator.join(map(str, row["labels"]))
+        for rank, entry in enumerate(row.get("top", ())[1:], 2):
+            cells |= {f"{name}_{rank}": value for name, value in entry.items()}
+        return cells
+
+
+def _guarded(value: Any) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    text = "" if value is None else str(value)
+    is_formula = text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if is_formula and not NUMBER.fullmatch(text) else text

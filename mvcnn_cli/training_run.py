@@ -1,0 +1,130 @@
+"""What `train` and `distill` share: resuming, scoring and writing the run."""
+
+import hashlib
+import math
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+import keras
+import tensorflow as tf
+
+from mvcnn_cli import run_folder
+from mvcnn_cli.reading import Reader
+from mvcnn_cli.tables import print_table
+from mvcnn_tf import InputError, TextClassifier
+from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.evaluation.report import Report
+from mvcnn_tf.models.storage import MODEL_FILE
+
+_WORK_FOR_EACH_SECOND_OF_SAVING = 30
+
+
+def check_folder(arguments: Namespace) -> None:
+    """Before any reading: whether this run may write to --out."""
+    checkpoint = arguments.out / run_folder.CHECKPOINT_FILE
+    if arguments.resume:
+        return
+    if arguments.overwrite:
+        checkpoint.unlink(missing_ok=True)
+    elif checkpoint.exists():
+        raise InputError(
+            f"{arguments.out} holds an unfinished run. --resume it, or --overwrite it."
+        )
+    else:
+        run_folder.check_free(arguments.out)
+
+
+def fingerprint(*parts: Any) -> str:
+    """Stands for datasets or lists of texts, in `metrics.json`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        for chunk in () if part is None else as_examples(part).chunks.as_numpy_iterator():
+            digest.update(repr([column.tolist() for column in chunk.values()]).encode())
+    return digest.hexdigest()
+
+
+def is_finished(arguments: Namespace, data: str) -> bool:
+    """Whether --resume has nothing left to do."""
+    record = run_folder.read_record(arguments.out)
+    if not record or arguments.overwrite or (arguments.out / run_folder.CHECKPOINT_FILE).exists():
+        return False
+    if record.get("data_fingerprint") != data:
+        raise InputError(
+            f"{arguments.out} holds a finished run, and the data has changed since. Choose another "
+            f"--out, with --weights {arguments.out} to train on from it."
+        )
+    print(f"{arguments.out} is already finished.")
+    return True
+
+
+def fit_options(arguments: Namespace) -> dict[str, Any]:
+    replaces_a_run = (arguments.out / run_folder.METRICS_FILE).exists()
+    return {
+        "epochs": arguments.epochs,
+        "keep_best": True,
+        "verbose": 1 if sys.stderr.isatty() else 2,
+        "checkpoint": arguments.out / run_folder.CHECKPOINT_FILE,
+        "callbacks": [] if replaces_a_run else [_SaveBestSoFar(arguments.out / MODEL_FILE)],
+    }
+
+
+def scored_splits(**parts: tf.data.Dataset | None) -> dict[str, tf.data.Dataset]:
+    return {name: rows for name, rows in parts.items() if rows is not None}
+
+
+def finish(
+    arguments: Namespace,
+    reader: Reader,
+    model: TextClassifier,
+    report: Report,
+    facts: Mapping[str, Any],
+    results: TextIO,
+) -> None:
+    others = {"previous": report.previous, "baseline": report.baseline}
+    record = {
+        "model": model.name,
+        "seed": arguments.seed,
+        "validation": None,
+        **report.scores,
+        **{name: scores for name, scores in others.items() if scores},
+        **({"threshold": model.threshold} if model.multi_label else {}),
+        **facts,
+        "history": report.history,
+        "reading": reader.remembered,
+    }
+    run_folder.write_run(arguments.out, model, record, report.html())
+    print(f"Wrote {arguments.out}")
+    groups = {"": report.scores, ", previous model": report.previous, ", TF-IDF": report.baseline}
+    rows = [
+        (f"{split}{whose}", scores["accuracy"], scores["macro_f1"], scores["examples"])
+        for whose, group in groups.items()
+        for split, scores in group.items()
+    ]
+    if folds := facts.get("cross_validation"):
+        rows.append(("cross-validation", folds["accuracy"], folds["macro_f1"], folds["examples"]))
+    if rows:
+        print_table(results, ("split", "accuracy", "macro-F1", "examples"), rows)
+
+
+class _SaveBestSoFar(keras.callbacks.Callback):
+    """So that a run which never ends still leaves a model, though an uncalibrated one."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self._least_loss = math.inf
+        self._next_save = 0.0
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float] | None = None) -> None:
+        loss, started = (logs or {}).get("val_loss", -epoch), time.monotonic()
+        is_last = epoch + 1 == self.params["epochs"]
+        if loss < self._least_loss and started >= self._next_save and not is_last:
+            self.model.save(self.path)
+            self._least_loss = loss
+            self._next_save = (
+                started + (time.monotonic() - started) * _WORK_FOR_EACH_SECOND_OF_SAVING
+            )

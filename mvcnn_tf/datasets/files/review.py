@@ -1,0 +1,97 @@
+"""Tidies the labels that were read, and reports what a user should know before training."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mvcnn_tf.datasets.files.table import Skipped, Table, some
+from mvcnn_tf.datasets.split import text_key
+
+logger = logging.getLogger(__name__)
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file was read.
+
+    Attributes:
+        text_columns: By name, or where `header` is false by position from 1.
+        label_column: The same.
+        skipped_lines: The lines of the rows that gave no example.
+        skipped: The same rows, each with its file and the reason.
+        header: Whether the columns had names.
+        multi_label: Whether a text has a list of labels.
+        repeated_texts: How many rows repeat an earlier one's text.
+        conflicting_texts: How many texts occur with different labels.
+    """
+
+    text_columns: list[str]
+    label_column: str
+    skipped_lines: list[int]
+    skipped: list[Skipped] = field(default_factory=list)
+    header: bool = True
+    multi_label: bool = False
+    repeated_texts: int = 0
+    conflicting_texts: int = 0
+
+
+def tidy_labels(tables: Iterable[Table], known: Sequence[Any] = ()) -> None:
+    """Gives labels that differ only in form one spelling: the `known` one, or the commonest."""
+    tables = list(tables)
+    counts = Counter(label for table in tables for labels in table.labels for label in labels)
+    tidy = {label: _tidied(label) for label, _ in counts.most_common()}
+    exact = {str(label) for label in known}
+    spelling = {_tidied(str(label)).casefold(): str(label) for label in known}
+    final = {
+        label: label if label in exact else spelling.setdefault(plain.casefold(), plain)
+        for label, plain in tidy.items()
+    }
+    recased = {(tidy[old], new) for old, new in final.items() if tidy[old] != _tidied(new)}
+    if recased:
+        merged = some(sorted(f"{old!r} into {new!r}" for old, new in recased))
+        logger.warning("Merged labels that differ only in case: %s.", merged)
+    for table in tables:
+        sets = {old: tuple(dict.fromkeys(final[x] for x in old)) for old in set(table.labels)}
+        table.labels = [sets[labels] for labels in table.labels]
+
+
+def _tidied(label: str) -> str:
+    label = " ".join(unicodedata.normalize("NFC", label).split())
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(label)) else label
+
+
+def review(table: Table, source: object) -> Reading:
+    by_reason = defaultdict(list)
+    for row in table.skipped:
+        by_reason[row.file, row.reason].append(row.line)
+    for (file, reason), lines in by_reason.items():
+        what = f"with {reason}" if reason.startswith("no ") else f"that hold {reason}"
+        logger.warning("%s: skipped %d rows %s (lines %s).", file, len(lines), what, some(lines))
+
+    first: dict[int, tuple[str, ...]] = {}
+    conflicts = {}
+    for text, labels in zip(table.texts, table.labels, strict=True):
+        key = text_key(text)
+        if set(first.setdefault(key, labels)) != set(labels):
+            conflicts[key] = text
+    if conflicts:
+        logger.warning(
+            "%s: %d texts occur with conflicting labels, such as %.80r. All their rows are kept.",
+            *(source, len(conflicts), next(iter(conflicts.values()))),
+        )
+    return Reading(
+        table.text_columns,
+        table.label_column,
+        [row.line for row in table.skipped],
+        table.skipped,
+        table.has_header,
+        table.multi_label,
+        repeated_texts=len(table.texts) - len(first),
+        conflicting_texts=len(conflicts),
+    )

@@ -1,0 +1,75 @@
+"""What every format is read into, and the user's say in how."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mvcnn_tf.datasets.text_file import read_lines
+from mvcnn_tf.errors import InputError
+
+MAX_LINE_CHARACTERS = 16 << 20
+
+Column = str | int  # a name, or a position counted from 1
+
+
+class Several(str):
+    """A cell that held a list. As a string, it is the items with spaces between them."""
+
+    items: tuple[str, ...]
+
+    def __new__(cls, items: Sequence[str]) -> "Several":
+        cell = super().__new__(cls, " ".join(items))
+        cell.items = tuple(items)
+        return cell
+
+
+class Row(NamedTuple):
+    """`line` is where the row starts, from 1; in a format without lines, its number."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        """Up to the last cell that holds anything."""
+        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1].strip()), 0)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Rows that can be read again. A format that names its columns gives `names`."""
+
+    path: Path
+    rows: Callable[[], Iterator[Row]]
+    names: list[str] | None = None
+    delimiter: str = ","
+    is_delimited: bool = False
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The arguments of `datasets.load` that are about files; None is found from the file."""
+
+    text_column: Column | Sequence[Column] | None = None
+    label_column: Column | None = None
+    weight_column: Column | None = None
+    label_separator: str | None = None
+    header: bool | None = None
+    sheet: Column | None = None
+    encoding: str | None = None
+
+
+class NotInFile(InputError):
+    """A column or a sheet was named that the file does not have."""
+
+
+def bounded_lines(path: Path, encoding: str | None) -> Iterator[str]:
+    for number, line in enumerate(read_lines(path, encoding, MAX_LINE_CHARACTERS + 1), 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{path}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
+                "characters. Shorten it, or check that the file has line breaks."
+            )
+        if line:
+            yield line

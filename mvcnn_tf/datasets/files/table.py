@@ -1,0 +1,113 @@
+"""The labelled examples of one file, and what was left out."""
+
+import logging
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mvcnn_tf.datasets.files.columns import parts
+from mvcnn_tf.datasets.files.formats import open_sheet
+from mvcnn_tf.datasets.files.layout import Layout, find_layout
+from mvcnn_tf.datasets.files.sheet import Choices, Row, Several
+from mvcnn_tf.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A row that gave no example."""
+
+    file: str
+    line: int
+    reason: str
+
+
+@dataclass
+class Table:
+    """Each text has a tuple of labels, of one unless `multi_label`."""
+
+    texts: list[str] = field(default_factory=list)
+    labels: list[tuple[str, ...]] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    multi_label: bool = False
+    text_columns: list[str] = field(default_factory=list)
+    label_column: str = ""
+    has_header: bool = False
+
+    def add(self, other: "Table") -> None:
+        self.texts += other.texts
+        self.labels += other.labels
+        self.weights += other.weights
+        self.skipped += other.skipped
+        self.multi_label |= other.multi_label
+
+
+def read_table(path: Path, choices: Choices) -> Table:
+    sheet = open_sheet(path, choices)
+    rows = [row for row in sheet.rows() if row.width]
+    layout = find_layout(sheet, rows, choices, labelled=True)
+    columns, at = layout.columns, layout.columns.label
+    assert at is not None
+    rows = [row for row in rows if row.line > layout.before_data]
+    table = Table(
+        skipped=[Skipped(str(path), row.line, "a title above the table") for row in layout.titles],
+        multi_label=bool(choices.label_separator),
+        text_columns=[columns.names[column] for column in columns.texts],
+        label_column=columns.names[at],
+        has_header=layout.header is not None or sheet.names is not None,
+    )
+    spilled = [row.line for row in rows if len(row.cells) > layout.width < row.width]
+    regular = (row for row in rows if spilled and at < row.width <= layout.width)
+    known = {row.cells[at].strip().casefold() for row in regular}
+
+    for row in rows:
+        cells = layout.fitted(row, known)
+        text, cell = layout.text(cells), cells[at]
+        labels = tuple(filter(None, map(str.strip, parts(cell, choices.label_separator))))
+        if layout.header and row.cells == layout.header.cells:
+            table.skipped.append(Skipped(str(path), row.line, "the header again"))
+        elif not labels and not isinstance(cell, Several):  # an empty list means that none apply
+            table.skipped.append(Skipped(str(path), row.line, "no label"))
+        elif not text:
+            table.skipped.append(Skipped(str(path), row.line, "no text"))
+        else:
+            table.texts.append(text)
+            table.labels.append(labels)
+            table.multi_label |= len(labels) != 1
+            if columns.weight is not None:
+                table.weights.append(_weight(layout, row, cells[columns.weight]))
+
+    if not table.texts:
+        if any(skipped.reason == "no text" for skipped in table.skipped):
+            raise InputError(
+                f"{path}: column {table.text_columns[0]!r} is empty. Pass --text-column."
+            )
+        raise InputError(f"{path} has no row with a label in column {table.label_column!r}.")
+    texts = " + ".join(map(repr, table.text_columns))
+    how = "" if table.has_header else ", with no header"
+    logger.info("%s: text from column %s, labels from %r%s.", path, texts, table.label_column, how)
+    if spilled:
+        logger.warning(
+            "%s: in %d rows the text spills into further columns, and was joined (lines %s).",
+            *(path, len(spilled), some(spilled)),
+        )
+    return table
+
+
+def some(items: list[int] | list[str]) -> str:
+    return ", ".join(map(str, items[:10])) + (", ..." if len(items) > 10 else "")
+
+
+def _weight(layout: Layout, row: Row, cell: str) -> float:
+    try:
+        weight = float(cell.replace(",", ".") if layout.sheet.delimiter == ";" else cell)
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < math.inf:
+        raise InputError(
+            f"{layout.sheet.path}, line {row.line}: the weight {cell!r:.40} must be a number, 0 or "
+            "more."
+        )
+    return weight

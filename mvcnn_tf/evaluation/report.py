@@ -1,0 +1,145 @@
+"""One offline page on how good a model is, and where it fails."""
+
+import os
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+
+from mvcnn_tf.atomic import staged
+from mvcnn_tf.evaluation.baseline import TfidfBaseline
+from mvcnn_tf.evaluation.calibration import reliability
+from mvcnn_tf.evaluation.explanation import Explanation
+from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, read_rows, score
+from mvcnn_tf.models.labels import as_set, label_name
+from mvcnn_tf.text.rules import BYTES_PER_TOKEN
+
+if TYPE_CHECKING:
+    from mvcnn_tf.models.classifier import TextClassifier
+
+_MISTAKES = 12
+_CONFUSIONS = 10
+_MOST_CLASSES_IN_THE_MATRIX = 120
+# The baseline trains on a sample if characters times (1 + classes / 10) would come to more.
+_BASELINE_BUDGET = 12_000_000
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the page shows. The details are of the last of `scores`, which is by split."""
+
+    name: str
+    trained_on: int
+    history: Mapping[str, Sequence[float]]
+    scores: dict[str, Scores]
+    baseline: dict[str, Scores]
+    baseline_trained_on: int
+    previous: Mapping[str, Scores]
+    answers: Answers | None
+    mistakes: list[tuple[Names, Explanation]]
+
+    def html(self) -> str:
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("mvcnn_tf.evaluation"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        details: dict[str, Any] = {}
+        if answers := self.answers:
+            details["bins"] = reliability(answers.probabilities.max(1), answers.top_is_right())
+            details |= _confusion(answers)
+        return environment.get_template("report.html").render(vars(self) | details)
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: "TextClassifier",
+    train: Any,
+    *,
+    validation: Any = None,
+    test: Any = None,
+    history: Any = None,
+    previous: "TextClassifier | None" = None,
+) -> None:
+    """Writes the page that `mvcnn train` does.
+
+    Args:
+        path: The HTML file.
+        model: The trained model.
+        train: What the TF-IDF baseline trains on: a dataset, or (texts, labels).
+        validation: Examples to score, in the same form.
+        test: The same. The details are of these if they are given.
+        history: What `fit` returned, for the learning curves.
+        previous: An older model, to be scored on the same rows.
+    """
+    parts = {"validation": validation, "test": test}
+    splits = {name: rows for name, rows in parts.items() if rows is not None}
+    before = {} if previous is None else scores_before(previous, splits)
+    report = make_report(model, train, splits, history.history if history else {}, before)
+    with staged(path) as draft:
+        draft.write_text(report.html(), "utf-8", errors="replace")
+
+
+def scores_before(model: "TextClassifier", splits: Mapping[str, Any]) -> dict[str, Scores]:
+    """An old model's scores, which may be on labels that it never met."""
+    return {name: answer(model, rows, notice=False).scores() for name, rows in splits.items()}
+
+
+def make_report(
+    model: "TextClassifier",
+    train: Any,
+    splits: Mapping[str, Any],
+    history: Mapping[str, Sequence[float]],
+    previous: Mapping[str, Scores],
+) -> Report:
+    answers = {name: answer(model, rows) for name, rows in splits.items()}
+    texts, labels = ([], []) if train is None else read_rows(train)
+    work = sum(map(len, texts)) * (1 + len(model.labels) / 10)
+    size = min(len(texts), int(len(texts) * _BASELINE_BUDGET / max(work, 1)) + 2)
+    baseline = {}
+    if answers and work:
+        rows = sorted(random.Random(0).sample(range(len(texts)), size))
+        names = [tuple(map(label_name, as_set(labels[row]))) for row in rows]
+        tfidf = TfidfBaseline([texts[row] for row in rows], names, model.multi_label)
+        baseline = {
+            name: score(part.truth, tfidf.classify(part.texts), model.multi_label)
+            for name, part in answers.items()
+        }
+    last = next(reversed(answers.values()), None)
+    scores = {name: part.scores() for name, part in answers.items()}
+    mistakes = [] if last is None else _mistakes(model, last)
+    return Report(model.name, len(texts), history, scores, baseline, size, previous, last, mistakes)
+
+
+def _mistakes(model: "TextClassifier", answers: Answers) -> list[tuple[Names, Explanation]]:
+    wrong = np.flatnonzero(~answers.top_is_right())
+    surest = wrong[np.argsort(-answers.probabilities[wrong].max(1), kind="stable")[:_MISTAKES]]
+    longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # all that the model read
+    return [(answers.truth[row], model.explain(answers.texts[row][:longest])) for row in surest]
+
+
+def _confusion(answers: Answers) -> dict[str, Any]:
+    """For multi-label data, a true label that was missed against each one given in its place."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    for truth, predicted in zip(answers.truth, answers.predicted, strict=True):
+        pairs.update((name, name) for name in truth if name in predicted)
+        pairs.update(
+            (a, b) for a in truth for b in predicted if a not in predicted and b not in truth
+        )
+    totals = Counter(name for truth in answers.truth for name in truth)
+    seen = totals + Counter(name for predicted in answers.predicted for name in predicted)
+    shown = sorted(name for name, _ in seen.most_common(_MOST_CLASSES_IN_THE_MATRIX))
+    confused = [(*pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
+    return {
+        "pairs": pairs,
+        "totals": totals,
+        "shown": shown,
+        "hidden": len(seen) - len(shown),
+        "confused": confused[:_CONFUSIONS],
+    }

@@ -1,0 +1,42 @@
+"""A channel that is made from a word's spelling."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.text.spelling import Spelling
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class CharacterNGrams(keras.layers.Layer):
+    """Gives any word a vector, from the rows that it and its character n-grams hash to.
+
+    The vector is the sum of those n rows over √n. Rows start at zero, so an n-gram that training
+    never met adds nothing.
+
+    Inputs a `Spelling` and which of its distinct words are `wanted`. Output `[distinct, dim]`, with
+    zeros for the others.
+
+    Args:
+        dim: The width of a vector.
+        buckets: The number of rows.
+    """
+
+    def __init__(self, dim: int, buckets: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.dim = dim
+        self.buckets = buckets
+        self.table = self.add_weight(name="table", shape=(buckets, dim), initializer="zeros")
+        self.built = True
+
+    def call(self, spelling: Spelling, wanted: tf.Tensor) -> tf.Tensor:
+        count = tf.size(spelling.words)
+        hashes = tf.concat([spelling.words, spelling.grams], 0)
+        owners = tf.concat([tf.range(count), spelling.owners], 0)
+        kept = tf.where(tf.gather(wanted, owners))[:, 0]
+        rows = tf.gather(self.table.value, tf.gather(hashes, kept) % self.buckets)
+        return tf.math.unsorted_segment_sqrt_n(rows, tf.gather(owners, kept), count)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "dim": self.dim, "buckets": self.buckets}

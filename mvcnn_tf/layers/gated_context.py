@@ -1,0 +1,48 @@
+"""A gated convolution that lets the context change a word's vector."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.layers._masks import Shape, feature_mask
+
+_RECENT_WORDS = 6
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class GatedContext(keras.layers.Layer):
+    """x + a · sigmoid(b), where a and b are linear in a word's context (Dauphin et al., 2017).
+
+    The context is the word, its two neighbours, the sum of the six words before those over three,
+    the word's place in the text (-1 to 1) and a third of the logarithm of the text's length.
+    A product can flip a word's sense after "not" or "but", which a sum cannot.
+
+    Input and output `[batch, time, features]`. Masked steps come last, and count as zeros.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_masking = True
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        width = input_shape[2]
+        self.kernel = self.add_weight(name="kernel", shape=(4 * width + 2, 2 * width))
+        self.bias = self.add_weight(name="bias", shape=(2 * width,), initializer="zeros")
+
+    def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        real = tf.cast(feature_mask(inputs, mask), inputs.dtype)
+        x, shape = inputs * real, tf.shape(inputs)
+        padded = tf.pad(x, [[0, 0], [_RECENT_WORDS + 1, 1], [0, 0]])
+        before, after = (tf.slice(padded, [0, _RECENT_WORDS + n, 0], shape) for n in (0, 2))
+        recent = tf.slice(tf.nn.avg_pool1d(padded, _RECENT_WORDS, 1, "VALID"), [0, 0, 0], shape)
+        length = tf.maximum(tf.reduce_sum(real, 1, keepdims=True), 1)
+        steps = tf.cast(tf.range(shape[1])[:, None], x.dtype)
+        place = ((2 * steps + 1) / length - 1) * real
+        context = [before, x, after, 2 * recent, place, tf.math.log(length) / 3 * real]
+        rows = tf.reshape(tf.concat(context, 2), [-1, self.kernel.shape[0]])
+        values, gates = tf.split(tf.nn.bias_add(rows @ self.kernel, self.bias), 2, 1)
+        return x + tf.reshape(values * tf.sigmoid(gates), shape)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape

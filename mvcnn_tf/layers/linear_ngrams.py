@@ -1,0 +1,129 @@
+"""A linear model over hashed n-grams, to run beside a convolutional one."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_tf.text.spelling import PRIME, Spelling, row_numbers
+
+_PAIR_BASE = 1_103_515_245  # not the characters' own, or shifted spellings would collide
+# A row that more of a batch's texts share than this takes a shorter step, so none overshoots.
+_SHARERS_AT_FULL_STEP = 8
+
+
+class _Features(NamedTuple):
+    """A batch's sparse matrix: entry i is `values[i]`, in row `texts[i]` and column `rows[i]`."""
+
+    texts: tf.Tensor
+    rows: tf.Tensor
+    values: tf.Tensor
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class LinearNGrams(keras.layers.Layer):
+    """Class scores that are linear in TF-IDF features, trained as a support vector machine.
+
+    A text has two groups of features, each scaled to length 1: its distinct words and pairs of
+    words, and the character n-grams of its distinct words. `learn` is its own update, so an
+    optimizer keeps no state for its table.
+
+    Input a `Spelling`, output `[batch, classes]`.
+
+    Args:
+        classes: The number of scores.
+        buckets: The number of rows that the features hash to.
+    """
+
+    def __init__(self, classes: int, buckets: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.classes = classes
+        self.buckets = buckets
+        fixed = {"initializer": "zeros", "trainable": False}
+        self.table = self.add_weight(name="table", shape=(buckets, classes), **fixed)
+        self.idf = self.add_weight(name="idf", shape=(buckets,), **fixed)
+        self.bias = self.add_weight(name="bias", shape=(classes,), **fixed)
+        self.bias.assign(np.full(classes, 2 / classes - 1))
+        self.built = True
+
+    def call(self, spelling: Spelling) -> tf.Tensor:
+        return self._scores(self._features(spelling), tf.shape(spelling.places)[0])
+
+    def learn(
+        self, spelling: Spelling, targets: tf.Tensor, weights: tf.Tensor, rate: tf.Tensor
+    ) -> tf.Tensor:
+        """One descent step on the squared hinge loss of each class against the rest.
+
+        `targets` is `[batch, classes]`, from 0 to 1, and `weights` broadcasts to that. Returns
+        the scores from before the step.
+        """
+        features = self._features(spelling)
+        scores = self._scores(features, tf.shape(targets)[0])
+        pull = targets * tf.nn.relu(1 - scores) - (1 - targets) * tf.nn.relu(1 + scores)
+        # Weights above 1 would overshoot, and only their ratios matter.
+        pull *= rate * weights / tf.maximum(tf.reduce_max(weights), 1)
+        rows, places, sharers = tf.unique_with_counts(features.rows)
+        matrix = (tf.stack([places, features.texts], 1), features.values)
+        step = _product(*matrix, tf.size(rows), pull)
+        step /= tf.maximum(tf.cast(sharers, tf.float32) / _SHARERS_AT_FULL_STEP, 1)[:, None]
+        self.table.value.scatter_add(tf.IndexedSlices(step, rows))
+        self.bias.assign_add(tf.reduce_mean(pull, 0) / 3)
+        return scores
+
+    def count(self, spelling: Spelling) -> tf.Tensor:
+        """How often each row occurs in a batch, `[buckets]`."""
+        return tf.math.bincount(self._entries(spelling)[1], minlength=self.buckets)
+
+    def weigh_new_rows(self, counts: np.ndarray, texts: int) -> None:
+        """Sets the IDF of rows that occur for the first time; the rest have weights to match."""
+        idf = np.where(counts > 0, np.log1p(texts / np.maximum(counts, 1)) + 0.5, 0)
+        known = self.idf.numpy()
+        self.idf.assign(np.where(known > 0, known, idf))
+
+    def _scores(self, features: _Features, batch: tf.Tensor) -> tf.Tensor:
+        # Gathered first: an op that took the variable whole would copy it at each step.
+        rows, places = tf.unique(features.rows)
+        matrix = (tf.stack([features.texts, places], 1), features.values)
+        return _product(*matrix, batch, tf.gather(self.table.value, rows)) + self.bias
+
+    def _features(self, spelling: Spelling) -> _Features:
+        groups, rows = self._entries(spelling)
+        idf = tf.gather(self.idf.value, rows)
+        squares = tf.math.unsorted_segment_sum(idf * idf, groups, 2 * tf.shape(spelling.places)[0])
+        return _Features(groups // 2, rows, idf * tf.gather(tf.math.rsqrt(squares + 1e-6), groups))
+
+    def _entries(self, spelling: Spelling) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each feature's group (twice its text's number, plus 1 for characters), and its row."""
+        places = tf.pad(spelling.places, [[0, 0], [1, 1]])
+        hashes = tf.gather(spelling.words, places)
+        pairs = (hashes[:, :-1] * _PAIR_BASE + hashes[:, 1:] + 1) % PRIME
+        pair_texts, pairs = _distinct(pairs, places[:, :-1] + places[:, 1:] > 0)
+        word_texts, words = _distinct(tf.cast(places, tf.int64), places > 0)
+
+        sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))
+        ends = tf.gather(tf.cumsum(sizes), words)
+        runs = tf.ragged.range(ends - tf.gather(sizes, words), ends, row_splits_dtype=tf.int32)
+        gram_texts = tf.gather(word_texts, row_numbers(runs.row_splits))
+        groups = tf.concat([2 * pair_texts, 2 * word_texts, 2 * gram_texts + 1], 0)
+        word_hashes = tf.gather(spelling.words, words)
+        parts = [pairs, word_hashes, tf.gather(spelling.grams, runs.flat_values)]
+        return groups, tf.cast(tf.concat(parts, 0) % self.buckets, tf.int32)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "classes": self.classes, "buckets": self.buckets}
+
+
+def _distinct(values: tf.Tensor, real: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each text's distinct `real` values, which are below 2**31: the text's number, the value."""
+    where = tf.where(real)
+    keys = tf.unique(where[:, 0] * 2**31 + tf.gather_nd(values, where)).y
+    return tf.cast(keys // 2**31, tf.int32), keys % 2**31
+
+
+def _product(indices: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: Any) -> tf.Tensor:
+    """A sparse matrix of `rows` rows times a dense one."""
+    shape = tf.cast(tf.stack([rows, tf.shape(dense)[0]]), tf.int64)
+    return tf.raw_ops.SparseTensorDenseMatMul(
+        a_indices=indices, a_values=values, a_shape=shape, b=dense
+    )

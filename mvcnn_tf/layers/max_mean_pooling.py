@@ -1,0 +1,27 @@
+"""Max and mean pooling, side by side."""
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.layers._masks import Shape
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class MaxMeanPooling(keras.layers.Layer):
+    """Each feature's maximum over time, then each one's sum over the number of unmasked steps.
+
+    It follows a `WideConv2D` with ReLU: inputs must not be negative, and masked ones must be zero.
+
+    Input `[batch, time, features]`, output `[batch, 2 * features]`.
+    """
+
+    def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        real = tf.ones(tf.shape(inputs)[:2]) if mask is None else mask
+        steps = tf.maximum(tf.reduce_sum(tf.cast(real, inputs.dtype), 1, keepdims=True), 1)
+        return tf.concat([tf.reduce_max(inputs, 1), tf.reduce_sum(inputs, 1) / steps], 1)
+
+    def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> None:
+        return None
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], input_shape[2] and 2 * input_shape[2])

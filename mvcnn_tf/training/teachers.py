@@ -1,0 +1,125 @@
+"""The teachers of distillation: each gives class probabilities for texts."""
+
+import csv
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from mvcnn_tf.datasets.text_file import read_lines
+from mvcnn_tf.errors import InputError, import_extra
+from mvcnn_tf.models.labels import Label
+from mvcnn_tf.models.storage import load_model
+
+_TRANSFORMER_BATCH = 32
+_TRANSFORMER_TOKENS = 512
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """`predict` gives `[texts, labels]`. A file is `fixed`: it cannot judge a new text."""
+
+    labels: list[Label]
+    predict: Callable[[Sequence[str]], np.ndarray]
+    multi_label: bool = False
+    fixed: bool = False
+    own_texts: Sequence[str] = ()
+
+
+def open_teacher(source: Any, verbose: bool) -> Teacher:
+    """From a classifier or its path, `hf:REPO`, or the path of a file of probabilities."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if str(source).startswith("hf:"):
+            return _transformer(str(source).removeprefix("hf:"), verbose)
+        if path.is_file() and path.suffix != ".keras":
+            return _probabilities(path)
+        source = load_model(path)
+    if not hasattr(source, "classify"):
+        raise InputError(f"A teacher is a zoo model, a path or hf:REPO, not {source!r:.60}.")
+    source._require_labels()
+    return Teacher(source.labels, lambda x: source.predict(x, verbose=0), source.multi_label)
+
+
+def _transformer(repo: str, verbose: bool) -> Teacher:
+    torch, transformers = (import_extra(name, "teacher") for name in ("torch", "transformers"))
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(repo, trust_remote_code=False)
+        model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
+            repo, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not load hf:{repo}: {error!s:.300}") from error
+    if loading["missing_keys"] or model.config.num_labels < 2:
+        raise InputError(f"hf:{repo} has no trained classification head. Name a fine-tuned model.")
+    multi_label = model.config.problem_type == "multi_label_classification"
+    longest = min(tokenizer.model_max_length, _TRANSFORMER_TOKENS)
+
+    def predict(texts: Sequence[str]) -> np.ndarray:
+        order = np.argsort([len(text) for text in texts])  # so that a batch needs little padding
+        answers = np.zeros((len(texts), model.config.num_labels), np.float32)
+        for start in tqdm(range(0, len(texts), _TRANSFORMER_BATCH), "Teacher", disable=not verbose):
+            rows = order[start : start + _TRANSFORMER_BATCH]
+            cut = {"truncation": True, "max_length": longest}
+            batch = tokenizer([texts[n] for n in rows], padding=True, return_tensors="pt", **cut)
+            with torch.inference_mode():
+                logits = model(**batch).logits.float()
+            answers[rows] = (logits.sigmoid() if multi_label else logits.softmax(1)).numpy()
+        return answers
+
+    labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
+    return Teacher(labels, predict, multi_label)
+
+
+def _probabilities(path: Path) -> Teacher:
+    """CSV or JSON Lines with a column for each label. With no `text` column, rows go in order."""
+    rows = _records(path)
+    labels = [name for name in rows[0] if name and name != "text"] if rows else []
+    try:
+        table = np.array([[row[label] for label in labels] for row in rows], np.float32)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} must have a 'text' column and a column of numbers for each label ({error})."
+        ) from None
+    if len(labels) < 2:
+        raise InputError(f"{path} needs rows, with a column of probabilities for each label.")
+    proper = ((table >= 0) & (table <= 1)).all(1) & (np.abs(table.sum(1) - 1) <= 0.02)
+    if not proper.all():
+        raise InputError(f"{path}: row {proper.argmin() + 1} is not probabilities that sum to 1.")
+    table /= table.sum(1, keepdims=True)
+    own_texts = [str(row["text"]) for row in rows if "text" in row]
+    by_text = {text.strip(): row for row, text in enumerate(own_texts)}
+
+    def predict(texts: Sequence[str]) -> np.ndarray:
+        if not by_text and len(texts) != len(table):
+            raise InputError(f"{path} has {len(table)} rows, but there are {len(texts)} texts.")
+        if by_text and (missing := [text for text in texts if text.strip() not in by_text]):
+            raise InputError(
+                f"{path} has no row for {len(missing)} texts, like {missing[0]!r:.60}."
+            )
+        return table[[by_text[text.strip()] for text in texts]] if by_text else table
+
+    return Teacher(list(labels), predict, fixed=True, own_texts=own_texts)
+
+
+def _records(path: Path) -> list[dict[str, Any]]:
+    lines = list(read_lines(path))
+    first = next(filter(str.strip, lines), "")
+    try:
+        if first.lstrip().startswith("{"):
+            records = map(json.loads, filter(str.strip, lines))
+            return [
+                {key: row[key] for key in row.keys() & {"text"}} | row.get("probabilities", row)
+                for row in records
+            ]
+        rows = filter(any, csv.reader(lines, delimiter=max(",;\t", key=first.count), strict=True))
+        names = [name.strip() for name in next(rows, [])]
+        names = ["text" if name.lower() == "text" else name for name in names]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    except (AttributeError, TypeError, ValueError, csv.Error) as error:
+        raise InputError(f"{path} is not CSV or JSON Lines of probabilities ({error}).") from None

@@ -1,0 +1,79 @@
+"""Runs that are killed, that collide, or that fill the disk."""
+
+import json
+import resource
+import signal
+import subprocess
+import time
+
+import pytest
+
+from mvcnn_cli import run_folder
+from mvcnn_cli.main import main
+from mvcnn_tf import load_model
+from tests.test_cli import COMMAND, EXAMPLE, QUICK
+
+
+def train(data, out, *flags):
+    return [str(part) for part in ("train", data, "--out", out, *QUICK, *flags)]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_run_leaves_a_model_and_resumes(tmp_path, capsys, stop, status):
+    out, flags = tmp_path / "run", ("--epochs", 30, "--set", "patience=30")
+    command = [*COMMAND, *train(EXAMPLE, out, *flags)]
+
+    def hear_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
+        while not (out / "checkpoint.npz").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == status
+    assert len(load_model(out).labels) > 2
+
+    changed = tmp_path / "changed.csv"
+    changed.write_text(EXAMPLE.read_text("utf-8").replace("the", "a"), "utf-8")
+    assert main(train(EXAMPLE, out, *flags)) == 2
+    assert "unfinished" in capsys.readouterr().err
+    assert main(train(changed, out, *flags, "--resume")) == 2
+    assert "data or the settings changed" in capsys.readouterr().err
+
+    assert main(train(EXAMPLE, out, *flags, "--resume")) == 0
+    assert "Epoch 1/30" not in capsys.readouterr().err
+    assert len(json.loads((out / "metrics.json").read_text())["history"]["loss"]) == 30
+    assert not list(out.glob(".*")) + list(out.glob("checkpoint*"))
+    assert main(train(EXAMPLE, out, *flags, "--resume")) == 0
+    assert main(train(changed, out, *flags, "--resume")) == 2
+    assert "data has changed" in capsys.readouterr().err
+
+
+def test_a_folder_in_use_is_refused_before_training(tmp_path, capsys):
+    with run_folder.claimed(tmp_path):
+        assert main(train(EXAMPLE, tmp_path)) == 2
+    assert "in use" in capsys.readouterr().err
+
+
+def test_a_disk_that_fills_leaves_the_old_run_whole(tmp_path, capsys):
+    out = tmp_path / "run"
+    assert main(train(EXAMPLE, out, "--epochs", 1)) == 0
+    before = contents(out)
+    sizes = [(out / name).stat().st_size for name in ("model.keras", "serving/1/saved_model.pb")]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for size in sizes:  # Python ignores SIGXFSZ, so a write past the limit fails as on a full disk.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size - 2000, limits[1]))
+        try:
+            status = main(train(EXAMPLE, out, "--epochs", 1, "--overwrite", "--seed", 1))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert status == 2, capsys.readouterr().err
+        (out / "checkpoint.npz").unlink(missing_ok=True)
+        assert contents(out) == before

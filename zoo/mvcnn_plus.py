@@ -1,0 +1,55 @@
+"""Our own variant of the MVCNN: the most accurate one that stays fast."""
+
+from dataclasses import dataclass
+
+import keras
+
+from mvcnn_tf.layers import GatedContext, MaxMeanPooling, MultichannelEmbedding, WideConv2D
+from mvcnn_tf.models.word_input import Additions
+from mvcnn_tf.training.recipe import Recipe
+from zoo.registry import Architecture, register
+
+
+@dataclass(frozen=True)
+class PlusConfig(Architecture):
+    """All channels are mapped to `projection` dimensions, under `filters` kernels of each size.
+
+    `ngram_dim` and `ngram_buckets` size the character n-gram channel, and `linear_buckets` the
+    linear path from n-grams to the logits; 0 leaves either out.
+    """
+
+    dim: int = 300
+    projection: int = 64
+    filter_sizes: tuple[int, ...] = (1, 2, 3)
+    filters: int = 64
+    ngram_dim: int = 32
+    ngram_buckets: int = 1 << 15
+    linear_buckets: int = 1 << 18
+
+    MAY_BE_ZERO = ("ngram_dim", "linear_buckets")
+
+    def additions(self) -> Additions:
+        return Additions(self.projection, self.ngram_dim, self.ngram_buckets, self.linear_buckets)
+
+
+@register(
+    paper="This project",
+    architecture=PlusConfig(),
+    recipe=Recipe(
+        learning_rate=2e-3,
+        batch_size=32,
+        max_epochs=4,
+        min_steps=1500,
+        max_steps=6000,
+        patience=5,
+        dropout=0.3,
+        word_dropout=0.1,
+        vector_dropout=0.3,
+        pretrain_learning_rate=3e-4,
+    ),
+)
+def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> keras.Model:
+    """Wide frozen channels, a gate, variable-size convolutions and a linear path."""
+    words = keras.Input((None, config.projection), name="word_vectors")
+    x = WideConv2D(config.filters, config.filter_sizes, activation="relu")(GatedContext()(words))
+    return keras.Model(words, MaxMeanPooling()(x), name="encoder")
