@@ -42,6 +42,16 @@ def test_format_1_models_still_open_and_answer_the_same(name):
     assert_allclose(model.predict_on_batch(expected["texts"]), expected[name], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["mvcnn_plus", "multi_label"])
+def test_format_2_models_still_open_and_answer_the_same(name):
+    expected = json.loads((FIXTURES / "format-2" / "answers.json").read_text("utf-8"))
+    model = load_model(FIXTURES / "format-2" / f"{name}.keras")
+    assert_allclose(model.predict_on_batch(expected["texts"]), expected[name], atol=1e-5)
+    if name == "multi_label":
+        assert model.threshold == expected["threshold"]
+        assert model.classify(expected["texts"]) == expected["tags"]
+
+
 def test_format_1_pretrained_weights_still_open():
     expected = json.loads((FIXTURES / "format-1" / "answers.json").read_text("utf-8"))
     model = zoo.build("dcnn_lm", weights=FIXTURES / "format-1" / "pretrained")
