@@ -9,6 +9,7 @@ import zoo
 from benchmarks import stand_ins
 from benchmarks.defaults import tokenized, train_fasttext
 from benchmarks.records import percent, record
+from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.calibration import fit_threshold
 from mvcnn_tf.evaluation.scores import Answers, Names, answer
 
@@ -36,7 +37,7 @@ def _fasttext(train: Part, validation: Part, test: Part, epochs: int, rate: floa
     for texts, truth in (validation, test):
         table = probabilities(texts)
         chosen = [tuple(names[c] for c in np.flatnonzero(row >= threshold)) for row in table]
-        results.append(Answers(list(texts), list(truth), chosen, table, names, True))
+        results.append(Answers(TextSpool(texts), list(truth), chosen, table, names, True))
     return results
 
 

@@ -83,15 +83,18 @@ def make_parser() -> argparse.ArgumentParser:
     explain.add_argument("--json", action="store_true", help="print JSON instead of tables")
     _add_reading(explain)
 
-    export = command("export", "Write the next version of a SavedModel for TF Serving.")
+    export = command("export", "Write a model for TF Serving, ONNX Runtime or LiteRT.")
     export.add_argument("model", metavar="MODEL", help=_MODEL)
-    export.add_argument("folder", metavar="DIR", type=Path, help="holds the numbered versions")
+    export.add_argument(
+        "folder", metavar="DIR", type=Path, help="a SavedModel takes its next number"
+    )
     export.add_argument(
         "--format",
-        choices=["savedmodel", "word2vec"],
+        choices=["savedmodel", "onnx", "litert", "word2vec"],
         default="savedmodel",
         help="word2vec writes the model's word vectors to DIR/vectors.vec instead",
     )
+    export.add_argument("--quantize", action="store_true", help="store tables at a byte a value")
 
     pretrain = command("pretrain", "Pretrain a model on unlabelled text, for --weights.")
     pretrain.add_argument(

@@ -81,11 +81,13 @@ def _import_tensorflow_quietly() -> None:
 @contextlib.contextmanager
 def _notices() -> Iterator[None]:
     logger, handler = logging.getLogger("mvcnn_tf"), logging.StreamHandler(sys.stderr)
+    level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     logger.propagate = False
     try:
         yield
     finally:
+        logger.setLevel(level)
         logger.removeHandler(handler)
         logger.propagate = True

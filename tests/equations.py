@@ -97,6 +97,10 @@ def linear_features(words, idf):
     hashes = {word: word_and_gram_hashes(word) for word in words}
     line = [0, *(hashes[word][0] for word in words), 0] if words else []
     pairs = {(a * 1_103_515_245 + b + 1) % (2**31 - 1) for a, b in itertools.pairwise(line)}
+    for at in range(len(words) - 2):
+        if all(len(word) == 1 and "\u3040" <= word < "\ua000" for word in words[at : at + 3]):
+            a, b, c = line[at + 1 : at + 4]
+            pairs.add(((a * 1_103_515_245 + b + 1) * 1_103_515_245 + c + 1) % (2**31 - 1))
     of_words = [*pairs, *(whole for whole, _ in hashes.values())]
     features = np.zeros(len(idf))
     for group in (of_words, [gram for _, grams in hashes.values() for gram in grams]):

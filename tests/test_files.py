@@ -202,6 +202,7 @@ def test_every_row_is_an_example_or_is_reported(load, caplog):
 
 
 def test_only_a_guessed_legacy_encoding_gets_a_warning(load, caplog):
+    caplog.set_level("WARNING", "mvcnn_tf")
     load(CLEAN)
     assert not caplog.text
     load(CLEAN.encode("cp1252"))

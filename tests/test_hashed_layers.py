@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -14,7 +14,7 @@ from mvcnn_tf.text.spelling import distinct_words, spell
 from tests import equations
 from tests.test_layers import LENGTHS, SEEDS, assert_matches, padded_batch
 
-WORDS = st.text("abü很🙂", min_size=1, max_size=7) | st.just("long" * 80)
+WORDS = st.text("abü很🙂", min_size=1, max_size=7) | st.sampled_from(["long" * 80, *"很好す"])
 TEXTS = st.lists(st.lists(WORDS, max_size=6), min_size=1, max_size=4)
 
 
@@ -43,6 +43,7 @@ def test_a_words_vector_is_the_scaled_sum_of_its_rows(texts, seed):
 
 
 @given(TEXTS, SEEDS)
+@example([list("很好很好很a好す")], 0)
 def test_the_linear_path_is_linear_in_tf_idf_features(texts, seed):
     layer = LinearNGrams(3, 211)
     table, idf, bias = randomised(layer, np.random.default_rng(seed))

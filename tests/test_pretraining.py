@@ -108,7 +108,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, o
     monkeypatch.setattr(checkpoint.Checkpoint, "save", save_then_die)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path / "progress")
-    with pytest.raises(InputError, match="another corpus"):
+    with pytest.raises(InputError, match="the data or the settings changed"):
         run(TEXTS[1:], checkpoint=tmp_path / "progress")
     assert_allclose(run(checkpoint=tmp_path / "progress"), run(), atol=1e-6)
     assert saved_at == [1, 2, 3, 3]

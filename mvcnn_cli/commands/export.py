@@ -18,6 +18,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
         with staged(path) as draft:
             model.word_vectors().save_word2vec_format(str(draft))
     else:
-        path = next_version(arguments.folder)
-        model.export(path)
+        versioned = arguments.format == "savedmodel"
+        folder = next_version(arguments.folder) if versioned else arguments.folder
+        path = model.export(folder, arguments.format, quantize=arguments.quantize)
     print(path, file=results)

@@ -16,13 +16,16 @@ from mvcnn_cli.prediction_output import AddedColumns, JsonLines, answers
 from mvcnn_cli.reading import Reader
 from mvcnn_tf import InputError
 from mvcnn_tf.atomic import staged
+from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.layout import Layout
 from mvcnn_tf.datasets.files.records import FASTTEXT_LABEL
 from mvcnn_tf.datasets.files.sheet import bounded_lines
+from mvcnn_tf.models.predictor import Predictor, over_texts
+from mvcnn_tf.models.word_tables import FoldedTables
 from mvcnn_tf.text.rules import BYTES_PER_TOKEN
 
-_BYTES_AT_ONCE = 1 << 17
-_TEXTS_AT_ONCE = 2048
+_BYTES_AT_ONCE = 1 << 19
+_TEXTS_AT_ONCE = 4096
 
 Batch = list[tuple[list[str], str]]  # each input's cells, and its text
 
@@ -30,8 +33,10 @@ Batch = list[tuple[list[str], str]]  # each input's cells, and its text
 def run(arguments: Namespace, results: TextIO) -> None:
     model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
     model._require_labels()
+    model._require_words()
     longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # the tokenizer reads no further
     layout, batches = _inputs(arguments, reader, longest)
+    predict = over_texts(Predictor(model, FoldedTables(model)).probabilities)
     settings = (arguments.top_k, arguments.threshold)
 
     with _destination(arguments.output, results) as out:
@@ -43,7 +48,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
             separator = arguments.label_separator or reader.remembered.get("label_separator")
             writer = AddedColumns(out, layout, example, separator or "|")
         for batch in batches:
-            probabilities = model.predict_on_batch([text[:longest] for _, text in batch])
+            probabilities = predict(as_texts([text[:longest] for _, text in batch])).numpy()
             writer.write([cells for cells, _ in batch], answers(model, probabilities, *settings))
             out.flush()
 

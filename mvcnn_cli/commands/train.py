@@ -9,7 +9,7 @@ from mvcnn_tf import InputError, TextClassifier, datasets
 from mvcnn_tf.datasets.split import shared_texts, split_validation
 from mvcnn_tf.evaluation.cross_validation import cross_validate
 from mvcnn_tf.evaluation.report import make_report, scores_before
-from mvcnn_tf.evaluation.scores import read_rows
+from mvcnn_tf.evaluation.scores import spooled_rows
 from mvcnn_tf.models.labels import as_set
 
 
@@ -29,7 +29,7 @@ def _train(arguments: Namespace, results: TextIO) -> None:
     data = reader.load(arguments.data, model.labels)
     train, validation, test = data.train, data.validation, data.test
     if arguments.test or arguments.validation:
-        labels = [*model.labels, *{x for row in set(read_rows(train)[1]) for x in as_set(row)}]
+        labels = [*model.labels, *{x for row in set(spooled_rows(train)[1]) for x in as_set(row)}]
         if arguments.test:
             test = reader.load_split(arguments.test, "test", labels)
         if arguments.validation:

@@ -1,12 +1,14 @@
 """Length-bucketed `tf.data` batches of word ids."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.graph_ops import padded_rows
 from mvcnn_tf.text.vocabulary import Vocabulary
 
 Batch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # ids, targets, weights
@@ -36,11 +38,10 @@ class Batches:
         self.steps = -(-len(examples) // batch_size)
         widths = _FINE_WIDTHS if vocabulary is None else _WIDTHS
         self._widths = widths[np.searchsorted(widths, examples.lengths)]
-        # Padding gathers position 0.
-        self._tokens = tf.constant(np.append(np.int32(0), examples.tokens + 1))
+        self._tokens_at = _reader(examples.tokens)
         words = ["", *examples.words]
         self._words = tf.constant(words if vocabulary is None else vocabulary.ids(words))
-        columns = (examples.starts + 1, examples.lengths, self._widths, targets, examples.weights)
+        columns = (examples.starts, examples.lengths, self._widths, targets, examples.weights)
         self._columns = [tf.constant(column) for column in columns]
 
     def full_batches_by_width(self) -> Counter[int]:
@@ -79,6 +80,13 @@ class Batches:
     def _batch(self, rows: tf.Tensor, step: tf.Tensor) -> Batch:
         chosen = rows[step * self.batch_size : (step + 1) * self.batch_size]
         starts, lengths, widths, targets, weights = (tf.gather(c, chosen) for c in self._columns)
-        offsets = tf.range(tf.reduce_max(widths))
-        positions = tf.where(offsets < lengths[:, None], starts[:, None] + offsets, 0)
-        return tf.gather(self._words, tf.gather(self._tokens, positions)), targets, weights
+        numbers = padded_rows(self._tokens_at, starts, lengths, tf.reduce_max(widths), -1)
+        return tf.gather(self._words, numbers + 1), targets, weights
+
+
+def _reader(tokens: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:
+    if isinstance(tokens, np.memmap):
+        return lambda at: tf.ensure_shape(tf.numpy_function(tokens.take, [at], tf.int32), at.shape)
+    return functools.partial(
+        tf.gather, tf.constant(tokens if len(tokens) else np.zeros(1, np.int32))
+    )

@@ -68,6 +68,14 @@ def to_python(values: np.ndarray) -> list[Any]:
     return [plain[value] for value in values.tolist()]
 
 
+def interned(labels: np.ndarray) -> np.ndarray:
+    """Equal strings as one object, which takes a tenth of the memory."""
+    if labels.dtype != object or labels.ndim > 1:
+        return labels
+    seen: dict[bytes, bytes] = {}
+    return np.array([seen.setdefault(label, label) for label in labels], object)
+
+
 def _from_dataset(dataset: tf.data.Dataset, steps: int | None, step_size: int) -> Examples:
     endless = dataset.cardinality() == tf.data.INFINITE_CARDINALITY
     if endless and steps is None:

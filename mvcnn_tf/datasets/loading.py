@@ -87,6 +87,6 @@ def _dataset(table: Table, multi_label: bool) -> tf.data.Dataset:
     if multi_label:
         labels = tf.RaggedTensor.from_row_lengths(labels, [len(row) for row in table.labels])
     weights = [tf.constant(table.weights, tf.float32)] if table.weights else []
-    rows = tf.data.Dataset.from_tensor_slices((as_texts(table.texts), labels, *weights))
+    rows = table.texts.dataset(labels, *weights)
     # Slices of a ragged tensor are declared ragged, although each is a plain vector.
     return rows.map(lambda *row: row) if multi_label else rows

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.examples import Examples, as_examples
+from mvcnn_tf.datasets.examples import Examples, as_examples, interned
 from mvcnn_tf.datasets.label_sets import are_sets
 
 _ONE_IN = 10
@@ -22,7 +22,7 @@ def held_out(examples: Examples) -> np.ndarray:
     for chunk in examples.chunks.as_numpy_iterator():
         keys = [text_key(text.decode(errors="replace")) for text in chunk["text"]]
         hashes.append(np.array(keys, np.uint64))
-        labels.append(chunk["label"])
+        labels.append(interned(chunk["label"]))
     if not hashes:
         return np.zeros(0, bool)
     text, label = np.concatenate(hashes), np.concatenate(labels)

@@ -1,15 +1,18 @@
-"""Examples that have been tokenized once, at four bytes a token."""
+"""Examples that have been tokenized once, at four bytes a token, on disk if they are many."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.examples import Examples
+from mvcnn_tf.datasets.examples import Examples, interned
+from mvcnn_tf.datasets.spool import joined_int32
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.text import Tokenizer
+
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -35,40 +38,50 @@ class Tokenized:
             weights=self.weights[rows],
         )
 
+    def own_tokens(self) -> np.ndarray:
+        """The tokens of these examples, end to end."""
+        shifts = np.repeat(self.starts - (self.lengths.cumsum() - self.lengths), self.lengths)
+        return np.asarray(self.tokens[shifts + np.arange(len(shifts))])
+
     def word_counts(self) -> dict[str, int]:
         """The words of these examples, most frequent first."""
-        edges = np.zeros(len(self.tokens) + 1, np.int8)
-        filled = self.lengths > 0
-        edges[self.starts[filled]] += 1
-        edges[(self.starts + self.lengths)[filled]] -= 1
-        counts = np.bincount(self.tokens[edges.cumsum(dtype=np.int8)[:-1] > 0])
+        counts = np.zeros(len(self.words), np.int64)
+        for first in range(0, len(self), _ROWS_AT_ONCE):
+            part = self[first : first + _ROWS_AT_ONCE]
+            np.add.at(counts, part.own_tokens(), 1)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         return {self.words[word]: int(counts[word]) for word in order}
 
-    def sentences(self) -> list[list[str]]:
+    def sentences(self) -> Iterator[list[str]]:
         words = np.array(self.words, object)
         spans = zip(self.starts, self.starts + self.lengths, strict=True)
-        return [words[self.tokens[start:end]].tolist() for start, end in spans]
+        return (words[self.tokens[start:end]].tolist() for start, end in spans)
 
 
 def tokenize(examples: Examples, tokenizer: Tokenizer) -> Tokenized:
     """Reads `examples` once. Without labels or weights, they are zeros and ones."""
 
     def split(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        tokens = tokenizer(chunk["text"])
-        words, positions = tf.unique(tokens.flat_values)
-        lengths = tokens.row_lengths()
+        tokens = tokenizer.distinct(chunk["text"])
+        used, positions = tf.unique(tokens.places)
+        words, lengths = tf.gather(tokens.words, used), tokens.splits[1:] - tokens.splits[:-1]
+        lengths = tf.cast(lengths, tf.int64)
         defaults = {"label": tf.zeros_like(lengths), "weight": tf.ones_like(lengths)}
         return {**defaults, **chunk, "words": words, "positions": positions, "lengths": lengths}
 
     numbers: dict[bytes, int] = {}
     parts = []
-    for chunk in examples.chunks.map(split, num_parallel_calls=2).as_numpy_iterator():
-        known = np.array([numbers.setdefault(w, len(numbers)) for w in chunk["words"]], np.int32)
-        parts.append((known[chunk["positions"]], chunk["lengths"], chunk["label"], chunk["weight"]))
+
+    def numbered() -> Iterator[np.ndarray]:
+        for chunk in examples.chunks.map(split, num_parallel_calls=2).as_numpy_iterator():
+            parts.append((chunk["lengths"], interned(chunk["label"]), chunk["weight"]))
+            known = [numbers.setdefault(word, len(numbers)) for word in chunk["words"]]
+            yield np.array(known, np.int32)[chunk["positions"]]
+
+    tokens = joined_int32(numbered())
     if not parts:
         raise InputError("There are no examples. Pass at least one text.")
-    tokens, lengths, labels, weights = map(np.concatenate, zip(*parts, strict=True))
+    lengths, labels, weights = map(np.concatenate, zip(*parts, strict=True))
     if labels.shape[1:] == (1,):
         labels = labels[:, 0]
     words = [word.decode() for word in numbers]

@@ -1,7 +1,8 @@
 """TF-IDF with a linear SVM: what a convolutional model has to beat."""
 
+import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from mvcnn_tf.evaluation.scores import Names
 
+_TEXTS_AT_ONCE = 4096
 _LONGEST_USUAL_WORD = 12  # a longer mean says that the script has no spaces
 
 
@@ -50,8 +52,12 @@ class TfidfBaseline:
         scores = [always if m is None else m.decision_function(features) for m in self._models]
         return np.stack(scores if len(scores) == len(self._names) else [scores[0], -scores[0]], 1)
 
-    def classify(self, texts: Sequence[str]) -> list[Names]:
-        margins = self.margins(texts)
+    def classify(self, texts: Iterable[str]) -> list[Names]:
+        rest = iter(texts)
+        parts = iter(lambda: list(itertools.islice(rest, _TEXTS_AT_ONCE)), [])
+        return [names for part in parts for names in self._decide(self.margins(part))]
+
+    def _decide(self, margins: np.ndarray) -> list[Names]:
         if self.multi_label:
             return [tuple(self._names[row > 0]) for row in margins]
         return [(name,) for name in self._names[margins.argmax(1)]]

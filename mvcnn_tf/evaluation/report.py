@@ -11,10 +11,11 @@ import jinja2
 import numpy as np
 
 from mvcnn_tf.atomic import staged
+from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
 from mvcnn_tf.evaluation.calibration import reliability
 from mvcnn_tf.evaluation.explanation import Explanation
-from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, read_rows, score
+from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, score, spooled_rows
 from mvcnn_tf.models.labels import as_set, label_name
 from mvcnn_tf.text.rules import BYTES_PER_TOKEN
 
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
 _MISTAKES = 12
 _CONFUSIONS = 10
 _MOST_CLASSES_IN_THE_MATRIX = 120
-# The baseline trains on a sample if characters times (1 + classes / 10) would come to more.
+# The baseline trains on a sample if bytes times (1 + classes / 10) would come to more.
 _BASELINE_BUDGET = 12_000_000
+_MOST_BASELINE_BYTES = 100_000_000  # to score; it would take longer than the training did
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,11 @@ def make_report(
     previous: Mapping[str, Scores],
 ) -> Report:
     answers = {name: answer(model, rows) for name, rows in splits.items()}
-    texts, labels = ([], []) if train is None else read_rows(train)
-    work = sum(map(len, texts)) * (1 + len(model.labels) / 10)
+    texts, labels = (TextSpool(), []) if train is None else spooled_rows(train)
+    work = texts.bytes * (1 + len(model.labels) / 10)
     size = min(len(texts), int(len(texts) * _BASELINE_BUDGET / max(work, 1)) + 2)
     baseline = {}
-    if answers and work:
+    if answers and work and sum(a.texts.bytes for a in answers.values()) <= _MOST_BASELINE_BYTES:
         rows = sorted(random.Random(0).sample(range(len(texts)), size))
         names = [tuple(map(label_name, as_set(labels[row]))) for row in rows]
         tfidf = TfidfBaseline([texts[row] for row in rows], names, model.multi_label)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn import preprocessing
 
 from mvcnn_tf.datasets.examples import to_python
+from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.evaluation.calibration import calibration_error
 from mvcnn_tf.models.fitting import validation_examples
@@ -48,7 +49,7 @@ class Scores(TypedDict):
 class Answers:
     """A model's answers on labelled texts. `names` are the columns of `probabilities`."""
 
-    texts: list[str]
+    texts: TextSpool
     truth: list[Names]
     predicted: list[Names]
     probabilities: np.ndarray
@@ -77,14 +78,22 @@ class Answers:
 
 def read_rows(rows: Any) -> tuple[list[str], list[Any]]:
     """The texts and labels of a dataset or of (texts, labels); a list of labels is a tuple."""
-    chunks = list(validation_examples(rows).chunks.as_numpy_iterator())
-    texts = [text.decode(errors="replace") for chunk in chunks for text in chunk["text"]]
-    return texts, [label for chunk in chunks for label in to_python(chunk["label"])]
+    texts, labels = spooled_rows(rows)
+    return list(texts), labels
+
+
+def spooled_rows(rows: Any) -> tuple[TextSpool, list[Any]]:
+    """The same, with the texts on disk if they are many."""
+    texts, labels = TextSpool(), []
+    for chunk in validation_examples(rows).chunks.as_numpy_iterator():
+        texts.extend(text.decode(errors="replace") for text in chunk["text"])
+        labels += to_python(chunk["label"])
+    return texts, labels
 
 
 def answer(model: "TextClassifier", rows: Any, notice: bool = True) -> Answers:
     """A label that the model lacks counts as a wrong answer."""
-    texts, labels = read_rows(rows)
+    texts, labels = spooled_rows(rows)
     if not model.multi_label and any(isinstance(row, tuple) and len(row) != 1 for row in labels):
         raise InputError("This model gives each text one label, but these texts have several.")
     known = model._labels.names
@@ -103,7 +112,7 @@ def answer(model: "TextClassifier", rows: Any, notice: bool = True) -> Answers:
                 f"{list(known[:20])}."
             )
         logger.warning("The model was not trained on %s; those texts count as wrong.", unseen[:20])
-    probabilities = model.predict(texts, verbose=0)
+    probabilities = model.predict(texts.dataset(), verbose=0)
     predicted = list(map(named, model._decide(probabilities)))
     return Answers(texts, truth, predicted, probabilities, known, model.multi_label)
 

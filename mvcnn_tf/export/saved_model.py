@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from mvcnn_tf.atomic import staged
 from mvcnn_tf.errors import InputError
+from mvcnn_tf.models.predictor import TEXTS, Predictor
+from mvcnn_tf.models.word_tables import FoldedTables
 from mvcnn_tf.text.tokenizer import spelling_table
 
 if TYPE_CHECKING:
@@ -16,15 +18,19 @@ if TYPE_CHECKING:
 _WARM_UP_BATCHES = (["a short text"], ["", "It's a longer one (with @user, 42 and 🙂)!"] * 16)
 
 
-def export_saved_model(model: "TextNetwork", folder: str | os.PathLike[str]) -> None:
+def export_saved_model(
+    model: "TextNetwork", folder: str | os.PathLike[str], quantize: bool
+) -> Path:
     """Writes the export to `folder`, in one step. Only an earlier export is ever replaced."""
     target = Path(folder)
     if target.is_file() or (any(target.glob("*")) and not (target / "saved_model.pb").exists()):
         raise InputError(f"{target} exists and is not an export. Choose a new or empty folder.")
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "text")], autograph=False)
+    predictor = Predictor(model, FoldedTables(model, quantize, cache_scores=not quantize))
+
+    @tf.function(input_signature=[TEXTS], autograph=False)
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        probabilities = model(text)
+        probabilities = predictor.probabilities(text)
         names = tf.constant(model._labels.names)
         answer = {
             "probabilities": probabilities,
@@ -37,7 +43,7 @@ def export_saved_model(model: "TextNetwork", folder: str | os.PathLike[str]) -> 
 
     # A bare module, and not the Keras model, which would bring its optimizer's state along.
     module = tf.Module()
-    module.weights = [variable.value for variable in model.weights]
+    module.weights = list(serve.get_concrete_function().variables)
     module.tables = [spelling_table(), model._vocabulary.table]
     module.serve = serve
     with staged(target) as draft:
@@ -46,6 +52,7 @@ def export_saved_model(model: "TextNetwork", folder: str | os.PathLike[str]) -> 
             _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
         except tf.errors.OpError as error:  # how TensorFlow reports a full disk
             raise OSError(f"Could not write {target}: {error.message.strip():.300}") from error
+    return target
 
 
 def next_version(base: str | os.PathLike[str]) -> Path:

@@ -1,5 +1,7 @@
 """A channel that is made from a word's spelling."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -31,12 +33,20 @@ class CharacterNGrams(keras.layers.Layer):
         self.built = True
 
     def call(self, spelling: Spelling, wanted: tf.Tensor) -> tf.Tensor:
-        count = tf.size(spelling.words)
-        hashes = tf.concat([spelling.words, spelling.grams], 0)
-        owners = tf.concat([tf.range(count), spelling.owners], 0)
-        kept = tf.where(tf.gather(wanted, owners))[:, 0]
-        rows = tf.gather(self.table.value, tf.gather(hashes, kept) % self.buckets)
-        return tf.math.unsorted_segment_sqrt_n(rows, tf.gather(owners, kept), count)
+        rows = functools.partial(tf.gather, self.table.value)
+        return spelled_vectors(spelling, wanted, rows, self.buckets)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dim": self.dim, "buckets": self.buckets}
+
+
+def spelled_vectors(
+    spelling: Spelling, wanted: tf.Tensor, rows: Callable[[tf.Tensor], tf.Tensor], buckets: int
+) -> tf.Tensor:
+    """What the layer gives, from a table that `rows` reads."""
+    count = tf.size(spelling.words)
+    hashes = tf.concat([spelling.words, spelling.grams], 0)
+    owners = tf.concat([tf.range(count), spelling.owners], 0)
+    kept = tf.where(tf.gather(wanted, owners))[:, 0]
+    found = rows(tf.gather(hashes, kept) % buckets)
+    return tf.math.unsorted_segment_sqrt_n(found, tf.gather(owners, kept), count)

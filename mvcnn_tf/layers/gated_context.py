@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from mvcnn_tf.layers._masks import Shape, feature_mask
 
-_RECENT_WORDS = 6
+RECENT_WORDS = 6
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -33,9 +33,9 @@ class GatedContext(keras.layers.Layer):
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         real = tf.cast(feature_mask(inputs, mask), inputs.dtype)
         x, shape = inputs * real, tf.shape(inputs)
-        padded = tf.pad(x, [[0, 0], [_RECENT_WORDS + 1, 1], [0, 0]])
-        before, after = (tf.slice(padded, [0, _RECENT_WORDS + n, 0], shape) for n in (0, 2))
-        recent = tf.slice(tf.nn.avg_pool1d(padded, _RECENT_WORDS, 1, "VALID"), [0, 0, 0], shape)
+        padded = tf.pad(x, [[0, 0], [RECENT_WORDS + 1, 1], [0, 0]])
+        before, after = (tf.slice(padded, [0, RECENT_WORDS + n, 0], shape) for n in (0, 2))
+        recent = tf.slice(tf.nn.avg_pool1d(padded, RECENT_WORDS, 1, "VALID"), [0, 0, 0], shape)
         length = tf.maximum(tf.reduce_sum(real, 1, keepdims=True), 1)
         steps = tf.cast(tf.range(shape[1])[:, None], x.dtype)
         place = ((2 * steps + 1) / length - 1) * real

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.text.spelling import PRIME, Spelling, row_numbers
+from mvcnn_tf.graph_ops import row_numbers
+from mvcnn_tf.text.spelling import Spelling, is_unspaced, joined
 
-_PAIR_BASE = 1_103_515_245  # not the characters' own, or shifted spellings would collide
 # A row that more of a batch's texts share than this takes a shorter step, so none overshoots.
 _SHARERS_AT_FULL_STEP = 8
 
@@ -26,8 +26,8 @@ class LinearNGrams(keras.layers.Layer):
     """Class scores that are linear in TF-IDF features, trained as a support vector machine.
 
     A text has two groups of features, each scaled to length 1: its distinct words and pairs of
-    words, and the character n-grams of its distinct words. `learn` is its own update, so an
-    optimizer keeps no state for its table.
+    words (in Chinese and Japanese, triples too), and the character n-grams of its distinct words.
+    `learn` is its own update, so an optimizer keeps no state for its table.
 
     Input a `Spelling`, output `[batch, classes]`.
 
@@ -71,6 +71,11 @@ class LinearNGrams(keras.layers.Layer):
         self.bias.assign_add(tf.reduce_mean(pull, 0) / 3)
         return scores
 
+    def from_sums(self, sums: tf.Tensor) -> tf.Tensor:
+        """From `[batch, 2, classes + 1]`: each group's sum of IDF times weights, and of IDF²."""
+        scores, squares = tf.split(sums, [self.classes, 1], 2)
+        return tf.reduce_sum(scores * tf.math.rsqrt(squares + 1e-6), 1) + self.bias
+
     def count(self, spelling: Spelling) -> tf.Tensor:
         """How often each row occurs in a batch, `[buckets]`."""
         return tf.math.bincount(self._entries(spelling)[1], minlength=self.buckets)
@@ -97,8 +102,13 @@ class LinearNGrams(keras.layers.Layer):
         """Each feature's group (twice its text's number, plus 1 for characters), and its row."""
         places = tf.pad(spelling.places, [[0, 0], [1, 1]])
         hashes = tf.gather(spelling.words, places)
-        pairs = (hashes[:, :-1] * _PAIR_BASE + hashes[:, 1:] + 1) % PRIME
-        pair_texts, pairs = _distinct(pairs, places[:, :-1] + places[:, 1:] > 0)
+        pairs = joined(hashes[:, :-1], hashes[:, 1:])
+        unspaced = tf.gather(is_unspaced(spelling.words), places)
+        in_threes = unspaced[:, :-2] & unspaced[:, 1:-1] & unspaced[:, 2:]
+        pair_texts, pairs = _distinct(
+            tf.concat([pairs, joined(pairs[:, :-1], hashes[:, 2:])], 1),
+            tf.concat([places[:, :-1] + places[:, 1:] > 0, in_threes], 1),
+        )
         word_texts, words = _distinct(tf.cast(places, tf.int64), places > 0)
 
         sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))

@@ -101,13 +101,13 @@ class WideConv2D(keras.layers.Layer):
             return self._end_to_end(x, reached)
         y = self._convolve_rows(x) if self.rowwise else self._convolve(x)
         y = self.activation(y + self.bias if self.use_bias else y)
-        return y * (reached[..., None] if self.rowwise else spread(reached, self.filters))
+        return y * (tf.expand_dims(reached, 3) if self.rowwise else spread(reached, self.filters))
 
     def _end_to_end(self, x: tf.Tensor, reached: tf.Tensor) -> tf.Tensor:
         """The whole layer, on all sentences as one line with zeros between them."""
         widest = max(self.filter_sizes)
         line = tf.reshape(tf.pad(x, [[0, 0], [0, widest - 1], [0, 0]]), [-1, x.shape[2]])
-        lagged = [line, *(tf.roll(line, lag, 0) for lag in range(1, widest))]
+        lagged = [line, *(tf.concat([line[-lag:], line[:-lag]], 0) for lag in range(1, widest))]
         y = tf.concat(
             [
                 tf.add_n([lagged[lag] @ tap for lag, tap in enumerate(tf.unstack(kernel)[::-1])])

@@ -1,8 +1,11 @@
 """Runs a network over texts of any lengths with little padding, inside the graph."""
 
+import functools
 from collections.abc import Callable
 
 import tensorflow as tf
+
+from mvcnn_tf.graph_ops import padded_rows
 
 _TOKENS_AT_ONCE = 4096
 
@@ -15,16 +18,16 @@ def map_by_length(
     So one long text does not make the whole batch long, and memory does not grow with the batch.
     """
     lengths = tf.cast(ids.row_lengths(), tf.int32)
-    starts = tf.cast(ids.row_starts(), tf.int32) + 1
-    flat = tf.concat([tf.zeros([1], ids.dtype), ids.flat_values], 0)  # padding gathers position 0
+    starts = tf.cast(ids.row_starts(), tf.int32)
+    padding = tf.zeros([], ids.dtype)
+    values_at = functools.partial(tf.gather, tf.concat([ids.flat_values, [padding]], 0))
     order = tf.argsort(lengths, direction="DESCENDING")
 
     def group(done: tf.Tensor, results: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         longest = tf.maximum(lengths[order[done]], 1)
         rows = order[done : done + tf.maximum(_TOKENS_AT_ONCE // longest, 1)]
-        offsets = tf.range(longest)
-        real = offsets < tf.gather(lengths, rows)[:, None]
-        padded = tf.gather(flat, tf.where(real, tf.gather(starts, rows)[:, None] + offsets, 0))
+        spans = (tf.gather(starts, rows), tf.gather(lengths, rows))
+        padded = padded_rows(values_at, *spans, longest, padding)
         results = tf.tensor_scatter_nd_update(results, rows[:, None], network(padded))
         return done + tf.size(rows), results
 

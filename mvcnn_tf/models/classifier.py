@@ -1,44 +1,36 @@
-"""The one classifier: Keras's `fit`, `evaluate` and `predict`, on raw text."""
+"""The one classifier: Keras's `compile`, `fit`, `evaluate` and `save`, on raw text."""
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.atomic import staged
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.datasets.batches import Batches
-from mvcnn_tf.datasets.examples import as_examples, as_texts
 from mvcnn_tf.datasets.split import held_out
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.errors import InputError
-from mvcnn_tf.evaluation import deletion, filters
 from mvcnn_tf.evaluation.exact_match import ExactMatch
-from mvcnn_tf.export.saved_model import export_saved_model
 from mvcnn_tf.models import fitting, priming
+from mvcnn_tf.models.answering import AnsweringNetwork
 from mvcnn_tf.models.labels import Label, Labels
-from mvcnn_tf.models.network import TextNetwork
-from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distillation, pretraining
 from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay
 from mvcnn_tf.training.checkpoint import Checkpoint, EpochCheckpoint
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.seeding import derive_seed, reseed_dropout
 
-if TYPE_CHECKING:
-    from gensim.models import KeyedVectors
-
 _STEPS_AT_ONCE_FOR_TINY_BATCHES = 32
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class TextClassifier(TextNetwork):
+class TextClassifier(AnsweringNetwork):
     """A compiled `keras.Model` that takes raw strings. `zoo.build` makes one.
 
     Texts are a list, array or Series of strings, or a `tf.data.Dataset` of (text, label).
@@ -171,15 +163,17 @@ class TextClassifier(TextNetwork):
             size = fitting.automatic_batch_size(self.recipe, len(train))
         batches = Batches(train, None if self._lexicon else self._vocabulary, targets, size)
         steps = steps_per_epoch or batches.steps
+        single_pass = False
         if epochs is None:
             epochs = initial_epoch + fitting.automatic_epochs(self.recipe, steps)
+            single_pass = epochs - initial_epoch == 1 < self.recipe.max_epochs
         passes = (epochs - initial_epoch) * steps / batches.steps
         shapes = batches.full_batches_by_width().items()
         self._plan_xla({(size, width): n * passes for width, n in shapes}, self._xla_mode)
         seed = derive_seed(self._seed, self._fits)
         reseed_dropout(self, seed)
         self._fits, self._trained_labels = self._fits + 1, len(labels)
-        priming.prime(self, train, targets, trained)
+        priming.prime(self, train, targets, trained, drops_out=not single_pass)
         self._create_state(tf.constant(targets[:1]), len(labels))
 
         callbacks = list(callbacks or ())
@@ -244,74 +238,6 @@ class TextClassifier(TextNetwork):
             x, verbose=verbose, callbacks=callbacks, return_dict=return_dict, **kwargs
         )
 
-    def predict(
-        self,
-        x: Any,
-        batch_size: int | None = None,
-        verbose: int | str = "auto",
-        steps: int | None = None,
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
-    ) -> np.ndarray:
-        """Probabilities, `[texts, classes]`, with columns in the order of `labels`."""
-        self._require_labels()
-        size = batch_size or self.recipe.batch_size
-        examples = as_examples(x, steps=steps, step_size=size)
-        if batch_size or steps:
-            texts = examples.texts().rebatch(batch_size or examples.batch_size or size)
-        else:
-            texts = examples.texts()
-        if texts.cardinality() < 1 and next(iter(texts), None) is None:
-            return np.zeros((0, len(self._labels)), np.float32)
-        return super().predict(texts, verbose=verbose, steps=steps, callbacks=callbacks)
-
-    def predict_on_batch(self, x: Any) -> np.ndarray:
-        """`predict` without its fixed cost, for a few texts at a time."""
-        return super().predict_on_batch(as_texts(x))
-
-    def make_predict_function(self, force: bool = False) -> None:
-        if force or self.predict_function is None:
-            answer = self.predict_step if self.run_eagerly else _over_texts(self.predict_step)
-            self.predict_function = lambda batches: tf.concat(
-                [answer(keras.utils.unpack_x_y_sample_weight(batch)[0]) for batch in batches], 0
-            )
-
-    def classify(self, texts: Any, threshold: float | None = None) -> list[Any]:
-        """Each text's most probable label, or None if its probability is below `threshold`.
-
-        A multi-label model gives a list of the labels that reach `threshold`, by default its own.
-        """
-        return self._decide(self.predict(texts, verbose=0), threshold)
-
-    def rank(self, texts: Any, k: int = 3) -> list[list[tuple[Label, float]]]:
-        """Each text's `k` most probable labels, with their probabilities."""
-        return self._labels.ranked(self.predict(texts, verbose=0), k)
-
-    def explain(self, text: Any, label: Label | None = None) -> Any:
-        """The words and phrases behind `label`, by default the predicted one: an `Explanation`.
-
-        A list of texts gives a list of them.
-        """
-        if not isinstance(text, str):
-            texts = (x.decode(errors="replace") for x in as_texts(text).numpy())
-            return [self.explain(one, label) for one in texts]
-        self._require_labels()
-        self._require_words()
-        self._explain_function = self._explain_function or deletion.make_scorer(self)
-        return deletion.explain(self, self._explain_function, text, label)
-
-    def top_ngrams(self, texts: Any, count: int = 5) -> list[filters.Filter]:
-        """For each filter of the first convolution, the n-grams in `texts` that excite it most."""
-        self._require_words()
-        return filters.top_ngrams(self, texts, count)
-
-    def encode(self, texts: Any) -> np.ndarray:
-        """Sentence vectors, `[texts, dim]`: what `encoder` gives and the head takes."""
-        self._require_words()
-        if self._encode_function is None:
-            self._encode_function = _over_texts(self._sentence_vectors)
-        none = np.zeros((0, self.encoder.output_shape[-1]), np.float32)
-        return np.concatenate([none, *map(self._encode_function, as_examples(texts).texts())])
-
     def pretrain(
         self,
         corpus: Any,
@@ -370,17 +296,6 @@ class TextClassifier(TextNetwork):
         settings = (labelled, augment, temperature, teacher_labels, validation_data, exclude)
         return distillation.distill(self, texts, teacher, *settings, fit_options)
 
-    def word_vectors(self, channel: int | None = None) -> "KeyedVectors":
-        """One channel's word vectors, or all channels joined, as gensim `KeyedVectors`."""
-        from gensim.models import KeyedVectors
-
-        self._require_words()
-        chosen = range(len(self.embedding.dims)) if channel is None else [channel]
-        table = np.hstack([self.embedding.get_channel(number)[RESERVED:] for number in chosen])
-        vectors = KeyedVectors(table.shape[1])
-        vectors.add_vectors(self._vocabulary.words, table)
-        return vectors
-
     def save(self, filepath: str | os.PathLike[str], overwrite: bool = True, **kwargs: Any) -> None:
         """Writes a `.keras` file. A write that fails leaves what was there."""
         if Path(filepath).suffix != ".keras":
@@ -389,19 +304,6 @@ class TextClassifier(TextNetwork):
             raise FileExistsError(f"{filepath} exists, and overwrite is False.")
         with staged(filepath) as draft:
             super().save(draft, **kwargs)
-
-    def export(
-        self,
-        filepath: str | os.PathLike[str],
-        format: str = "tf_saved_model",
-        verbose: bool | None = None,
-    ) -> None:
-        """Writes a SavedModel for TF Serving, which takes raw text, to the folder `filepath`."""
-        if format not in ("tf_saved_model", "savedmodel"):
-            raise InputError(f"Cannot export as {format!r}. The only format is 'tf_saved_model'.")
-        self._require_labels()
-        self._require_words()
-        export_saved_model(self, filepath)
 
     def get_config(self) -> dict[str, Any]:
         self._require_words()  # or saving and pickling would lose the channels in silence
@@ -470,9 +372,3 @@ class TextClassifier(TextNetwork):
         if "sparse" in (name or self.loss.__name__).lower():
             return targets
         return tf.one_hot(targets, len(self._labels))
-
-
-def _over_texts(function: Callable[[tf.Tensor], tf.Tensor]) -> Any:
-    """`function`, traced once for any number of texts."""
-    texts = tf.TensorSpec([None], tf.string)
-    return tf.function(function, autograph=False).get_concrete_function(texts)

@@ -74,6 +74,7 @@ class TextNetwork(FastStepModel):
         self.threshold = threshold
         self._additions = additions or Additions()
         self._absent: tuple[bool, ...] = ()
+        self._drops_out = True
         self._linear_rate = self.recipe.linear_rate
         self._origin = origin or Origin()
         self._seed = seed
@@ -152,7 +153,8 @@ class TextNetwork(FastStepModel):
             return WordInput(self.embedding(words), tf.not_equal(words, 0))
         if words.dtype != tf.string:
             words = tf.gather(self._vocabulary.tokens, tf.cast(words, tf.int32))
-        return self._lexicon.read(words, self._vocabulary, self.embedding, training)
+        drops = training and self._drops_out
+        return self._lexicon.read(words, self._vocabulary, self.embedding, drops)
 
     def _paths(self, words: tf.Tensor, training: bool = False) -> list[tf.Tensor]:
         """The convolutional logits, and the linear ones if there are any."""
@@ -166,6 +168,11 @@ class TextNetwork(FastStepModel):
     def _scores(self, words: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Calibrated logits."""
         return self._mixed(*self._paths(words, training)) / self._temperature
+
+    def _from_sums(self, logits: tf.Tensor, sums: tf.Tensor | None) -> tf.Tensor:
+        """The same, from the head's logits and what `LinearNGrams.from_sums` takes."""
+        linear = None if sums is None else self._linear.from_sums(sums)
+        return self._mixed(logits, linear) / self._temperature
 
     def _activate(self, logits: tf.Tensor) -> tf.Tensor:
         return (keras.activations.sigmoid if self.multi_label else keras.activations.softmax)(
@@ -195,20 +202,14 @@ class TextNetwork(FastStepModel):
         return self.compute_metrics(words, targets, outputs, weights)
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
-        vectors = self._word_dropout(vectors, training=training)
-        vectors = self._vector_dropout(vectors, training=training)
+        drops = training and self._drops_out
+        vectors = self._word_dropout(vectors, training=drops)
+        vectors = self._vector_dropout(vectors, training=drops)
         sentences = self.encoder(vectors, mask=mask, training=training)
-        logits = self._head(self._dropout(sentences, training=training))
+        logits = self._head(self._dropout(sentences, training=drops))
         if training and any(self._absent):
             return tf.where(self._absent, _OUT_OF_THE_RACE, logits)
         return logits
-
-    def _sentence_vectors(self, texts: tf.Tensor) -> tf.Tensor:
-        def encoded(words: tf.Tensor) -> tf.Tensor:
-            found = self._look_up(words)
-            return self.encoder(found.vectors, mask=found.mask)
-
-        return map_by_length(encoded, self._words(texts), self.encoder.output_shape[-1])
 
     def _learned_variables(self) -> list[keras.Variable]:
         """Those that a training step changes."""
@@ -292,8 +293,8 @@ class TextNetwork(FastStepModel):
         if self.compiled and self.optimizer is not None and self.optimizer.built:
             self.optimizer = type(self.optimizer).from_config(self.optimizer.get_config())
         self.train_function = self.test_function = self.predict_function = None
-        self._encode_function: Any = None
-        self._explain_function: Any = None
+        functions: dict[str, Any] = {}
+        self._functions = lambda: functions  # in a closure, where Keras does not track them
 
     def _set_penalties(self) -> None:
         layers = [*self.encoder.layers, self._head]

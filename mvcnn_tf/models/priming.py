@@ -21,7 +21,9 @@ _TEXTS_AT_THE_FULL_LINEAR_RATE = 20_000
 _MOST_CALIBRATION_SCORES = 2_000_000
 
 
-def prime(model: "TextNetwork", train: Tokenized, targets: np.ndarray, trained: int) -> None:
+def prime(
+    model: "TextNetwork", train: Tokenized, targets: np.ndarray, trained: int, drops_out: bool
+) -> None:
     """`trained` is how many of the model's classes an earlier `fit` has taught it."""
     totals = model._labels.totals(targets)
     # A class that this data lacks sits the run out, or it would be learned as always wrong.
@@ -30,9 +32,9 @@ def prime(model: "TextNetwork", train: Tokenized, targets: np.ndarray, trained: 
         absent[:] = False
     # Many noisy texts need shorter steps than a few.
     rate = model.recipe.linear_rate * min(_TEXTS_AT_THE_FULL_LINEAR_RATE / len(train), 1) ** 0.5
-    graph_constants = (tuple(absent.tolist()) if absent.any() else (), rate)
-    if graph_constants != (model._absent, model._linear_rate):
-        model._absent, model._linear_rate = graph_constants
+    graph_constants = (tuple(absent.tolist()) if absent.any() else (), rate, drops_out)
+    if graph_constants != (model._absent, model._linear_rate, model._drops_out):
+        model._absent, model._linear_rate, model._drops_out = graph_constants
         model.train_function = None
 
     model._temperature.assign(1.0)

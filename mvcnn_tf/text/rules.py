@@ -94,6 +94,13 @@ REWRITES: tuple[Rewrite, ...] = (
     (_STANDS_ALONE, r" \0 "),
 )
 
+# A shortcut, which changes no token: the rules leave alone a run of characters between spaces
+# that matches all of `PLAIN` and not all of `NOT_PLAIN_AFTER_ALL`.
+PLAIN = r"[a-z0-9]+|[!-_{-~]|n't|'(?:s|re|ve|ll|d|m)"
+NOT_PLAIN_AFTER_ALL = "|".join(
+    [*filter(str.isalpha, _TREEBANK), f".*(?:{'|'.join(3 * c for c in string.ascii_lowercase)}).*"]
+)
+
 
 @functools.cache
 def spellings() -> dict[str, str]:

@@ -1,8 +1,10 @@
 """Hashes of words and of their character n-grams, in integer arithmetic that any runtime has.
 
 The hash of code points c1 ... cn is h(n), where h(0) = 0 and h(i) = (h(i-1) * BASE + ci) mod PRIME.
-A word is its first `LONGEST_WORD` characters between the marks `START` and `END`. Saved models
-depend on all of this.
+A word is its first `LONGEST_WORD` characters between the marks `START` and `END`. The hash of two
+words a and b is (a * PAIR_BASE + b + 1) mod PRIME, where either end of a text counts as a word of
+hash 0. That of three, which only Chinese and Japanese characters have, joins the first pair's to
+the third word's in the same way. Saved models depend on all of this.
 """
 
 from typing import NamedTuple
@@ -10,11 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_tf.graph_ops import row_numbers
+
 BASE = 1_500_450_271
+PAIR_BASE = 1_103_515_245  # not the characters' own, or shifted spellings would collide
 PRIME = 2**31 - 1
 LONGEST_WORD = 256
 GRAM_SIZES = (2, 3, 4, 5)
 START, END = "\x02", "\x03"  # controls, which no token holds
+
+UNSPACED = range(0x3040, 0xA000)  # kana and Chinese characters, each of which is a token
 
 _POWERS = np.array([pow(BASE, n, PRIME) for n in range(LONGEST_WORD + 2)], np.int64)
 
@@ -41,7 +48,7 @@ def distinct_words(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return words, tf.reshape(places[1:], tf.shape(tokens))
 
 
-def spell(words: tf.Tensor, places: tf.Tensor) -> Spelling:
+def spell(words: tf.Tensor, places: tf.Tensor | None = None) -> Spelling:
     """Takes what `distinct_words` gives."""
     marked = START + tf.strings.substr(words, 0, LONGEST_WORD, unit="UTF8_CHAR") + END
     splits, flat = tf.raw_ops.UnicodeDecode(input=marked, input_encoding="UTF-8", Tsplits=tf.int32)
@@ -63,6 +70,13 @@ def spell(words: tf.Tensor, places: tf.Tensor) -> Spelling:
     return Spelling(places, whole, grams, tf.gather(owners, chosen[:, 0]))
 
 
-def row_numbers(splits: tf.Tensor) -> tf.Tensor:
-    """The row of each value of a ragged tensor. `tf.repeat` does this through a padded mask."""
-    return tf.cumsum(tf.math.bincount(splits[1:], minlength=splits[-1] + 1))[:-1]
+def joined(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """The hash of a word, or of a pair, that is followed by a word."""
+    return (first * PAIR_BASE + second + 1) % PRIME
+
+
+def is_unspaced(hashes: tf.Tensor) -> tf.Tensor:
+    """Whether a word's hash is that of one `UNSPACED` character."""
+    marks = (ord(START) * BASE**2 + ord(END)) % PRIME
+    code = (hashes + (PRIME - marks)) * pow(BASE, -1, PRIME) % PRIME
+    return (code >= UNSPACED.start) & (code < UNSPACED.stop)

@@ -3,10 +3,12 @@
 import functools
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from mvcnn_tf.errors import InputError
+from mvcnn_tf.graph_ops import if_any, ranges
 from mvcnn_tf.text import rules
 from mvcnn_tf.text.tables import static_table
 
@@ -15,6 +17,14 @@ MAX_TOKENS = 512
 # Control characters cannot occur in a text once it has been transcoded.
 _SEPARATOR = "\x01"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Tokens(NamedTuple):
+    """Text i is the `words` at `places[splits[i] : splits[i + 1]]`. No word is listed twice."""
+
+    words: tf.Tensor
+    places: tf.Tensor
+    splits: tf.Tensor
 
 
 class Tokenizer:
@@ -31,6 +41,12 @@ class Tokenizer:
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """String `[batch]` to string `[batch, (tokens)]`."""
+        words, places, splits = self.distinct(texts)
+        splits = tf.cast(splits, tf.int64)
+        return tf.RaggedTensor.from_row_splits(tf.gather(words, places), splits, validate=False)
+
+    def distinct(self, texts: tf.Tensor) -> Tokens:
+        """The same tokens, with each distinct word given once."""
         return _split(texts, tf.constant(self.max_tokens))
 
     def tokenize(self, texts: Iterable[str]) -> list[list[str]]:
@@ -58,8 +74,41 @@ def spelling_table() -> tf.lookup.StaticHashTable:
 @tf.function(
     input_signature=[tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)], autograph=False
 )
-def _split(texts: tf.Tensor, max_tokens: tf.Tensor) -> tf.RaggedTensor:
-    texts = tf.strings.substr(texts, 0, rules.BYTES_PER_TOKEN * max_tokens)
+def _split(texts: tf.Tensor, max_tokens: tf.Tensor) -> Tokens:
+    """No rule looks across a space, so each distinct run between spaces is rewritten once."""
+    texts = tf.strings.lower(tf.strings.substr(texts, 0, rules.BYTES_PER_TOKEN * max_tokens))
+    runs, run_splits = _at_spaces(texts)
+    runs, run_places = tf.unique(runs)
+    odd = tf.cast(
+        ~tf.strings.regex_full_match(runs, rules.PLAIN)
+        | tf.strings.regex_full_match(runs, rules.NOT_PLAIN_AFTER_ALL),
+        tf.int32,
+    )
+
+    def rewritten() -> tuple[tf.Tensor, ...]:
+        plain, others = tf.dynamic_partition(runs, odd, 2)
+        pieces, splits = _at_spaces(_by_the_rules(others))
+        words, word_places = tf.unique(tf.concat([plain, pieces], 0))
+        # Where each run's words start and end among those: the plain runs first, one word each.
+        splits = tf.concat([tf.range(tf.size(plain)), splits + tf.size(plain)], 0)
+        order = tf.concat(tf.dynamic_partition(tf.range(tf.size(runs)), odd, 2), 0)
+        rows = tf.gather(tf.math.invert_permutation(order), run_places)
+        token_splits, chosen = ranges(tf.gather(splits, rows), tf.gather(splits, rows + 1))
+        return words, tf.gather(word_places, chosen), tf.gather(token_splits, run_splits)
+
+    words, places, splits = if_any(odd, rewritten, lambda: (runs, run_places, run_splits))
+    splits, kept = ranges(splits[:-1], tf.minimum(splits[1:], splits[:-1] + max_tokens))
+    return Tokens(words, tf.gather(places, kept), splits)
+
+
+def _at_spaces(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The runs between ASCII white space, and where each text's start and end."""
+    where, runs, _ = tf.raw_ops.StringSplitV2(input=texts, sep="")
+    bounds = tf.range(tf.size(texts, tf.int64) + 1)[None]
+    return runs, tf.raw_ops.LowerBound(sorted_inputs=where[None, :, 0], values=bounds)[0]
+
+
+def _by_the_rules(texts: tf.Tensor) -> tf.Tensor:
     # Before lower-casing, which would cut a text at its first NUL.
     texts = tf.strings.unicode_transcode(
         texts, "UTF-8", "UTF-8", replacement_char=ord(" "), replace_control_characters=True
@@ -70,12 +119,12 @@ def _split(texts: tf.Tensor, max_tokens: tf.Tensor) -> tf.RaggedTensor:
     texts = _respell(texts)
     for pattern, replacement in rules.REWRITES:
         texts = tf.strings.regex_replace(texts, pattern, replacement)
-    return tf.strings.split(texts)[:, :max_tokens]
+    return texts
 
 
 def _respell(texts: tf.Tensor) -> tf.Tensor:
     marked = tf.strings.regex_replace(texts, rules.SPELLING, f"{_SEPARATOR}\\0{_SEPARATOR}")
-    pieces = tf.strings.split(marked, _SEPARATOR)
-    plain = spelling_table().lookup(pieces.flat_values)
-    plain = tf.where(tf.equal(plain, _SEPARATOR), pieces.flat_values, plain)
-    return tf.strings.unsorted_segment_join(plain, pieces.value_rowids(), tf.size(texts))
+    where, pieces, _ = tf.raw_ops.StringSplitV2(input=marked, sep=_SEPARATOR)
+    plain = spelling_table().lookup(pieces)
+    plain = tf.where(tf.equal(plain, _SEPARATOR), pieces, plain)
+    return tf.strings.unsorted_segment_join(plain, where[:, 0], tf.size(texts))

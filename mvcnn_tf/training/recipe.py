@@ -20,7 +20,8 @@ class Recipe:
         min_steps: An automatic `fit` on small data aims for this many updates, with up to 25
             epochs and then with smaller batches.
         max_steps: On large data it aims for no more than this many, with larger batches and then
-            with fewer epochs; 0 is no limit.
+            with fewer epochs; 0 is no limit. If that leaves one epoch, no text is seen twice, and
+            dropout is off.
         patience: An automatic `fit` stops after this many epochs with no better one.
         reset_every: AdaGrad's accumulators are emptied after this many epochs; 0 is never.
         vector_range: Random word vectors start uniform in plus or minus this.

@@ -128,7 +128,13 @@ def _label(path: Path, free: list[_Profile], separator: str | None) -> int:
     ]
     candidates = named or likely
     if not candidates:  # One class, ids, or too few rows to tell.
-        candidates = [column for column in filled if not _is_index(column)] or filled
+        undated = [column for column in filled if not column.is_dates]
+        candidates = [column for column in filled if not _is_index(column)] or undated
+        if filled and not candidates:
+            raise InputError(
+                f"{path}: only dates are left to be the labels ({filled[0].shown}). Check that the "
+                "column of texts is filled, or pass --text-column and --label-column."
+            )
     if len(candidates) == 2 and _say_the_same(*candidates):  # a code, and its name
         candidates = [min(candidates, key=lambda column: column.is_numbers)]
     if len(candidates) == 1:

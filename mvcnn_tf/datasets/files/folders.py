@@ -81,10 +81,10 @@ def _folder_for_each_class(folder: Path, classes: list[Path], encoding: str | No
 def _file_for_each_class(files: list[Path], encoding: str | None) -> Table:
     table = Table(text_columns=["each line"], label_column="its file's name")
     for file, label in zip(files, _differing_parts([file.name for file in files]), strict=True):
-        texts = list(filter(None, map(str.strip, bounded_lines(file, encoding))))
-        table.texts += texts
-        table.labels += [(label,)] * len(texts)
-        if not texts:
+        table.texts.extend(filter(None, map(str.strip, bounded_lines(file, encoding))))
+        added = len(table.texts) - len(table.labels)
+        table.labels += [(label,)] * added
+        if not added:
             table.skipped.append(Skipped(str(file), 1, "no text"))
     if not table.texts:
         raise InputError(f"{files[0].parent}: the files in it hold no text.")

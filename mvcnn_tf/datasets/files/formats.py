@@ -9,6 +9,7 @@ from mvcnn_tf.datasets.files import records
 from mvcnn_tf.datasets.files.delimited import open_delimited
 from mvcnn_tf.datasets.files.sheet import Choices, Sheet
 from mvcnn_tf.datasets.text_file import detect_encoding, read_lines, reading
+from mvcnn_tf.errors import InputError
 
 _TABLE_SUFFIXES = {
     ".csv",
@@ -23,6 +24,7 @@ _TABLE_SUFFIXES = {
 }
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*"|\[|"|\]))')
+_WRAPPER = re.compile(r"\s*(```|~~~|#|//|/\*)")  # a Markdown fence, or a comment
 _PEEK = 1 << 16
 
 
@@ -38,6 +40,13 @@ def open_sheet(path: Path, choices: Choices) -> Sheet:
         whole = list(itertools.islice(filter(str.strip, read_lines(path, encoding)), 2))
         several = len(whole) > 1 and _is_a_record(whole[0])
         return (records.open_json_lines if several else records.open_json)(path, encoding)
+    if len(lines) > 1 and _WRAPPER.match(lines[0]):
+        rest = "".join(itertools.dropwhile(_WRAPPER.match, lines))
+        if _JSON_START.match(rest):
+            raise InputError(
+                f"{path} looks like JSON, but starts with {lines[0].strip()!r:.40}, which JSON does "
+                "not allow. Delete what stands before and after the data."
+            )
     if 2 * sum(bool(records.FASTTEXT_LABEL.search(line)) for line in lines) > len(lines):
         return records.open_fasttext(path, encoding)
     return open_delimited(path, encoding)

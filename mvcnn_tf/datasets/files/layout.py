@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mvcnn_tf.datasets.files.columns import Columns, choose_columns, given_texts
@@ -55,13 +55,11 @@ class Layout:
         return [*cells[:at], join(cells[at : at + extra + 1]), *cells[at + extra + 1 : row.width]]
 
 
-def find_layout(sheet: Sheet, rows: Sequence[Row], choices: Choices, labelled: bool) -> Layout:
+def find_layout(sheet: Sheet, rows: Iterable[Row], choices: Choices, labelled: bool) -> Layout:
     """`rows` are the sheet's non-empty ones, or the first of them."""
-    if not rows:
+    sample = _spread_sample(rows)
+    if not sample:
         raise InputError(f"{sheet.path} is empty. It needs a text in each row.")
-    # From the whole file, which may be sorted by label.
-    stride = len(rows) // _SAMPLE_ROWS + 1
-    sample = [*rows[:_TOP_ROWS], *rows[_TOP_ROWS::stride]]
     if sheet.names is not None:
         names = [name.strip() for name in sheet.names]
         return Layout(
@@ -77,6 +75,19 @@ def find_layout(sheet: Sheet, rows: Sequence[Row], choices: Choices, labelled: b
     columns = choose_columns(sheet.path, names, regular, choices, labelled)
     before_data = header.line if header else sample[start - 1].line if start else 0
     return Layout(sheet, columns, sample[:start], header, before_data)
+
+
+def _spread_sample(rows: Iterable[Row]) -> list[Row]:
+    """The top rows, and others from the whole file, which may be sorted by label."""
+    rest = iter(rows)
+    top, stride = list(itertools.islice(rest, _TOP_ROWS)), 1
+    others: list[Row] = []
+    for number, row in enumerate(rest):
+        if number % stride == 0:
+            others.append(row)
+            if len(others) > _SAMPLE_ROWS:
+                others, stride = others[::2], 2 * stride
+    return top + others
 
 
 def _names(header: Row | None, body: Sequence[Row]) -> list[str]:

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from mvcnn_tf.datasets.files.table import Skipped, Table, some
 from mvcnn_tf.datasets.split import text_key
 
 logger = logging.getLogger(__name__)
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_FULL_WIDTH = re.compile("[\uff01-\uffee]+")
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,24 @@ def tidy_labels(tables: Iterable[Table], known: Sequence[Any] = ()) -> None:
     counts = Counter(label for table in tables for labels in table.labels for label in labels)
     tidy = {label: _tidied(label) for label, _ in counts.most_common()}
     exact = {str(label) for label in known}
-    spelling = {_tidied(str(label)).casefold(): str(label) for label in known}
+    spelling = {_folded(str(label)): str(label) for label in known}
     final = {
-        label: label if label in exact else spelling.setdefault(plain.casefold(), plain)
+        label: label if label in exact else spelling.setdefault(_folded(plain), plain)
         for label, plain in tidy.items()
     }
     recased = {(tidy[old], new) for old, new in final.items() if tidy[old] != _tidied(new)}
     if recased:
         merged = some(sorted(f"{old!r} into {new!r}" for old, new in recased))
-        logger.warning("Merged labels that differ only in case: %s.", merged)
+        logger.warning("Merged labels that differ only in case or width: %s.", merged)
+    names = set(final.values())
+    if near := sorted(
+        name for name in names if name.endswith((".", ",", ";")) and name[:-1] in names
+    ):
+        logger.warning(
+            "These labels differ from another only in their last character, and are kept apart: "
+            "%s.",
+            some([repr(name) for name in near]),
+        )
     for table in tables:
         sets = {old: tuple(dict.fromkeys(final[x] for x in old)) for old in set(table.labels)}
         table.labels = [sets[labels] for labels in table.labels]
@@ -66,6 +78,12 @@ def _tidied(label: str) -> str:
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(label)) else label
 
 
+def _folded(label: str) -> str:
+    """Full-width letters and digits are what a Chinese or Japanese keyboard types."""
+    narrow = _FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), label)
+    return _tidied(narrow).casefold()
+
+
 def review(table: Table, source: object) -> Reading:
     by_reason = defaultdict(list)
     for row in table.skipped:
@@ -74,16 +92,16 @@ def review(table: Table, source: object) -> Reading:
         what = f"with {reason}" if reason.startswith("no ") else f"that hold {reason}"
         logger.warning("%s: skipped %d rows %s (lines %s).", file, len(lines), what, some(lines))
 
-    first: dict[int, tuple[str, ...]] = {}
-    conflicts = {}
-    for text, labels in zip(table.texts, table.labels, strict=True):
-        key = text_key(text)
-        if set(first.setdefault(key, labels)) != set(labels):
-            conflicts[key] = text
+    keys = np.fromiter(map(text_key, table.texts), np.uint64, len(table.texts))
+    _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
+    later = np.flatnonzero(first_rows[groups] != np.arange(len(keys)))
+    labels = table.labels
+    differing = [row for row in later if set(labels[row]) != set(labels[first_rows[groups[row]]])]
+    conflicts = len(np.unique(groups[differing]))
     if conflicts:
         logger.warning(
             "%s: %d texts occur with conflicting labels, such as %.80r. All their rows are kept.",
-            *(source, len(conflicts), next(iter(conflicts.values()))),
+            *(source, conflicts, table.texts[differing[0]]),
         )
     return Reading(
         table.text_columns,
@@ -92,6 +110,6 @@ def review(table: Table, source: object) -> Reading:
         table.skipped,
         table.has_header,
         table.multi_label,
-        repeated_texts=len(table.texts) - len(first),
-        conflicting_texts=len(conflicts),
+        repeated_texts=len(later),
+        conflicting_texts=conflicts,
     )

@@ -1,7 +1,9 @@
 """The labelled examples of one file, and what was left out."""
 
+import functools
 import logging
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from mvcnn_tf.datasets.files.columns import parts
 from mvcnn_tf.datasets.files.formats import open_sheet
 from mvcnn_tf.datasets.files.layout import Layout, find_layout
 from mvcnn_tf.datasets.files.sheet import Choices, Row, Several
+from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -27,7 +30,7 @@ class Skipped:
 class Table:
     """Each text has a tuple of labels, of one unless `multi_label`."""
 
-    texts: list[str] = field(default_factory=list)
+    texts: TextSpool = field(default_factory=TextSpool)
     labels: list[tuple[str, ...]] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
@@ -37,7 +40,7 @@ class Table:
     has_header: bool = False
 
     def add(self, other: "Table") -> None:
-        self.texts += other.texts
+        self.texts.extend(other.texts)
         self.labels += other.labels
         self.weights += other.weights
         self.skipped += other.skipped
@@ -46,11 +49,9 @@ class Table:
 
 def read_table(path: Path, choices: Choices) -> Table:
     sheet = open_sheet(path, choices)
-    rows = [row for row in sheet.rows() if row.width]
-    layout = find_layout(sheet, rows, choices, labelled=True)
+    layout = find_layout(sheet, (row for row in sheet.rows() if row.width), choices, labelled=True)
     columns, at = layout.columns, layout.columns.label
     assert at is not None
-    rows = [row for row in rows if row.line > layout.before_data]
     table = Table(
         skipped=[Skipped(str(path), row.line, "a title above the table") for row in layout.titles],
         multi_label=bool(choices.label_separator),
@@ -58,12 +59,22 @@ def read_table(path: Path, choices: Choices) -> Table:
         label_column=columns.names[at],
         has_header=layout.header is not None or sheet.names is not None,
     )
-    spilled = [row.line for row in rows if len(row.cells) > layout.width < row.width]
-    regular = (row for row in rows if spilled and at < row.width <= layout.width)
-    known = {row.cells[at].strip().casefold() for row in regular}
 
-    for row in rows:
-        cells = layout.fitted(row, known)
+    def rows() -> Iterator[Row]:
+        return (row for row in sheet.rows() if row.line > layout.before_data and row.width)
+
+    @functools.cache
+    def known_labels() -> set[str]:
+        return {
+            row.cells[at].strip().casefold() for row in rows() if at < row.width <= layout.width
+        }
+
+    spilled: list[int] = []
+    seen: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for row in rows():
+        if spills := len(row.cells) > layout.width < row.width:
+            spilled.append(row.line)
+        cells = layout.fitted(row, known_labels() if spills else ())
         text, cell = layout.text(cells), cells[at]
         labels = tuple(filter(None, map(str.strip, parts(cell, choices.label_separator))))
         if layout.header and row.cells == layout.header.cells:
@@ -74,7 +85,7 @@ def read_table(path: Path, choices: Choices) -> Table:
             table.skipped.append(Skipped(str(path), row.line, "no text"))
         else:
             table.texts.append(text)
-            table.labels.append(labels)
+            table.labels.append(seen.setdefault(labels, labels))  # one object for equal ones
             table.multi_label |= len(labels) != 1
             if columns.weight is not None:
                 table.weights.append(_weight(layout, row, cells[columns.weight]))

@@ -1,0 +1,45 @@
+"""Operations on rows that lie end to end, in as few TensorFlow ops as they can take.
+
+For one short text, the number of ops in the graph decides the latency.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import tensorflow as tf
+
+Result = TypeVar("Result")
+
+
+def ranges(starts: tf.Tensor, ends: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The splits and the values of `range(start, end)` for each pair."""
+    return tf.raw_ops.RaggedRange(starts=starts, limits=ends, deltas=1, Tsplits=tf.int32)
+
+
+def row_numbers(splits: tf.Tensor) -> tf.Tensor:
+    """The row of each value. `tf.repeat` does this through a padded mask."""
+    ends = tf.raw_ops.Bincount(arr=splits[1:], size=splits[-1], weights=tf.zeros([0], tf.int32))
+    return tf.cumsum(ends)
+
+
+def padded_rows(
+    values_at: Callable[[tf.Tensor], tf.Tensor],
+    starts: tf.Tensor,
+    lengths: tf.Tensor,
+    width: tf.Tensor,
+    padding: tf.Tensor | int,
+) -> tf.Tensor:
+    """`[rows, width]`. There has to be a value at position 0, even if all rows are empty."""
+    offsets = tf.range(width)
+    real = offsets < lengths[:, None]
+    return tf.where(real, values_at(tf.where(real, starts[:, None] + offsets, 0)), padding)
+
+
+def if_any(marks: tf.Tensor, then: Callable[[], Result], otherwise: Callable[[], Result]) -> Result:
+    """`then()` if any of the integer `marks` is above 0."""
+    # Left to itself, TensorFlow inlines both branches, and visits every op of the one not taken.
+    result = tf.cond(tf.reduce_max(marks) > 0, then, otherwise)
+    if not tf.executing_eagerly():
+        branching = tf.nest.flatten(result)[0].op.inputs[0].op
+        branching._set_attr("_lower_using_switch_merge", tf.compat.v1.AttrValue(b=False))
+    return result

@@ -1,0 +1,100 @@
+"""The encoder of `mvcnn_plus` on texts that lie end to end, with no padding.
+
+It computes what `GatedContext`, `WideConv2D` and `MaxMeanPooling` do, from their own weights.
+"""
+
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_tf.graph_ops import ranges, row_numbers
+from mvcnn_tf.layers import GatedContext, MaxMeanPooling, WideConv2D
+from mvcnn_tf.layers.gated_context import RECENT_WORDS
+
+
+class PackedWeights(NamedTuple):
+    """`values` and `gates` are each a kernel and a bias, and so is each of `filters`."""
+
+    values: tuple[tf.Tensor, tf.Tensor]
+    gates: tuple[tf.Tensor, tf.Tensor]
+    filters: list[tuple[tf.Tensor, tf.Tensor]]
+
+
+def can_pack(encoder: keras.Model) -> bool:
+    _, *layers = encoder.layers
+    return (
+        [type(layer) for layer in layers] == [GatedContext, WideConv2D, MaxMeanPooling]
+        and layers[1].activation is keras.activations.relu
+        and layers[1].use_bias
+    )
+
+
+def packed_weights(encoder: keras.Model) -> PackedWeights:
+    _, gate, convolution, _ = encoder.layers
+    width = gate.kernel.shape[1] // 2
+    # The layer takes twice the mean of the recent words, and `_gated` their sum.
+    scale = np.repeat(np.float32([1, 2 / RECENT_WORDS, 1]), [3 * width, width, 2])[:, None]
+    values, gates = zip(tf.split(gate.kernel * scale, 2, 1), tf.split(gate.bias, 2), strict=True)
+    kernels = [tf.reshape(kernel, [-1, kernel.shape[2]]) for kernel in convolution.kernels]
+    biases = tf.split(convolution.bias, len(kernels))
+    return PackedWeights(values, gates, list(zip(kernels, biases, strict=True)))
+
+
+def encode_packed(
+    weights: PackedWeights, vectors: tf.Tensor, places: tf.Tensor, splits: tf.Tensor
+) -> tf.Tensor:
+    """Sentence vectors. `vectors` has a row for each distinct word; the rest is as in `Tokens`."""
+    width, count = vectors.shape[1], tf.size(splits) - 1
+    sizes = [kernel.shape[0] // width for kernel, _ in weights.filters]
+    texts, lengths = row_numbers(splits), splits[1:] - splits[:-1]
+
+    # The tokens stand in one line, with a gap that no window can reach across around each text.
+    gap = max(RECENT_WORDS + 1, max(sizes) - 1)
+    starts = splits[:-1] + gap * tf.range(1, count + 1)
+    _, slots = ranges(starts, starts + lengths)
+    size = tf.size(places) + gap * (count + 1)
+    tokens = tf.scatter_nd(slots[:, None], tf.range(1, tf.size(places) + 1), [size])  # 0 in a gap
+
+    length = tf.cast(tf.gather(lengths, texts), tf.float32)
+    step = tf.cast(slots - tf.gather(starts, texts), tf.float32)
+    position = tf.stack([(2 * step + 1) / length - 1, tf.math.log(length) / 3], 1)
+    words = tf.gather(tf.concat([[0], places + 1], 0), tokens)
+    gated = _gated(weights, _after_zeros(vectors), words, slots, position)
+
+    maxima, sums, rows, filled = [], [], _after_zeros(gated), tf.minimum(lengths, 1)
+    for size, filters in zip(sizes, weights.filters, strict=True):
+        windows, owners = gated, texts
+        if size > 1:
+            window_splits, ends = ranges(starts, starts + lengths + (size - 1) * filled)
+            members = tf.gather(tokens, ends[:, None] + np.arange(1 - size, 1, dtype=np.int32))
+            windows = tf.reshape(tf.gather(rows, members), [-1, size * width])
+            owners = row_numbers(window_splits)
+        maps = tf.nn.relu(_affine(windows, filters))
+        maxima.append(tf.math.segment_max(maps, owners))
+        sums.append(tf.math.segment_sum(maps, owners))
+
+    pooled = tf.concat([*maxima, *sums], 1)  # without the empty texts at the end
+    maximum, total = tf.split(tf.pad(pooled, [[0, count - tf.shape(pooled)[0]], [0, 0]]), 2, 1)
+    steps = tf.cast(tf.maximum(lengths + (max(sizes) - 1), 1), tf.float32)[:, None]
+    return tf.concat([maximum, total / steps], 1)
+
+
+def _gated(
+    weights: PackedWeights, rows: tf.Tensor, words: tf.Tensor, slots: tf.Tensor, position: tf.Tensor
+) -> tf.Tensor:
+    """`words` has the number in `rows` for each slot of the line."""
+    offsets = np.int32([-1, 0, 1, *range(-RECENT_WORDS - 1, -1)])[:, None]
+    members = tf.unstack(tf.gather(words, slots + offsets), len(offsets))
+    before, own, after, *recent = (tf.gather(rows, member) for member in members)
+    context = tf.concat([before, own, after, tf.add_n(recent), position], 1)
+    return own + _affine(context, weights.values) * tf.sigmoid(_affine(context, weights.gates))
+
+
+def _affine(x: tf.Tensor, kernel_and_bias: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+    return tf.nn.bias_add(x @ kernel_and_bias[0], kernel_and_bias[1])
+
+
+def _after_zeros(rows: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.zeros([1, rows.shape[1]]), rows], 0)

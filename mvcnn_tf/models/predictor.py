@@ -1,0 +1,146 @@
+"""The fast way from raw text to probabilities, which `predict` and the SavedModel take.
+
+Calling the model itself is the plain way, and the tests hold the two equal.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_tf.graph_ops import if_any, row_numbers
+from mvcnn_tf.models import packed
+from mvcnn_tf.models.by_length import map_by_length
+from mvcnn_tf.models.word_tables import Described, FoldedTables, WordTables
+from mvcnn_tf.text.rules import BYTES_PER_TOKEN
+from mvcnn_tf.text.spelling import is_unspaced, joined
+from mvcnn_tf.text.tokenizer import Tokens
+
+if TYPE_CHECKING:
+    from mvcnn_tf.models.network import TextNetwork
+
+TEXTS = tf.TensorSpec([None], tf.string, "text")
+
+# A batch is cut into parts of about this many bytes, which run side by side and stay in the cache.
+_PACKED_BYTES = 40_000
+_PADDED_BYTES = 160_000  # more, so that like lengths meet
+_MOST_BYTES_TIMES_CLASSES = 20_000_000
+_BYTES_FOR_A_TEXT = 8
+_PARTS_AT_ONCE = 8
+
+
+class Predictor:
+    """With `FoldedTables` it is for the weights as they are now. Otherwise it follows them."""
+
+    def __init__(self, model: "TextNetwork", tables: WordTables | None = None) -> None:
+        self._model = model
+        self.tables = tables or WordTables(model)
+        self._packs = packed.can_pack(model.encoder)
+        self._packed_weights = lambda: packed.packed_weights(model.encoder)
+        if self._packs and isinstance(tables, FoldedTables):
+            arrays = tf.nest.map_structure(np.asarray, self._packed_weights())
+            self._packed_weights = lambda: arrays
+
+    def probabilities(self, texts: tf.Tensor) -> tf.Tensor:
+        model = self._model
+        return model._activate(self._in_parts(self._logits, texts, len(model.labels)))
+
+    def sentence_vectors(self, texts: tf.Tensor) -> tf.Tensor:
+        def encoded(part: tf.Tensor) -> tf.Tensor:
+            tokens = self._model.tokenizer.distinct(part)
+            return self._encode(tokens, self.tables.describe(tokens.words).vectors)
+
+        return self._in_parts(encoded, texts, self._model.encoder.output_shape[-1])
+
+    def _logits(self, texts: tf.Tensor) -> tf.Tensor:
+        model = self._model
+        tokens = model.tokenizer.distinct(texts)
+        words = self.tables.describe(tokens.words)
+        logits = model._head(self._encode(tokens, words.vectors))
+        linear = None if model._linear is None else self._linear_sums(tokens, words)
+        return model._from_sums(logits, linear)
+
+    def _encode(self, tokens: Tokens, vectors: tf.Tensor) -> tf.Tensor:
+        encoder = self._model.encoder
+        if self._packs:
+            weights = self._packed_weights()
+            return packed.encode_packed(weights, vectors, tokens.places, tokens.splits)
+        rows = tf.pad(vectors, [[1, 0], [0, 0]])
+        return map_by_length(
+            lambda places: encoder(tf.gather(rows, places), mask=places > 0),
+            tf.RaggedTensor.from_row_splits(tokens.places + 1, tokens.splits, validate=False),
+            encoder.output_shape[-1],
+        )
+
+    def _linear_sums(self, tokens: Tokens, words: Described) -> tf.Tensor:
+        """`linear_rows` summed over each text's two groups of features."""
+        assert words.scores is not None
+        count, texts = tf.size(tokens.splits) - 1, row_numbers(tokens.splits)
+        owners, places = _distinct_in_each(texts, tf.cast(tokens.places, tf.int64))
+        sums = tf.raw_ops.SparseSegmentSumWithNumSegments(
+            data=words.scores, indices=places, segment_ids=owners, num_segments=count
+        )
+        # The words' hashes in a line, with a 0 before, between and after the texts.
+        slots = tf.range(1, tf.size(texts) + 1) + texts
+        hashes = tf.gather(words.hashes, tokens.places)
+        line = tf.scatter_nd(slots[:, None], hashes, [tf.size(texts) + count + 1])
+        pairs, owners = (
+            joined(line[:-1], line[1:]),
+            row_numbers(tokens.splits + tf.range(count + 1)),
+        )
+
+        def with_triples() -> tuple[tf.Tensor, tf.Tensor]:
+            unspaced = is_unspaced(line)
+            at = tf.where(unspaced[:-2] & unspaced[1:-1] & unspaced[2:])[:, 0]
+            triples = joined(tf.gather(pairs, at), tf.gather(line, at + 2))
+            return tf.concat([owners, tf.gather(owners, at)], 0), tf.concat([pairs, triples], 0)
+
+        any_unspaced = tf.cast(is_unspaced(words.hashes), tf.int32)
+        owners, pairs = _distinct_in_each(
+            *if_any(any_unspaced, with_triples, lambda: (owners, pairs))
+        )
+        rows = self.tables.linear_rows(pairs % self.tables.linear_buckets)
+        of_pairs = tf.math.unsorted_segment_sum(rows, owners, count)
+        of_pairs *= tf.cast(tokens.splits[1:] > tokens.splits[:-1], tf.float32)[:, None]
+        sums += tf.pad(of_pairs, [[0, 0], [0, of_pairs.shape[1]]])
+        return tf.reshape(sums, [count, 2, of_pairs.shape[1]])
+
+    def _in_parts(
+        self, network: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor, width: int
+    ) -> tf.Tensor:
+        model = self._model
+        most = min(
+            _PACKED_BYTES if self._packs else _PADDED_BYTES,
+            _MOST_BYTES_TIMES_CLASSES // max(len(model.labels), 1),
+        )
+        traced = tf.function(network, [TEXTS], autograph=False)
+        read = tf.minimum(tf.strings.length(texts), BYTES_PER_TOKEN * model.tokenizer.max_tokens)
+        parts = tf.cumsum(tf.cast(read + _BYTES_FOR_A_TEXT, tf.int64), exclusive=True) // most
+
+        def one_by_one() -> tf.Tensor:
+            bounds = tf.pad(tf.cumsum(tf.unique_with_counts(parts).count), [[1, 0]])
+            count = tf.size(bounds) - 1
+            _, results = tf.while_loop(
+                lambda n, _: n < count,
+                lambda n, done: (n + 1, done.write(n, traced(texts[bounds[n] : bounds[n + 1]]))),
+                (0, tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=shape)),
+                parallel_iterations=_PARTS_AT_ONCE,
+            )
+            return results.concat()
+
+        shape = tf.TensorShape([None, width])
+        return tf.ensure_shape(if_any(parts, one_by_one, lambda: traced(texts)), shape)
+
+
+def _distinct_in_each(texts: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each text's distinct int64 `values`, which are below 2**31: the text's number, the value."""
+    keys = tf.unique(tf.cast(texts, tf.int64) * 2**31 + values).y
+    return tf.cast(tf.bitwise.right_shift(keys, 31), tf.int32), tf.bitwise.bitwise_and(
+        keys, 2**31 - 1
+    )
+
+
+def over_texts(function: Callable[[tf.Tensor], tf.Tensor]) -> Any:
+    """`function`, traced once for any number of texts of any lengths."""
+    return tf.function(function, autograph=False).get_concrete_function(TEXTS)
