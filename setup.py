@@ -6,13 +6,21 @@ EXTRAS = {
     "hf": ["huggingface_hub>=1.0", "tokenizers>=0.23"],
     "spacy": ["spacy>=3.7"],
     "teacher": ["torch", "transformers>=5"],
-    "benchmarks": ["fasttext-numpy2"],
+    "onnx": ["onnxruntime", "tf2onnx>=1.17"],
+    "litert": ["ai-edge-litert"],  # to run an export; TensorFlow writes it
+    "notebooks": ["ipykernel", "matplotlib", "tensorboard"],
 }
+EXTRAS["benchmarks"] = [
+    *(package for extra in ("teacher", "spacy", "onnx", "litert") for package in EXTRAS[extra]),
+    "fasttext-numpy2",
+    "matplotlib",
+]
 EXTRAS["test"] = [
-    *EXTRAS["hf"],
-    *EXTRAS["spacy"],
+    *(package for extra in ("hf", "spacy", "onnx", "litert") for package in EXTRAS[extra]),
+    *EXTRAS["notebooks"],
     "hypothesis",
     "mypy",
+    "nbclient",
     "openpyxl",
     "pandas",
     "pytest",
@@ -30,7 +38,11 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["mvcnn_tf*", "mvcnn_cli*", "zoo*"]),
-    package_data={"zoo": ["weights/*"], "mvcnn_tf.evaluation": ["templates/*"]},
+    package_data={
+        "zoo": ["weights/*", "py.typed"],
+        "mvcnn_tf": ["py.typed"],
+        "mvcnn_tf.evaluation": ["templates/*"],
+    },
     install_requires=[
         "chardet>=7.7",
         "filelock",

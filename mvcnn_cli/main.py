@@ -1,5 +1,6 @@
 """Runs a command: results on standard output, all else on standard error."""
 
+import atexit
 import contextlib
 import importlib
 import io
@@ -9,16 +10,20 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from mvcnn_cli.arguments import make_parser
 
+_LOST_WORKER = 1
 _USER_ERROR = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     try:
-        _import_tensorflow_quietly()
+        strategy = _start_tensorflow(joins_cluster=arguments.command in ("train", "pretrain"))
+        import tensorflow as tf
+
         from mvcnn_tf import InputError
 
         command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
@@ -27,7 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
         try:
             # Keras prints its progress bars to standard output.
-            with contextlib.redirect_stdout(sys.stderr), _notices(), _orderly_termination():
+            with (
+                contextlib.redirect_stdout(sys.stderr),
+                _notices(),
+                _orderly_termination(),
+                strategy.scope() if strategy else contextlib.nullcontext(),
+            ):
                 command.run(arguments, results)
             results.flush()
         except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -35,6 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             print(f"mvcnn: {error}", file=sys.stderr)
             return _USER_ERROR
+        except tf.errors.OpError as error:
+            if strategy is None:
+                raise
+            cause = " ".join(error.message.split())[:200]
+            advice = "Start all of them again with --resume."
+            print(f"mvcnn: lost another worker ({cause}). {advice}", file=sys.stderr)
+            return _LOST_WORKER
     except KeyboardInterrupt as stop:
         resumable = hasattr(arguments, "resume")
         hint = " Add --resume to the same command to carry on." if resumable else ""
@@ -62,7 +79,8 @@ def _orderly_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _import_tensorflow_quietly() -> None:
+def _start_tensorflow(joins_cluster: bool) -> Any:
+    """Quietly. Returns the strategy for the cluster in `TF_CONFIG`, if there is one to join."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Some of its start-up lines ignore the log level, and are written past Python's sys.stderr.
@@ -71,11 +89,20 @@ def _import_tensorflow_quietly() -> None:
         try:
             import tensorflow as tf
 
-            tf.config.list_logical_devices()
+            cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+            joins_cluster = joins_cluster and bool(cluster.cluster_spec())
+            if not joins_cluster:
+                tf.config.list_logical_devices()
         finally:
             os.dup2(original.fileno(), 2)
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    if not joins_cluster:
+        return None
+    # The strategy never closes its thread pool, whose destructor then fails as Python exits.
+    atexit.register(setattr, sys, "unraisablehook", id)
+    print("Waiting for the other workers in TF_CONFIG.", file=sys.stderr)
+    return tf.distribute.MultiWorkerMirroredStrategy(cluster)
 
 
 @contextlib.contextmanager

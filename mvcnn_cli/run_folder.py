@@ -3,7 +3,7 @@
 import contextlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import filelock
 from mvcnn_tf import InputError, TextClassifier
 from mvcnn_tf.atomic import STAGING_PREFIX, staged
 from mvcnn_tf.models.storage import MODEL_FILE
+from mvcnn_tf.training import distribution
 
 CHECKPOINT_FILE = "checkpoint.npz"
 METRICS_FILE = "metrics.json"
@@ -29,9 +30,26 @@ def check_free(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run. Choose another --out, or --overwrite it.")
 
 
+def writes_here() -> bool:
+    """False on every worker of a cluster but its chief."""
+    return distribution.is_chief(distribution.current())
+
+
+def as_the_chief_finds(look: Callable[[], bool]) -> bool:
+    """Other workers need not see the folder."""
+    return bool(distribution.from_chief(distribution.current(), writes_here() and look()))
+
+
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keeps other runs out of `folder`. One that was made here and stays empty is removed."""
+    with _locked(folder) if writes_here() else contextlib.nullcontext():
+        yield
+    as_the_chief_finds(lambda: True)  # A worker that left first would take the chief with it.
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     lock = filelock.FileLock(folder / _LOCK_FILE)
     try:

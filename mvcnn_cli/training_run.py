@@ -26,7 +26,7 @@ _WORK_FOR_EACH_SECOND_OF_SAVING = 30
 def check_folder(arguments: Namespace) -> None:
     """Before any reading: whether this run may write to --out."""
     checkpoint = arguments.out / run_folder.CHECKPOINT_FILE
-    if arguments.resume:
+    if arguments.resume or not run_folder.writes_here():
         return
     if arguments.overwrite:
         checkpoint.unlink(missing_ok=True)

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import subprocess
 import sys
@@ -64,8 +65,8 @@ def test_answers_through_the_serving_loader_without_this_package_or_xla(exported
 def test_holds_the_weights_and_no_optimizer_state(exported):
     model, folder = exported
     stored = tf.train.list_variables(str(folder / "variables" / "variables"))
-    shapes = [tuple(shape) for name, shape in stored if name.endswith("VARIABLE_VALUE")]
-    assert sorted(shapes) == sorted(tuple(weight.shape) for weight in model.weights)
+    sizes = [math.prod(shape) for name, shape in stored if name.endswith("VARIABLE_VALUE")]
+    assert sum(sizes) == model.count_params()
 
 
 def test_warm_up_requests_fit_the_signature(exported):

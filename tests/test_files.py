@@ -152,6 +152,25 @@ def test_labels_are_merged_by_value_and_by_case(load, caplog):
     assert "differ only in case" in caplog.text
 
 
+def test_full_width_labels_are_merged_and_near_ones_are_reported(load, caplog):
+    data = load("text,label\na,bug\nb,bug\nc,ｂｕｇ\nd,bug.\ne,m²\nf,m2\n".encode())
+    assert read_rows(data.train)[1] == ["bug", "bug", "bug", "bug.", "m²", "m2"]
+    assert "kept apart: 'bug.'" in caplog.text
+
+
+@pytest.mark.parametrize("wrapper", ["```json", "// exported", "# exported"])
+def test_json_under_a_fence_or_a_comment_is_not_taken_for_csv(load, wrapper):
+    lines = [wrapper, *(f'{{"text": "{text}", "label": "{label}"}}' for text, label in ROWS)]
+    with pytest.raises(InputError, match="looks like JSON"):
+        load("\n".join(lines))
+
+
+def test_dates_are_not_taken_for_labels_when_the_texts_are_missing(load):
+    rows = (f"2024-03-{day:02}\t\t{'good' if day % 2 else 'bad'}\n" for day in range(1, 29))
+    with pytest.raises(InputError, match="only dates are left"):
+        load("".join(rows))
+
+
 def test_columns_go_by_name_or_position_and_texts_are_joined(load):
     content = "subject,team,body,w\nHi,sales,there,2.5\n"
     data = load(content, text_column=["Subject", 3], label_column="2", weight_column="w")

@@ -60,12 +60,19 @@ def test_long_text_is_cut():
 
 
 PIECES = [*"abN '’\"-.@&;#/(🙂好İ\u0301\n", "n't", "&amp;", "-LRB-", "http://", "ooo", "cannot"]
+PIECES += ["\x00", "\t", " ", "`", "Σ", "'S"]
 
 
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_the_rules_give_the_same_tokens_without_tensorflow(text):
     assert [token.text for token in token_spans(text, 512)] == tokens(text)
+
+
+def test_the_shortcut_agrees_with_the_rules_on_every_ascii_character_and_special_word():
+    texts = [*map(chr, range(128)), "gonna", "Wanna", "zzz", "aaah", "1111", "N'T", "'ll", "'x"]
+    expected = [[token.text for token in token_spans(text, 512)] for text in texts]
+    assert Tokenizer().tokenize(texts) == expected
 
 
 def test_tokens_trace_back_to_the_original_characters():

@@ -8,7 +8,10 @@ from numpy.testing import assert_allclose
 
 import zoo
 from mvcnn_tf import InputError
+from mvcnn_tf.export.loader import Classifier
 from mvcnn_tf.layers import DynamicKMaxPooling, RowBias, WideConv2D
+from mvcnn_tf.models.predictor import Predictor, over_texts
+from mvcnn_tf.models.word_tables import FoldedTables
 from tests import equations
 from tests.toy import AWKWARD, LABELS, TEXTS, fitted, quick_model
 
@@ -46,6 +49,22 @@ def test_exports_with_core_ops_only(model, tmp_path):
     graph = (tmp_path / "1" / "saved_model.pb").read_bytes()
     assert b"_XlaMustCompile" not in graph
     assert b"PyFunc" not in graph
+
+
+def test_the_fast_ways_answer_as_the_plain_one_does(model):
+    texts = [*AWKWARD, *TEXTS * 30, ""]  # enough to be cut into parts
+    plain = model(tf.constant(texts))
+    assert_allclose(model.predict(texts, verbose=0), plain, atol=1e-5)
+    for quantize, tolerance in ((False, 1e-5), (True, 0.05)):
+        folded = Predictor(model, FoldedTables(model, quantize))
+        assert_allclose(over_texts(folded.probabilities)(tf.constant(texts)), plain, atol=tolerance)
+
+
+@pytest.mark.parametrize("runtime", ["onnx", "litert"])
+def test_exports_to_other_runtimes(model, runtime, tmp_path):
+    exported, texts = Classifier(model.export(tmp_path, runtime)), AWKWARD + TEXTS[:20]
+    assert_allclose(exported.predict(texts), model.predict_on_batch(texts), atol=1e-5)
+    assert exported.classify(TEXTS) == LABELS
 
 
 def test_explains(model):

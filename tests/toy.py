@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+
 import zoo
 
 _NOUNS = ["film", "plot", "cast", "score", "script", "ending", "pace", "story", "scene", "tone"]
@@ -28,4 +30,16 @@ def quick_model(name="nbow", **options):
 def fitted(name="nbow", **options):
     model = quick_model(name, **options)
     model.fit(TEXTS, LABELS, epochs=6, verbose=0)
+    return model
+
+
+def scrambled(labels=LABELS, **options):
+    """A small `mvcnn_plus` in which every weight matters, and no answer is near 0 or 1."""
+    small = {"dim": 6, "projection": 4, "filters": 3, "ngram_buckets": 64, "linear_buckets": 256}
+    model = quick_model("mvcnn_plus", **small | options)
+    model.fit(TEXTS, labels, epochs=1, verbose=0)
+    random = np.random.default_rng(0)
+    for weight in model.weights:
+        if weight.name not in ("temperature", "mixture"):
+            weight.assign(random.normal(size=weight.shape) / 3)
     return model

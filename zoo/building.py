@@ -16,6 +16,7 @@ from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import Origin, empty_tables
 from mvcnn_tf.models.word_input import Lexicon
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
+from mvcnn_tf.training import distribution
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.seeding import seeded_layers
 from zoo import registry, shipped
@@ -68,6 +69,7 @@ def build(
     if seed is not None and seed < 0:
         raise InputError(f"seed must not be negative, got {seed}.")
     seed = random.randrange(2**31) if seed is None else int(seed)
+    seed = distribution.from_chief(distribution.current(), seed)
     start = entry.tasks.get(task or "", entry.architecture)
     general = weights in ("default", shipped.GENERAL)
     if general and entry.general_channels:

@@ -16,12 +16,8 @@ def run(arguments: Namespace, results: TextIO) -> None:
 
 def _pretrain(arguments: Namespace, results: TextIO) -> None:
     checkpoint = arguments.out / run_folder.CHECKPOINT_FILE
-    if arguments.resume and run_folder.holds_run(arguments.out) and not checkpoint.exists():
-        print(f"{arguments.out} is already finished.")
+    if run_folder.as_the_chief_finds(lambda: _is_finished(arguments)):
         return
-    # With a checkpoint beside it, a run was killed while it wrote its outputs or replaced old ones.
-    if not (arguments.overwrite or checkpoint.exists()):
-        run_folder.check_free(arguments.out)
     model, reader = inputs.build_model(arguments), Reader(arguments)
     metrics = model.pretrain(
         _corpus(arguments.corpus, "train", reader),
@@ -31,10 +27,24 @@ def _pretrain(arguments: Namespace, results: TextIO) -> None:
         checkpoint=checkpoint,
         encoding=arguments.encoding,
     )
+    if not run_folder.writes_here():
+        return
     record = {"model": model.name, "seed": arguments.seed, "pretraining": metrics}
     run_folder.write_run(arguments.out, model, record)
     print(f"Wrote {arguments.out}")
     print_table(results, ("metric", "value"), metrics.items())
+
+
+def _is_finished(arguments: Namespace) -> bool:
+    # With a checkpoint beside it, a run was killed while it wrote its outputs or replaced old ones.
+    if (arguments.out / run_folder.CHECKPOINT_FILE).exists():
+        return False
+    if arguments.resume and run_folder.holds_run(arguments.out):
+        print(f"{arguments.out} is already finished.")
+        return True
+    if not arguments.overwrite:
+        run_folder.check_free(arguments.out)
+    return False
 
 
 def _corpus(source: str, split: str, reader: Reader) -> Any:

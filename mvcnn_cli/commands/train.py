@@ -34,8 +34,9 @@ def _train(arguments: Namespace, results: TextIO) -> None:
             test = reader.load_split(arguments.test, "test", labels)
         if arguments.validation:
             validation = reader.load_split(arguments.validation, "validation", labels)
-    facts: dict[str, Any] = {"data_fingerprint": training_run.fingerprint(train, validation)}
-    if training_run.is_finished(arguments, facts["data_fingerprint"]):
+    fingerprint = training_run.fingerprint(train, validation)
+    facts: dict[str, Any] = {"data_fingerprint": fingerprint}
+    if run_folder.as_the_chief_finds(lambda: training_run.is_finished(arguments, fingerprint)):
         return
     for name, rows in training_run.scored_splits(validation=validation, test=test).items():
         if shared := shared_texts(train, rows):
@@ -55,6 +56,8 @@ def _train(arguments: Namespace, results: TextIO) -> None:
         print(f"Cross-validating in {arguments.folds} folds.")
         options = {"epochs": arguments.epochs, "keep_best": True, "class_weight": class_weight}
         facts["cross_validation"] = cross_validate(build, data.train, arguments.folds, **options)
+    if not run_folder.writes_here():
+        return
     print("Scoring, beside a TF-IDF baseline.")
     report = make_report(model, train, splits, history.history, previous)
     training_run.finish(arguments, reader, model, report, facts, results)

@@ -66,9 +66,18 @@ class LinearNGrams(keras.layers.Layer):
         rows, places, sharers = tf.unique_with_counts(features.rows)
         matrix = (tf.stack([places, features.texts], 1), features.values)
         step = _product(*matrix, tf.size(rows), pull)
+        shift = tf.reduce_mean(pull, 0) / 3
+        if (replica := tf.distribute.get_replica_context()).num_replicas_in_sync > 1:
+            rows, step, sharers = replica.all_gather((rows, step, sharers), 0)
+            rows, places = tf.unique(rows)
+            step, sharers = (
+                tf.math.unsorted_segment_sum(part, places, tf.size(rows))
+                for part in (step, sharers)
+            )
+            shift = replica.all_reduce("MEAN", shift)
         step /= tf.maximum(tf.cast(sharers, tf.float32) / _SHARERS_AT_FULL_STEP, 1)[:, None]
         self.table.value.scatter_add(tf.IndexedSlices(step, rows))
-        self.bias.assign_add(tf.reduce_mean(pull, 0) / 3)
+        self.bias.assign_add(shift)
         return scores
 
     def from_sums(self, sums: tf.Tensor) -> tf.Tensor:

@@ -18,6 +18,7 @@ from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import TextNetwork
 from mvcnn_tf.models.predictor import Predictor, over_texts
 from mvcnn_tf.text.vocabulary import RESERVED
+from mvcnn_tf.training.distribution import alone, is_chief
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -145,9 +146,11 @@ class AnsweringNetwork(TextNetwork):
             raise unknown_name("format", format, (*_SAVED_MODEL, *portable.SUFFIXES))
         self._require_labels()
         self._require_words()
+        if not is_chief(self._strategy):
+            return Path(filepath)
         if format in _SAVED_MODEL:
-            return export_saved_model(self, filepath, quantize)
-        return portable.export_portable(self, filepath, format, quantize)
+            return alone(lambda: export_saved_model(self, filepath, quantize))
+        return alone(lambda: portable.export_portable(self, filepath, format, quantize))
 
     def _answer(self) -> Callable[[tf.Tensor], tf.Tensor]:
         if self.run_eagerly:

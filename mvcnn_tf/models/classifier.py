@@ -1,6 +1,7 @@
 """The one classifier: Keras's `compile`, `fit`, `evaluate` and `save`, on raw text."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from mvcnn_tf.models.labels import Label, Labels
 from mvcnn_tf.training import distillation, pretraining
 from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay
 from mvcnn_tf.training.checkpoint import Checkpoint, EpochCheckpoint
+from mvcnn_tf.training.distribution import alone, copy_from_chief, in_scope, is_chief
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.seeding import derive_seed, reseed_dropout
 
@@ -44,6 +46,7 @@ class TextClassifier(AnsweringNetwork):
         self._trained_labels = len(self._labels) if self._fits else 0
         self.compile()
 
+    @in_scope
     def compile(
         self,
         optimizer: Any = "auto",
@@ -68,7 +71,9 @@ class TextClassifier(AnsweringNetwork):
         self._compiled_with = lambda: given
         if self._recipe_optimizer:
             optimizer = OPTIMIZERS[self.recipe.optimizer](self.recipe.learning_rate)
-        if steps_per_execution is None:
+        if self._strategy:
+            steps_per_execution = 1
+        elif steps_per_execution is None:
             tiny = self.recipe.batch_size < 8
             steps_per_execution = _STEPS_AT_ONCE_FOR_TINY_BATCHES if tiny else 1
         if self.multi_label:
@@ -91,6 +96,7 @@ class TextClassifier(AnsweringNetwork):
             auto_scale_loss=auto_scale_loss,
         )
 
+    @in_scope
     def fit(
         self,
         x: Any = None,
@@ -176,6 +182,8 @@ class TextClassifier(AnsweringNetwork):
         priming.prime(self, train, targets, trained, drops_out=not single_pass)
         self._create_state(tf.constant(targets[:1]), len(labels))
 
+        copy_from_chief(self._strategy, self.weights)
+
         callbacks = list(callbacks or ())
         ours = fitting.rate_callbacks(self.recipe, callbacks) if self._recipe_optimizer else []
         if keep_best:
@@ -215,6 +223,7 @@ class TextClassifier(AnsweringNetwork):
                 self._compile_again()
         return history
 
+    @in_scope
     def evaluate(
         self,
         x: Any = None,
@@ -238,6 +247,7 @@ class TextClassifier(AnsweringNetwork):
             x, verbose=verbose, callbacks=callbacks, return_dict=return_dict, **kwargs
         )
 
+    @in_scope
     def pretrain(
         self,
         corpus: Any,
@@ -297,13 +307,18 @@ class TextClassifier(AnsweringNetwork):
         return distillation.distill(self, texts, teacher, *settings, fit_options)
 
     def save(self, filepath: str | os.PathLike[str], overwrite: bool = True, **kwargs: Any) -> None:
-        """Writes a `.keras` file. A write that fails leaves what was there."""
+        """Writes a `.keras` file. A write that fails leaves what was there.
+
+        Of several workers, only the chief writes.
+        """
         if Path(filepath).suffix != ".keras":
             raise InputError(f"A model's file name must end in .keras, unlike {filepath}.")
         if not overwrite and Path(filepath).exists():
             raise FileExistsError(f"{filepath} exists, and overwrite is False.")
-        with staged(filepath) as draft:
-            super().save(draft, **kwargs)
+        self._require_words()
+        if is_chief(self._strategy):
+            with staged(filepath) as draft:
+                alone(functools.partial(super().save, draft, **kwargs))
 
     def get_config(self) -> dict[str, Any]:
         self._require_words()  # or saving and pickling would lose the channels in silence
@@ -327,6 +342,7 @@ class TextClassifier(AnsweringNetwork):
         if built:
             self.optimizer.build(self.trainable_variables)
 
+    @in_scope
     def _learn_words(self, counts: Mapping[str, int], sentences: Sentences, limit: int) -> None:
         """Appends up to `limit` of the most frequent new words, and reads the channels if due."""
         if self._unread_channels is None:

@@ -198,7 +198,7 @@ class TextNetwork(FastStepModel):
         words, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
         targets, outputs = self._for_loss(targets), self._activate(self._scores(words))
         loss = self.compute_loss(None, targets, outputs, weights, training=False)
-        self._loss_tracker.update_state(loss, sample_weight=tf.shape(words)[0])
+        self._track_loss(loss, words)
         return self.compute_metrics(words, targets, outputs, weights)
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:

@@ -64,7 +64,7 @@ class LinearDecay(keras.callbacks.Callback):
     _CHANGES_AN_EPOCH = 20
 
     def on_train_begin(self, logs: Logs = None) -> None:
-        self._start = float(self.model.optimizer.learning_rate)
+        self._start = float(tf.convert_to_tensor(self.model.optimizer.learning_rate))
         self._progress = -1.0
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:

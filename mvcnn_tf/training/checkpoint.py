@@ -1,6 +1,7 @@
 """A training run's progress, in one file that is replaced whole."""
 
 import json
+import logging
 import time
 import zipfile
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ import numpy as np
 
 from mvcnn_tf.atomic import staged
 from mvcnn_tf.errors import InputError
+from mvcnn_tf.training import distribution
+
+logger = logging.getLogger(__name__)
 
 _WORK_FOR_EACH_SECOND_OF_SAVING = 20
 
@@ -32,9 +36,17 @@ class Checkpoint:
     def __init__(self, path: Path, variables: Sequence[keras.Variable], fingerprint: str) -> None:
         self.path, self.variables, self.fingerprint = path, variables, fingerprint
         self._next_save = 0.0
+        self._strategy = distribution.current()  # of several workers, only the chief has the file
 
     def restore(self) -> Position:
         """Sets the variables, if there is a file, and returns where it left off."""
+        position = self._read() if distribution.is_chief(self._strategy) else Position()
+        position = Position(**distribution.from_chief(self._strategy, vars(position)))
+        if position.blocks:
+            distribution.copy_from_chief(self._strategy, self.variables)
+        return position
+
+    def _read(self) -> Position:
         if not self.path.exists():
             return Position()
         try:
@@ -55,7 +67,7 @@ class Checkpoint:
     def save(self, position: Position, force: bool = False) -> None:
         """Writes the file, unless so soon after the last time that saving would slow the run."""
         started = time.monotonic()
-        if started < self._next_save and not force:
+        if (started < self._next_save and not force) or not distribution.is_chief(self._strategy):
             return
         arrays = [variable.numpy() for variable in self.variables]
         with staged(self.path) as draft, draft.open("wb") as file:
@@ -73,6 +85,8 @@ class EpochCheckpoint(keras.callbacks.Callback):
         super().__init__()
         self._checkpoint = checkpoint
         self.position = checkpoint.restore()
+        if self.position.blocks:
+            logger.info("Resuming from %s after %d epochs.", checkpoint.path, self.position.blocks)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         for name, value in (logs or {}).items():

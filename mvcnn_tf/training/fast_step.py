@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.models.word_input import WordInput
+from mvcnn_tf.training import distribution
 
 # XLA compiles again for each shape, which takes about as long as it saves in this many steps.
 _STEPS_THAT_REPAY_XLA = 5000
@@ -29,6 +30,13 @@ class FastStepModel(keras.Model):
         super().__init__(**kwargs)
         self.supports_jit = False
         self._xla_shapes: frozenset[tuple[int, int]] = frozenset()
+        # Keras's loop cannot split batches of strings, or of unequal widths, among replicas. It
+        # is told of no strategy, and `_on_replicas` runs the steps under the real one.
+        self._strategy, self._distribute_strategy = distribution.current(), None
+
+    @property
+    def distribute_strategy(self) -> tf.distribute.Strategy:
+        return distribution.NO_STRATEGY
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         raise NotImplementedError
@@ -47,6 +55,7 @@ class FastStepModel(keras.Model):
         """Chooses the (batch, time) shapes to compile, given the `steps` that each will run."""
         fewest = _STEPS_THAT_REPAY_XLA if mode == "auto" else 0
         shapes = frozenset(shape for shape, count in steps.items() if mode and count >= fewest)
+        shapes = frozenset() if self._strategy else shapes
         if shapes != self._xla_shapes:
             self._xla_shapes = shapes
             self.train_function = None
@@ -54,12 +63,28 @@ class FastStepModel(keras.Model):
     def make_train_function(self, force: bool = False) -> None:
         if force or self.train_function is None:
             super().make_train_function(force)
-            self.train_function = self._traced_once(self.train_function)
+            self.train_function = (
+                self._on_replicas(lambda batch: self.train_step(distribution.own_share(batch)))
+                if self._strategy
+                else self._traced_once(self.train_function)
+            )
 
     def make_test_function(self, force: bool = False) -> None:
         if force or self.test_function is None:
             super().make_test_function(force)
-            self.test_function = self._traced_once(self.test_function)
+            self.test_function = (
+                self._on_replicas(self.test_step)
+                if self._strategy
+                else self._traced_once(self.test_function)
+            )
+
+    def _on_replicas(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        strategy: Any = self._strategy
+
+        def run(batches: Any) -> Any:
+            return strategy.experimental_local_results(strategy.run(step, (next(batches),)))[0]
+
+        return tf.function(run, autograph=False)
 
     def _traced_once(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """Fetches batches inside the graph. Keras fetches outside, and traces for each shape."""
@@ -101,13 +126,18 @@ class FastStepModel(keras.Model):
 
         through_rows = look_up.gradient(words.vectors, variables, output_gradients=of_vectors)
         self.optimizer.apply(list(map(_add, direct, through_rows)), self.trainable_weights)
-        self._loss_tracker.update_state(loss, sample_weight=tf.shape(ids)[0])
+        self._track_loss(loss, ids)
         outputs = self._activate(self._finish_step(words, logits, classes, weights))
         return self.compute_metrics(ids, targets, outputs, weights)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         ids, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
         return super().test_step((ids, self._for_loss(targets), weights))
+
+    def _track_loss(self, loss: tf.Tensor, batch: tf.Tensor) -> None:
+        """Keras has divided `loss` among the replicas."""
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        self._loss_tracker.update_state(loss * replicas, sample_weight=tf.shape(batch)[0])
 
     def _for_loss(self, targets: tf.Tensor) -> tf.Tensor:
         """Class numbers or distributions, in the form that the compiled loss takes."""

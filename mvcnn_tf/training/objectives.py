@@ -71,9 +71,11 @@ class NoiseContrastive(Objective):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
     ) -> tf.Tensor:
-        """The mean over the predicted words."""
+        """The mean over the predicted words, divided among the replicas."""
         predicted = tf.math.count_nonzero(tf.gather(self.head.noise.value, x), dtype=y_pred.dtype)
-        return tf.math.divide_no_nan(tf.reduce_sum(y_pred), predicted)
+        return tf.nn.scale_regularization_loss(
+            tf.math.divide_no_nan(tf.reduce_sum(y_pred), predicted)
+        )
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return keras.Model.train_step(self, data)
@@ -108,7 +110,7 @@ class WindowDiscriminator(Objective):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
     ) -> tf.Tensor:
-        return tf.reduce_mean(keras.losses.sparse_categorical_crossentropy(y, y_pred))
+        return tf.nn.compute_average_loss(keras.losses.sparse_categorical_crossentropy(y, y_pred))
 
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
         windows, is_true = paired_windows(block, self._vocabulary, self._counts, seed)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from tqdm import tqdm
 
 from mvcnn_tf.datasets.corpus import Corpus, count_words, tokenize_block
@@ -18,6 +19,7 @@ from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training.checkpoint import Checkpoint, Position
+from mvcnn_tf.training.distribution import copy_from_chief
 from mvcnn_tf.training.objectives import OBJECTIVES, Objective
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.seeding import derive_seed, seeded_layers
@@ -107,10 +109,14 @@ class _Run:
         optimizer = OPTIMIZERS[self.recipe.pretrain_optimizer](self.recipe.pretrain_learning_rate)
         metrics = ["accuracy"] if self.recipe.objective == "windows" else None
         self.objective.compile(optimizer, metrics=metrics, jit_compile=False)
-        optimizer.build(self.objective.trainable_weights)
+        self.objective._create_state(tf.zeros([1], tf.int32), 2)
+        copy_from_chief(model._strategy, self.objective.weights)
 
     def resume_from(self, path: Path) -> None:
-        variables = [*self.objective.variables, *self.objective.optimizer.variables]
+        # Not the metrics', which a chief could read only together with all other workers.
+        counters = set(map(id, self.objective.metrics_variables))
+        own = [variable for variable in self.objective.variables if id(variable) not in counters]
+        variables = [*own, *self.objective.optimizer.variables]
         settings = (
             self.model._vocabulary.words,
             self._counts.tolist(),

@@ -44,8 +44,8 @@ def open_sheet(path: Path, choices: Choices) -> Sheet:
         rest = "".join(itertools.dropwhile(_WRAPPER.match, lines))
         if _JSON_START.match(rest):
             raise InputError(
-                f"{path} looks like JSON, but starts with {lines[0].strip()!r:.40}, which JSON does "
-                "not allow. Delete what stands before and after the data."
+                f"{path} looks like JSON, but starts with {lines[0].strip()!r:.40}, which JSON "
+                "does not allow. Delete what stands before and after the data."
             )
     if 2 * sum(bool(records.FASTTEXT_LABEL.search(line)) for line in lines) > len(lines):
         return records.open_fasttext(path, encoding)

@@ -1,0 +1,1 @@
+"""Raw text in and label out: our exports beside their peers."""

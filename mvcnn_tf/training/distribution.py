@@ -1,0 +1,92 @@
+"""Training on several devices or machines, under a `tf.distribute` strategy.
+
+Every worker reads all the data, so all arrive at one vocabulary and one order of batches. Each
+replica then computes on its own share of every batch.
+"""
+
+import contextlib
+import functools
+import json
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+NO_STRATEGY = tf.distribute.get_strategy()
+
+
+def current() -> tf.distribute.Strategy | None:
+    return tf.distribute.get_strategy() if tf.distribute.has_strategy() else None
+
+
+def in_scope(method: Method) -> Method:
+    """For a model's methods that make variables, which have to be mirrored like its others."""
+
+    @functools.wraps(method)
+    def scoped(model: Any, *args: Any, **kwargs: Any) -> Any:
+        with model._strategy.scope() if model._strategy else contextlib.nullcontext():
+            return method(model, *args, **kwargs)
+
+    return cast(Method, scoped)
+
+
+def is_chief(strategy: tf.distribute.Strategy | None) -> bool:
+    """Whether this process is the one that writes."""
+    return strategy is None or bool(strategy.extended.should_checkpoint)
+
+
+def alone(job: Callable[[], Result]) -> Result:
+    """Runs `job` outside any strategy's scope, where a new variable would wait for every worker.
+
+    Saving and exporting both make variables.
+    """
+    if current() is None:
+        return job()
+    with ThreadPoolExecutor(1) as thread:  # a scope belongs to the thread that entered it
+        return thread.submit(job).result()
+
+
+def own_share(batch: Any) -> Any:
+    """This replica's rows. If they do not divide evenly, the first few are used twice."""
+    replica = tf.distribute.get_replica_context()
+    rows = tf.shape(tf.nest.flatten(batch)[0])[0]
+    size = -(-rows // replica.num_replicas_in_sync)
+    chosen = (tf.cast(replica.replica_id_in_sync_group, tf.int32) * size + tf.range(size)) % rows
+    return tf.nest.map_structure(lambda column: tf.gather(column, chosen), batch)
+
+
+def from_chief(strategy: tf.distribute.Strategy | None, value: Any) -> Any:
+    """The chief's `value`, which is anything that JSON holds. Every worker has to call this."""
+    if not _has_several_workers(strategy):
+        return value
+    return json.loads(_broadcast(strategy, json.dumps(value).encode()))
+
+
+def copy_from_chief(
+    strategy: tf.distribute.Strategy | None, variables: Iterable[keras.Variable]
+) -> None:
+    """Assigning to a mirrored variable, as a restored checkpoint does, reaches no other worker."""
+    for variable in variables if _has_several_workers(strategy) else ():
+        own = np.asarray(variable.numpy())
+        data = _broadcast(strategy, own.tobytes())
+        variable.assign(np.frombuffer(data, own.dtype).reshape(own.shape))
+
+
+def _has_several_workers(strategy: tf.distribute.Strategy | None) -> bool:
+    return isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+
+
+def _broadcast(strategy: Any, data: bytes) -> bytes:
+    """A gather to which only the first replica gives anything. Collectives take no bytes."""
+    words = np.append(np.int64(len(data)), np.frombuffer(data + bytes(-len(data) % 8), np.int64))
+    values = strategy.experimental_distribute_values_from_function(
+        lambda replica: tf.constant(words[: 1 if replica.replica_id_in_sync_group else None])
+    )
+    gathered = strategy.gather(values, 0).numpy()
+    return gathered[1:].tobytes()[: gathered[0]]
