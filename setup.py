@@ -8,7 +8,7 @@ EXTRAS = {
     "teacher": ["torch", "transformers>=5"],
     "onnx": ["onnxruntime", "tf2onnx>=1.17"],
     "litert": ["ai-edge-litert"],  # to run an export; TensorFlow writes it
-    "notebooks": ["ipykernel", "matplotlib", "tensorboard"],
+    "notebooks": ["ipykernel", "matplotlib", "pandas"],
 }
 EXTRAS["benchmarks"] = [
     *(package for extra in ("teacher", "spacy", "onnx", "litert") for package in EXTRAS[extra]),
@@ -17,12 +17,12 @@ EXTRAS["benchmarks"] = [
 ]
 EXTRAS["test"] = [
     *(package for extra in ("hf", "spacy", "onnx", "litert") for package in EXTRAS[extra]),
-    *EXTRAS["notebooks"],
+    "matplotlib",
+    "pandas",
     "hypothesis",
     "mypy",
-    "nbclient",
     "openpyxl",
-    "pandas",
+    "tensorboard",
     "pytest",
     "pytest-xdist",
     "ruff",
@@ -58,7 +58,7 @@ setup(
         "pyarrow",
         "python-calamine",
         "rich",
-        "scikit-learn",
+        "scikit-learn>=1.6",
         "scipy",
         "tensorflow>=2.22,<3",
         "tensorflow-datasets>=4.9.10",

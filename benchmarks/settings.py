@@ -10,6 +10,14 @@ FIVE_CHANNELS = tuple(SOURCES.values())
 # A model's own name is its defaults.
 SETTINGS: dict[str, dict[str, Any]] = {name: {"model": name} for name in zoo.list_models()}
 SETTINGS["mvcnn-random"] = {"model": "mvcnn", "weights": None}
+SETTINGS["mvcnn-wide"] = {
+    "model": "mvcnn",
+    "channels": ["shipped:general"],
+    "dim": 384,
+    "learning_rate": 5e-4,
+    "dropout": 0.2,
+    "vector_dropout": 0.3,
+}
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
 
 # The published settings, with the published architecture. A penalty on the whole table empties

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
-_MODEL = "a .keras file, a run folder, or NAME:WEIGHTS"
+_MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
 _CHANNELS = (
     "word vectors: a file, shipped:NAME, hf:REPO, spacy:PACKAGE, gensim:NAME, train:word2vec "
     "or train:fasttext"
@@ -42,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
     distill = command("distill", "Train a classifier on a teacher's probabilities.")
     distill.add_argument("data", metavar="TEXTS", help=f"one text a line, or {_DATA}")
     add = distill.add_argument_group("teacher").add_argument
-    add("--teacher", metavar="T", required=True, help=f"hf:REPO, a file of probabilities, {_MODEL}")
+    add("--teacher", metavar="T", required=True, help=f"a file of probabilities, {_MODEL}")
     add("--teacher-labels", nargs="+", metavar="LABEL", help="your names for them, in its order")
     add("--labelled", metavar="DATA", help="examples with true labels, to train on too")
     add("--augment", type=_at_least(0), metavar="N", help="variants of each text; default: 2")
@@ -152,7 +152,7 @@ def _add_model(parser: argparse.ArgumentParser, default: str) -> None:
         "--weights",
         metavar="W",
         default="default",
-        help="shipped weights, a run folder, a .keras file, or 'none'",
+        help="shipped weights, a run folder, a .keras file, hf:REPO, or 'none'",
     )
     add(
         "--channels",

@@ -8,7 +8,7 @@ from typing import Any
 
 import zoo
 from mvcnn_tf import InputError, TextClassifier, load_model
-from mvcnn_tf.models.storage import stored_name
+from mvcnn_tf.models.storage import HUB_PREFIX, stored_name
 from zoo import registry, shipped
 
 _SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parameters have flags
@@ -16,9 +16,14 @@ _SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parame
 
 def open_model(source: str) -> TextClassifier:
     name, colon, weights = source.partition(":")
-    if colon and len(name) > 1 and not Path(source).exists():  # one letter is a Windows drive
+    is_named = colon and len(name) > 1  # one letter is a Windows drive
+    if is_named and not _is_stored(source):
         return zoo.build(name, weights=weights)
     return load_model(source)
+
+
+def _is_stored(source: str) -> bool:
+    return source.startswith(HUB_PREFIX) or Path(source).exists()
 
 
 def build_model(arguments: Namespace, **settings: Any) -> TextClassifier:
@@ -41,7 +46,7 @@ def build_model(arguments: Namespace, **settings: Any) -> TextClassifier:
 def _implied_model(arguments: Namespace, weights: str | None) -> str:
     """That of the weights; or `mvcnn`, for flags that only the paper's model takes."""
     default = str(arguments.default_model)
-    if weights is not None and weights not in shipped.names(default) and Path(weights).exists():
+    if weights is not None and weights not in shipped.names(default) and _is_stored(weights):
         return stored_name(weights)
     paper, own = (dataclasses.asdict(registry.find(n).architecture) for n in ("mvcnn", default))
     only_the_papers = any(name in paper and name not in own for name, _ in arguments.options)

@@ -13,9 +13,13 @@ DATA_DIR = os.environ.get("MVCNN_DATA_DIR") or Path(__file__).parents[2] / "shar
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _private_cache(tmp_path_factory, worker_id):
+    """One for the whole run, so that parallel workers prepare a data set once."""
+    base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MVCNN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "MVCNN_CACHE_DIR", str((base if worker_id == "master" else base.parent) / "cache")
+        )
         patch.delenv("MVCNN_DATA_DIR", raising=False)
         yield
 

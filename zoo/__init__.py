@@ -3,6 +3,7 @@
 # Importing a family registers its builders.
 from zoo import baselines, dcnn, mvcnn, mvcnn_plus  # noqa: F401
 from zoo.building import build
+from zoo.estimator import SklearnClassifier
 from zoo.registry import list_models
 
-__all__ = ["build", "list_models"]
+__all__ = ["SklearnClassifier", "build", "list_models"]

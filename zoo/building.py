@@ -45,10 +45,10 @@ def build(
 
     Args:
         name: One of `list_models()`.
-        weights: Shipped weights by name (see `mvcnn list`), a `.keras` file, or a folder from
-            `mvcnn train` or `mvcnn pretrain`. The default is the model's general weights, if it
-            has any, and None is nothing pretrained but `channels`. Options that change the
-            stored architecture keep its word vectors and start the encoder afresh.
+        weights: Shipped weights by name (see `mvcnn list`), a `.keras` file, a folder from
+            `mvcnn train` or `mvcnn pretrain`, or `hf:REPO`. The default is the model's general
+            weights, if it has any, and None is nothing pretrained but `channels`. Options that
+            change the stored architecture keep its word vectors and start the encoder afresh.
         labels: The classes, in column order. By default `fit` learns them.
         channels: Sources of word vectors, or `Channel`s; none, or `[]`, is random vectors.
             They replace the word vectors and the encoder of `weights`.

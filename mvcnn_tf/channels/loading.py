@@ -80,7 +80,7 @@ def standardised(table: np.ndarray, dim: int) -> np.ndarray:
 
 
 def _report(source: Source, table: np.ndarray) -> None:
-    if not isinstance(source, RandomVectors):
+    if len(table) and not isinstance(source, RandomVectors):
         known = int((~np.isnan(table[:, 0])).sum())
         level = logging.INFO if known else logging.WARNING
         logger.log(level, "%s knows %d of the text's %d words.", source.name, known, len(table))

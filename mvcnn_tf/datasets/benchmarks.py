@@ -4,9 +4,11 @@ import contextlib
 import io
 import sys
 
+import filelock
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.datasets import builders
 from mvcnn_tf.errors import InputError
 
@@ -33,11 +35,14 @@ def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.D
         splits = ("+".join(others), None, f"fold{fold}")
 
     kind, config = _BUILDERS[name]
-    builder = kind(config=config)
     offline = tfds.download.DownloadConfig(try_download_gcs=False)
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
-    with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces its folders there
+    with (
+        filelock.FileLock(cache_dir() / f"{kind.__name__}-{config}.lock"),  # for other workers
+        contextlib.redirect_stdout(io.StringIO()),  # TFDS announces its folders there
+    ):
+        builder = kind(config=config)
         builder.download_and_prepare(download_config=offline)
     return [split and _read(builder, split) for split in splits]
 

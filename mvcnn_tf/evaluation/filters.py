@@ -34,6 +34,7 @@ def top_ngrams(model: "TextNetwork", texts: Any, count: int) -> list[Filter]:
     if layer is None:
         raise InputError(f"{model.name} has no convolution, and so no filters.")
     front = keras.Model(model.encoder.input, layer.output)
+    front.supports_masking, front.compute_mask = True, lambda inputs, mask: None  # or Keras warns
     sizes = [size for size in layer.filter_sizes for _ in range(layer.filters)]
 
     @tf.function(input_signature=[tf.TensorSpec([None, None], tf.string)], autograph=False)

@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import logging
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +11,7 @@ import tensorflow as tf
 
 from mvcnn_tf.atomic import staged
 from mvcnn_tf.errors import import_extra
+from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.models.word_tables import FoldedTables, Rows
 from mvcnn_tf.text import rules, spelling
 from mvcnn_tf.text.vocabulary import RESERVED, UNKNOWN
@@ -34,7 +33,7 @@ def export_portable(
         file = file / f"model{SUFFIXES[runtime]}"
     tables = FoldedTables(model, quantize, cache_scores=False)
     graph = _graph(model, tables)
-    with _quiet_converters():
+    with quiet_tensorflow():
         converted = _to_onnx(graph) if runtime == "onnx" else _to_litert(graph)
     with contextlib.ExitStack() as outputs:
         names = (file.name, f"{file.name}.json", _LOADER_FILE)
@@ -87,18 +86,6 @@ def _to_litert(graph: Any) -> bytes:
     holder.read = list(function.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], holder)
     return converter.convert()
-
-
-@contextlib.contextmanager
-def _quiet_converters() -> Iterator[None]:
-    """They warn of look-up tables that this graph does not use."""
-    logger = tf.get_logger()
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _rules(model: "TextNetwork", tables: FoldedTables, runtime: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from mvcnn_tf.atomic import staged
 from mvcnn_tf.errors import InputError
+from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.models.predictor import TEXTS, Predictor
 from mvcnn_tf.models.word_tables import FoldedTables
 from mvcnn_tf.text.tokenizer import spelling_table
@@ -46,7 +47,7 @@ def export_saved_model(
     module.weights = list(serve.get_concrete_function().variables)
     module.tables = [spelling_table(), model._vocabulary.table]
     module.serve = serve
-    with staged(target) as draft:
+    with staged(target) as draft, quiet_tensorflow():
         try:
             tf.saved_model.save(module, str(draft), {"serving_default": serve})
             _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import keras
 
-from mvcnn_tf.errors import InputError
+from mvcnn_tf.errors import InputError, import_extra
 from mvcnn_tf.text import rules
 
 if TYPE_CHECKING:
@@ -19,14 +19,15 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2  # 2 adds keys, which a format 1 file takes the defaults of
 MODEL_FILE = "model.keras"
+HUB_PREFIX = "hf:"
 
 Record = TypeVar("Record")
 
 
 def load_model(path: str | os.PathLike[str]) -> "TextClassifier":
-    """Opens a `.keras` file, or the one in a run folder, and runs no code from it."""
+    """Opens a `.keras` file, or the one in a run folder or in `hf:REPO`, and runs no code."""
     with _opened(path) as (file, _):
-        return keras.saving.load_model(file.resolve(), safe_mode=True)
+        return keras.saving.load_model(file.absolute(), safe_mode=True)
 
 
 def stored_name(path: str | os.PathLike[str]) -> str:
@@ -38,6 +39,8 @@ def stored_name(path: str | os.PathLike[str]) -> str:
 @contextlib.contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Path, dict[str, Any]]]:
     """The file and its model's configuration. What fails inside the block is the file's fault."""
+    if isinstance(path, str) and path.startswith(HUB_PREFIX):
+        path = _from_hub(path.removeprefix(HUB_PREFIX))
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"There is no model at {file}. Give a .keras file or a run folder.")
@@ -52,6 +55,20 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Path, dict[str, Any]
     except (zipfile.BadZipFile, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot open {file}: it is damaged, or is not a saved model ({error!s:.200})."
+        ) from error
+
+
+def _from_hub(name: str) -> str:
+    """`name` is OWNER/REPO, perhaps with @REVISION."""
+    hub = import_extra("huggingface_hub", "hf")
+    repo, _, revision = name.partition("@")
+    try:
+        return str(hub.hf_hub_download(repo, MODEL_FILE, revision=revision or None))
+    except Exception as error:  # The hub's and its HTTP client's errors share no narrower base.
+        raise InputError(
+            f"Cannot get {MODEL_FILE} from {name} on the Hugging Face hub "
+            f"({' '.join(str(error).split()):.200}). It has to be a model that this package saved; "
+            "for a transformer's word vectors, use channels."
         ) from error
 
 

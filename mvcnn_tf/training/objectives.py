@@ -13,6 +13,7 @@ from mvcnn_tf.layers import NCEHead
 from mvcnn_tf.models.word_input import WordInput
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training.fast_step import FastStepModel
+from mvcnn_tf.training.stepping import SteppingModel
 
 if TYPE_CHECKING:
     from mvcnn_tf.models.network import TextNetwork
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 WINDOW = 11
 
 
-class Objective(FastStepModel):
+class Objective(SteppingModel):
     """`counts` has each id's frequency in the corpus, with 0 for those not to be predicted.
 
     The recipe's L2 penalties belong to the supervised task, and are left out of the loss.
@@ -77,19 +78,13 @@ class NoiseContrastive(Objective):
             tf.math.divide_no_nan(tf.reduce_sum(y_pred), predicted)
         )
 
-    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return keras.Model.train_step(self, data)
-
-    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return keras.Model.test_step(self, data)
-
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
         batches = Batches(block, self._vocabulary, np.zeros(len(block), np.int32), size)
         self._block_batches = batches.first_epoch(seed)
         return self._pipeline, batches.steps
 
 
-class WindowDiscriminator(Objective):
+class WindowDiscriminator(Objective, FastStepModel):
     """Ceylan's: tell a window of 11 words from a copy whose middle word is random."""
 
     def _add_head(self) -> None:

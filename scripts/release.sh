@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Builds the last commit into dist/. Then installs the wheel, the source archive and the git
+# repository, each into a new environment, and runs the main job there with no network and an
+# empty home folder. Needs Linux, for unshare.
+#
+# With --lowest, it also runs the tests on the oldest TensorFlow and Keras that are supported.
+set -euo pipefail
+repository=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+unset PYTHONPATH MVCNN_DATA_DIR MVCNN_CACHE_DIR
+
+git clone -q "$repository" "$work/source"
+python3 -m venv "$work/tools"
+"$work/tools/bin/pip" install -q build
+"$work/tools/bin/python" -m build --outdir "$work/dist" "$work/source" >/dev/null
+
+check() {
+    local place="$work/check"
+    mkdir -p "$place/home"
+    cp "$work/source/examples/tickets.csv" "$place"
+    python3 -m venv "$place/environment"
+    "$place/environment/bin/pip" install -q --no-compile "$1"
+    (
+        cd "$place"
+        env -i HOME="$place/home" PATH="$place/environment/bin:/usr/bin:/bin" \
+            unshare --map-root-user --net bash -euo pipefail -c '
+                mvcnn train tickets.csv --out run 2>log || { cat log; exit 1; }
+                test -s run/report.html -a -s run/serving/1/saved_model.pb
+                echo "where is my parcel?" | mvcnn predict run | grep delivery
+                echo "a warm, clever film" | mvcnn predict mvcnn_plus:sst2 | grep positive'
+    )
+    rm -rf "$place"
+    echo "Works: $1"
+}
+
+check "$work"/dist/*.whl
+check "$work"/dist/*.tar.gz
+check "git+file://$work/source"
+
+if [[ "${1:-}" == --lowest ]]; then
+    "$work/tools/bin/pip" install -q -e "$work/source[test]" tensorflow==2.22.0 keras==3.16.0
+    (cd "$work/source" && PATH="$work/tools/bin:$PATH" pytest -n 2)
+fi
+
+mkdir -p "$repository/dist"
+cp "$work"/dist/* "$repository/dist"

@@ -1,0 +1,85 @@
+"""Runs the manual's examples, and follows its links."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zoo
+from mvcnn_cli.main import main
+from zoo import registry
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^(<!-- needs: .*? -->\n)?```(python|sh)\n(.*?)^```$", re.M | re.S)
+
+
+def examples(page):
+    found = EXAMPLE.findall(page.read_text("utf-8"))
+    return [(language, code) for needs, language, code in found if not needs]
+
+
+@pytest.fixture(scope="module")
+def tickets():
+    return pd.read_csv(ROOT / "examples" / "tickets.csv")
+
+
+@pytest.fixture
+def readers_folder(tickets, tmp_path, monkeypatch):
+    """With the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(registry, "_ENTRIES", dict(registry._ENTRIES))
+    shutil.copytree(ROOT / "examples", "examples")
+    tickets.to_csv("tickets.csv", index=False)
+    sheet = {"subject": "Help", "body": tickets.text, "team": tickets.label}
+    pd.DataFrame(sheet).to_excel("tickets.xlsx")
+    Path("articles").mkdir()
+    for name in ("reviews.txt", "articles/first.txt"):
+        Path(name).write_text("\n".join(tickets.text), "utf-8")
+    words = sorted(set(" ".join(tickets.text).lower().split()))
+    pd.DataFrame(np.random.default_rng(0).normal(size=(len(words), 50)), words).to_csv(
+        "glove.6B.50d.txt", sep=" ", header=False
+    )
+
+
+def run_commands(code):
+    for line in code.replace("\\\n", "").splitlines():
+        for command in line.split(" && "):
+            if command.startswith(("pip install", "pytest")):  # which got us here
+                continue
+            if command.startswith("mvcnn "):  # in this process, to spare TensorFlow's start
+                assert main(shlex.split(command, comments=True)[1:]) == 0, command
+            else:
+                subprocess.run(command, shell=True, check=True)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, tickets, readers_folder):
+    names = {"zoo": zoo, "texts": tickets.text.tolist(), "labels": tickets.label.tolist()}
+    if page.name == "evaluation.md":
+        names["model"] = zoo.build("max_tdnn", seed=0)
+        names["model"].fit(names["texts"], names["labels"], epochs=3, verbose=0)
+    for language, code in examples(page):
+        if language == "sh":
+            run_commands(code)
+        else:
+            exec(compile(code, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            slugs = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert anchor in slugs, f"{path}#{anchor}"
