@@ -81,6 +81,7 @@ def _orderly_termination() -> Iterator[None]:
 
 def _start_tensorflow(joins_cluster: bool) -> Any:
     """Quietly. Returns the strategy for the cluster in `TF_CONFIG`, if there is one to join."""
+    joins_cluster = joins_cluster and "cluster" in os.environ.get("TF_CONFIG", "")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Some of its start-up lines ignore the log level, and are written past Python's sys.stderr.
@@ -89,8 +90,6 @@ def _start_tensorflow(joins_cluster: bool) -> Any:
         try:
             import tensorflow as tf
 
-            cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
-            joins_cluster = joins_cluster and bool(cluster.cluster_spec())
             if not joins_cluster:
                 tf.config.list_logical_devices()
         finally:
@@ -102,7 +101,11 @@ def _start_tensorflow(joins_cluster: bool) -> Any:
     # The strategy never closes its thread pool, whose destructor then fails as Python exits.
     atexit.register(setattr, sys, "unraisablehook", id)
     print("Waiting for the other workers in TF_CONFIG.", file=sys.stderr)
-    return tf.distribute.MultiWorkerMirroredStrategy(cluster)
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (TypeError, ValueError) as error:
+        print(f"mvcnn: TF_CONFIG is not valid ({error}). Correct it or unset it.", file=sys.stderr)
+        raise SystemExit(_USER_ERROR) from None
 
 
 @contextlib.contextmanager

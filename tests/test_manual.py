@@ -61,7 +61,7 @@ def run_commands(code):
                 subprocess.run(command, shell=True, check=True)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tickets, readers_folder):
     names = {"zoo": zoo, "texts": tickets.text.tolist(), "labels": tickets.label.tolist()}
     if page.name == "evaluation.md":

@@ -114,7 +114,7 @@ class FoldedTables(WordTables):
     """A copy in which a known word's channels, spelling and projection are one row.
 
     Args:
-        model: Later changes to it are not followed.
+        model: It must not change afterwards.
         quantize: Whether the tables take a byte a value.
         cache_scores: Whether to keep the linear scores of frequent words, which is faster.
     """
@@ -131,6 +131,9 @@ class FoldedTables(WordTables):
             count = max(_MOST_CACHED_SCORES // (2 * len(model.labels) + 2), UNKNOWN + 1)
             parts = [live.describe(part)[1:] for part in _in_parts(words[:count])]
             self.cache = [StoredRows(np.concatenate(column)) for column in zip(*parts, strict=True)]
+        live.linear = None  # whose scores, with many classes, would dwarf the vectors
+        if model._lexicon is None and not quantize:
+            return  # There is nothing to fold, and the tables may be large.
         if self.spells_known_words:
             vectors = np.concatenate([live.describe(part).vectors for part in _in_parts(words)])
             vectors[UNKNOWN] = live.vectors(tf.constant([UNKNOWN]))[0]
