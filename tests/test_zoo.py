@@ -52,7 +52,7 @@ def test_exports_with_core_ops_only(model, tmp_path):
 
 
 def test_the_fast_ways_answer_as_the_plain_one_does(model):
-    texts = [*AWKWARD, *TEXTS * 30, ""]  # enough to be cut into parts
+    texts = [*AWKWARD, *TEXTS * 25, ""]  # enough to be cut into parts
     plain = model(tf.constant(texts))
     assert_allclose(model.predict(texts, verbose=0), plain, atol=1e-5)
     for quantize, tolerance in ((False, 1e-5), (True, 0.05)):

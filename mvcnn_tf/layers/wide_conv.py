@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, spread, time_mask
@@ -95,7 +96,7 @@ class WideConv2D(keras.layers.Layer):
             self.bias = self.add_weight(name="bias", shape=shape, initializer="zeros")
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
-        x = tf.where(feature_mask(inputs, mask), flatten_features(inputs), 0)
+        x = flatten_features(inputs) * tf.cast(feature_mask(inputs, mask), inputs.dtype)
         reached = tf.cast(self._reached(inputs, mask), x.dtype)
         if self.filters >= _MANY_FILTERS and not self.rowwise:
             return self._end_to_end(x, reached)
@@ -125,8 +126,10 @@ class WideConv2D(keras.layers.Layer):
         With few filters this is much faster on a CPU than a convolution op for each size.
         """
         widest = max(self.filter_sizes)
-        taps = [tf.transpose(kernel, [1, 0, 2]) for kernel in self.kernels]
-        matrix = tf.concat([tf.reshape(tap, [x.shape[-1], -1]) for tap in taps], 1)
+        # A transpose by gathering. oneDNN's own takes longer than the product does.
+        taps = tf.reshape(tf.concat(self.kernels, 0), [-1, self.filters])
+        order = np.arange(taps.shape[0], dtype=np.int32).reshape(-1, x.shape[-1]).T
+        matrix = tf.reshape(tf.gather(taps, order), [x.shape[-1], -1])
         products = tf.reshape(x, [-1, x.shape[-1]]) @ matrix
         products = tf.reshape(products, [tf.shape(x)[0], tf.shape(x)[1], matrix.shape[1]])
         by_tap = iter(tf.split(products, sum(self.filter_sizes), 2))

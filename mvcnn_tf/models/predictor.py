@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
 TEXTS = tf.TensorSpec([None], tf.string, "text")
 
-# A batch is cut into parts of about this many bytes, which run side by side and stay in the cache.
-_PACKED_BYTES = 40_000
-_PADDED_BYTES = 160_000  # more, so that like lengths meet
+# A batch is cut into parts of about this many bytes, which run side by side.
+_PART_BYTES = 100_000
 _MOST_BYTES_TIMES_CLASSES = 20_000_000
 _BYTES_FOR_A_TEXT = 8
 _PARTS_AT_ONCE = 8
@@ -111,7 +110,7 @@ class Predictor:
     ) -> tf.Tensor:
         model = self._model
         most = min(
-            _PACKED_BYTES if self._packs else _PADDED_BYTES,
+            _PART_BYTES,
             _MOST_BYTES_TIMES_CLASSES // max(len(model.labels), 1),
         )
         traced = tf.function(network, [TEXTS], autograph=False)

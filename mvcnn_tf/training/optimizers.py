@@ -94,7 +94,9 @@ class RowwiseAdam(keras.optimizers.Optimizer):
         rate *= tf.sqrt(1 - power_2) / (1 - power_1)
         means.scatter_update(tf.IndexedSlices(mean, rows))
         squares.scatter_update(tf.IndexedSlices(square, rows))
-        variable.scatter_sub(tf.IndexedSlices(rate * mean / (tf.sqrt(square) + self.epsilon), rows))
+        # Reading and writing the rows is several times as fast as `scatter_sub`.
+        moved = tf.gather(variable, rows) - rate * mean / (tf.sqrt(square) + self.epsilon)
+        variable.scatter_update(tf.IndexedSlices(moved, rows))
 
     def get_config(self) -> dict[str, Any]:
         settings = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
