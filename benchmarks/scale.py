@@ -62,7 +62,7 @@ def _train(folder: Path, tweets: int, workers: int = 1) -> None:
     with data.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["label", "text"])
-        for label in ("0", "4"):
+        for label in ("0", "1"):
             writer.writerows(row for row in _tweets(tweets) if row[0] == label)
     figures = _run([["train", data, "--out", out]] * workers)
     accuracy = json.loads((out / "metrics.json").read_text())["validation"]["accuracy"]

@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             print(f"mvcnn: {error}", file=sys.stderr)
             return _USER_ERROR
-        except tf.errors.OpError as error:
+        except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
             if strategy is None:
                 raise
             cause = " ".join(error.message.split())[:200]

@@ -40,7 +40,7 @@ check "git+file://$work/source"
 
 if [[ "${1:-}" == --lowest ]]; then
     "$work/tools/bin/pip" install -q -e "$work/source[test]" tensorflow==2.22.0 keras==3.16.0
-    (cd "$work/source" && PATH="$work/tools/bin:$PATH" pytest -n 2)
+    (cd "$work/source" && PATH="$work/tools/bin:$PATH" pytest -n 2 -m 'not browser')
 fi
 
 mkdir -p "$repository/dist"

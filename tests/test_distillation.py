@@ -17,6 +17,10 @@ FILES = {
     "csv": "Text,NEG,POS\n"
     + "".join(f'"{t}",{a},{b}\n' for t, (a, b) in zip(TEXTS, CHANCES, strict=True)),
     "no texts": "NEG\tPOS\n" + "".join(f"{a}\t{b}\n" for a, b in CHANCES),
+    "from a spreadsheet": "Export;;;\n\nText;NEG;POS;\n"
+    + "".join(
+        f"{t};" + f"{a};{b};\n".replace(".", ",") for t, (a, b) in zip(TEXTS, CHANCES, strict=True)
+    ),
     "jsonl": "".join(
         json.dumps({"text": t, "probabilities": {"NEG": a, "POS": b}}) + "\n"
         for t, (a, b) in zip(TEXTS, CHANCES, strict=True)

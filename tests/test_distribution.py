@@ -33,7 +33,7 @@ from tests.toy import AWKWARD, LABELS, TEXTS, quick_model
 
 def trained(scope, name, **options):
     with scope:
-        model = quick_model(name, dim=8, dropout=0, word_dropout=0, vector_dropout=0, **options)
+        model = quick_model(name, dropout=0, word_dropout=0, vector_dropout=0, **options)
     rows, step = [], model.train_step
 
     def counted(batch):
@@ -46,7 +46,8 @@ def trained(scope, name, **options):
     return model, {"rows": sum(rows), "answers": answers, **history.history}
 
 results = {}
-for name, options in [("mvcnn_plus", {"filters": 4, "projection": 8}), ("mvcnn", {"layers": 1})]:
+on_the_int8_table = {"weights": "default", "filters": 4, "projection": 8}
+for name, options in [("mvcnn_plus", on_the_int8_table), ("mvcnn", {"dim": 8, "layers": 1})]:
     _, alone = trained(contextlib.nullcontext(), name, learning_rate=0.002, **options)
     model, shared = trained(strategy.scope(), name, learning_rate=0.002, **options)
     results[name] = [alone, shared]
@@ -125,7 +126,7 @@ def test_two_workers_take_half_the_rows_each_and_train_as_one_does(cluster, tmp_
     ("command", "more"),
     [
         ("train", ["--epochs", 12, "--set", "min_steps=0", "--set", "learning_rate=0.02"]),
-        ("pretrain", ["--epochs", 8]),
+        pytest.param("pretrain", ["--epochs", 8], marks=pytest.mark.slow),
     ],
 )
 def test_only_the_chief_writes_and_a_job_resumes_after_a_kill(cluster, tmp_path, command, more):

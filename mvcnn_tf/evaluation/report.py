@@ -25,8 +25,10 @@ if TYPE_CHECKING:
 _MISTAKES = 12
 _CONFUSIONS = 10
 _MOST_CLASSES_IN_THE_MATRIX = 120
-# The baseline trains on a sample if bytes times (1 + classes / 10) would come to more.
+# The baseline trains on a sample if bytes times (1 + classes / 10) would come to more. Its features
+# take about 170 times the text's size, so few classes count as 20.
 _BASELINE_BUDGET = 12_000_000
+_FEWEST_COUNTED_CLASSES = 20
 _MOST_BASELINE_BYTES = 100_000_000  # to score; it would take longer than the training did
 
 
@@ -102,8 +104,10 @@ def make_report(
 ) -> Report:
     answers = {name: answer(model, rows) for name, rows in splits.items()}
     texts, labels = (TextSpool(), []) if train is None else spooled_rows(train)
-    work = texts.bytes * (1 + len(model.labels) / 10)
+    work = texts.bytes * (1 + max(len(model.labels), _FEWEST_COUNTED_CLASSES) / 10)
     size = min(len(texts), int(len(texts) * _BASELINE_BUDGET / max(work, 1)) + 2)
+    if size < len(texts) / 10:  # no fair match in any case, and memory is already short
+        size = size // 2 + 1
     baseline = {}
     if answers and work and sum(a.texts.bytes for a in answers.values()) <= _MOST_BASELINE_BYTES:
         rows = sorted(random.Random(0).sample(range(len(texts)), size))

@@ -1,5 +1,6 @@
 """Several tables of word vectors over one vocabulary."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.layers._masks import Shape
+from mvcnn_tf.scopes import alone
 
 _INT8_MAX = 127
 
@@ -56,17 +58,7 @@ class MultichannelEmbedding(keras.layers.Layer):
     def build(self, input_shape: Shape | None = None) -> None:
         if self.built:
             return
-        self.tables = [
-            self.add_weight(
-                name=f"channel_{channel}",
-                shape=(self.vocabulary_size, dim),
-                initializer="zeros",
-                dtype="int8" if channel in self.quantized else None,
-                trainable=channel not in self.frozen,
-                autocast=False,
-            )
-            for channel, dim in enumerate(self.dims)
-        ]
+        self.tables = [self._add_table(channel) for channel in range(len(self.dims))]
         self.scales = [
             self.add_weight(
                 name=f"scale_{channel}",
@@ -83,6 +75,18 @@ class MultichannelEmbedding(keras.layers.Layer):
         start = self.embeddings_initializer((self.vocabulary_size, sum(self.dims)), "float32")
         for channel, vectors in enumerate(tf.split(start, list(self.dims), 1)):
             self.set_channel(channel, vectors.numpy())
+
+    def _add_table(self, channel: int) -> keras.Variable:
+        add = functools.partial(
+            self.add_weight,
+            name=f"channel_{channel}",
+            shape=(self.vocabulary_size, self.dims[channel]),
+            initializer="zeros",
+            trainable=channel not in self.frozen,
+            autocast=False,
+        )
+        # Workers cannot mirror int8, and have no need to: it never changes.
+        return alone(lambda: add(dtype="int8")) if channel in self.quantized else add()
 
     def set_channel(self, channel: int, vectors: np.ndarray) -> None:
         """Fills one channel of a built layer from a `[vocabulary_size, dim]` array."""

@@ -17,8 +17,9 @@ from mvcnn_tf.export.saved_model import export_saved_model
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import TextNetwork
 from mvcnn_tf.models.predictor import Predictor, over_texts
+from mvcnn_tf.scopes import alone
 from mvcnn_tf.text.vocabulary import RESERVED
-from mvcnn_tf.training.distribution import alone, is_chief
+from mvcnn_tf.training.distribution import is_chief
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors

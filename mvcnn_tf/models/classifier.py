@@ -21,10 +21,11 @@ from mvcnn_tf.evaluation.exact_match import ExactMatch
 from mvcnn_tf.models import fitting, priming
 from mvcnn_tf.models.answering import AnsweringNetwork
 from mvcnn_tf.models.labels import Label, Labels
+from mvcnn_tf.scopes import alone
 from mvcnn_tf.training import distillation, pretraining
 from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay
 from mvcnn_tf.training.checkpoint import Checkpoint, EpochCheckpoint
-from mvcnn_tf.training.distribution import alone, copy_from_chief, in_scope, is_chief
+from mvcnn_tf.training.distribution import copy_from_chief, in_scope, is_chief
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.seeding import derive_seed, reseed_dropout
 

@@ -26,7 +26,7 @@ TEXTS = tf.TensorSpec([None], tf.string, "text")
 _PART_BYTES = 100_000
 _MOST_BYTES_TIMES_CLASSES = 20_000_000
 _BYTES_FOR_A_TEXT = 8
-_PARTS_AT_ONCE = 8
+_PARTS_AT_ONCE = 4
 
 
 class Predictor:

@@ -8,7 +8,6 @@ import contextlib
 import functools
 import json
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import keras
@@ -16,7 +15,6 @@ import numpy as np
 import tensorflow as tf
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 NO_STRATEGY = tf.distribute.get_strategy()
 
@@ -39,17 +37,6 @@ def in_scope(method: Method) -> Method:
 def is_chief(strategy: tf.distribute.Strategy | None) -> bool:
     """Whether this process is the one that writes."""
     return strategy is None or bool(strategy.extended.should_checkpoint)
-
-
-def alone(job: Callable[[], Result]) -> Result:
-    """Runs `job` outside any strategy's scope, where a new variable would wait for every worker.
-
-    Saving and exporting both make variables.
-    """
-    if current() is None:
-        return job()
-    with ThreadPoolExecutor(1) as thread:  # a scope belongs to the thread that entered it
-        return thread.submit(job).result()
 
 
 def own_share(batch: Any) -> Any:

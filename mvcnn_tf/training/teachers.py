@@ -1,7 +1,5 @@
 """The teachers of distillation: each gives class probabilities for texts."""
 
-import csv
-import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,13 +9,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mvcnn_tf.datasets.text_file import read_lines
+from mvcnn_tf.datasets.files.formats import open_sheet
+from mvcnn_tf.datasets.files.sheet import Choices
 from mvcnn_tf.errors import InputError, import_extra
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.storage import load_model
 
 _TRANSFORMER_BATCH = 32
 _TRANSFORMER_TOKENS = 512
+_NESTED = "probabilities."
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _transformer(repo: str, verbose: bool) -> Teacher:
 
 
 def _probabilities(path: Path) -> Teacher:
-    """CSV or JSON Lines with a column for each label. With no `text` column, rows go in order."""
+    """A table with a column for each label. With no `text` column, rows go in order."""
     rows = _records(path)
     labels = [name for name in rows[0] if name and name != "text"] if rows else []
     try:
@@ -107,19 +107,22 @@ def _probabilities(path: Path) -> Teacher:
     return Teacher(list(labels), predict, fixed=True, own_texts=own_texts)
 
 
-def _records(path: Path) -> list[dict[str, Any]]:
-    lines = list(read_lines(path))
-    first = next(filter(str.strip, lines), "")
-    try:
-        if first.lstrip().startswith("{"):
-            records = map(json.loads, filter(str.strip, lines))
-            return [
-                {key: row[key] for key in row.keys() & {"text"}} | row.get("probabilities", row)
-                for row in records
-            ]
-        rows = filter(any, csv.reader(lines, delimiter=max(",;\t", key=first.count), strict=True))
-        names = [name.strip() for name in next(rows, [])]
-        names = ["text" if name.lower() == "text" else name for name in names]
-        return [dict(zip(names, row, strict=True)) for row in rows]
-    except (AttributeError, TypeError, ValueError, csv.Error) as error:
-        raise InputError(f"{path} is not CSV or JSON Lines of probabilities ({error}).") from None
+def _records(path: Path) -> list[dict[str, str]]:
+    """A title above the header is passed over. In JSON, `probabilities` may hold the labels."""
+    sheet = open_sheet(path, Choices())
+    rows, names = (row for row in sheet.rows() if row.width), sheet.names
+    if names is None:
+        names = next((row.cells[: row.width] for row in rows if row.width > 1), [])
+    elif any(name.startswith(_NESTED) for name in names):
+        names = [name if name == "text" or name.startswith(_NESTED) else "" for name in names]
+    names = [name.strip().removeprefix(_NESTED) for name in names]
+    names = ["text" if name.lower() == "text" else name for name in names]
+    records = []
+    for row in rows:
+        if row.width > len(names):
+            raise InputError(f"{path}, line {row.line}: more cells than the header has names.")
+        record = dict(zip(names, row.cells, strict=False))
+        if sheet.delimiter == ";":  # as in the countries that write 0,5
+            record |= {name: x.replace(",", ".") for name, x in record.items() if name != "text"}
+        records.append(record)
+    return records
