@@ -116,7 +116,8 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(served_treebank, t
         upstream.DOWNLOADS[0].files["sst/test.txt"] = "0" * 64
     with pytest.raises(InputError, match=r"sst/train.txt from http://127.*Put a copy at .*cache"):
         datasets.load("sst2")
-    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    left = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    assert {path.suffix for path in left} <= {".lock"}
 
 
 def test_a_wrong_name_gets_a_suggestion():

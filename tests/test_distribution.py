@@ -63,11 +63,12 @@ print(json.dumps(results))
 """
 
 
-def start(command, environment=(), **options):
+def start(command, environment=()):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": ROOT}
-    return subprocess.Popen(
-        [sys.executable, *map(str, command)], env=os.environ | dict(environment), **pipes | options
-    )
+    # Replicas wait for each other, so they need more than one thread.
+    inherited = {name: x for name, x in os.environ.items() if name != "TF_NUM_INTEROP_THREADS"}
+    command = [sys.executable, *map(str, command)]
+    return subprocess.Popen(command, env=inherited | dict(environment), **pipes)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A channel that is made from a word's spelling."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -33,8 +32,13 @@ class CharacterNGrams(keras.layers.Layer):
         self.built = True
 
     def call(self, spelling: Spelling, wanted: tf.Tensor) -> tf.Tensor:
-        rows = functools.partial(tf.gather, self.table.value)
-        return spelled_vectors(spelling, wanted, rows, self.buckets)
+        return spelled_vectors(spelling, wanted, self._rows, self.buckets)
+
+    def _rows(self, numbers: tf.Tensor) -> tf.Tensor:
+        # At least one is read: TensorFlow crashes when it joins replicas' gradients of no rows.
+        count = tf.size(numbers)
+        padded = tf.pad(numbers, [[0, tf.maximum(1 - count, 0)]])
+        return tf.gather(self.table.value, padded)[:count]
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dim": self.dim, "buckets": self.buckets}
