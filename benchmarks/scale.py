@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks.records import percent, record
 
@@ -40,7 +41,8 @@ def _run(commands: list[list[str | Path]]) -> dict[str, object]:
             cluster = {"worker": [f"127.0.0.1:{port}" for port in _PORTS]}
             config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
             added = {"TF_CONFIG": json.dumps(config)} if len(commands) > 1 else {}
-            streams = {"stdout": subprocess.DEVNULL, "stderr": log if index == 0 else None}
+            streams: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            streams |= {"stderr": log} if index == 0 else {}
             processes.append(
                 subprocess.Popen([*_MVCNN, *command], env=os.environ | added, **streams)
             )

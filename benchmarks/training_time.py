@@ -30,9 +30,10 @@ def main() -> None:
     chosen = parser.parse_args()
     runs = [(stand_ins.load("tweets-10k")[0], None), (_long_texts(chosen.long), chosen.long_epochs)]
     for rows, epochs in runs:
+        texts, labels = zip(*rows, strict=True)
         started = time.perf_counter()
         model = zoo.build("mvcnn_plus", seed=0)
-        history = model.fit(*zip(*rows, strict=True), epochs=epochs, keep_best=True, verbose=0)
+        history = model.fit(texts, labels, epochs=epochs, keep_best=True, verbose=0)
         seconds = round(time.perf_counter() - started)
         words = sum(len(text.split()) for text, _ in rows)
         row = {"texts": len(rows), "words": words, "epochs": len(history.epoch), "seconds": seconds}

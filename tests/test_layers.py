@@ -170,6 +170,7 @@ def test_embedding_joins_channels_and_has_sparse_gradients_for_the_tuned_ones():
 
 @pytest.mark.parametrize("stock_embedding", [False, True])
 def test_layers_work_in_another_functional_model_and_survive_saving(stock_embedding, tmp_path):
+    keras.utils.set_random_seed(0)  # k-max can swap its choices, so not every first step descends
     ids = keras.Input((None,), dtype="int32")
     stock = keras.layers.Embedding(20, 6, mask_zero=True)
     words = (stock if stock_embedding else MultichannelEmbedding(20, (2, 4)))(ids)

@@ -78,8 +78,8 @@ class SklearnClassifier(ClassifierMixin, BaseEstimator):
             seed = check_random_state(seed).randint(2**31 - 1)
         given = {"learning_rate": self.learning_rate, "dropout": self.dropout}
         options = {**(self.options or {}), **{k: v for k, v in given.items() if v is not None}}
-        sources = {"weights": self.weights, "channels": self.channels}
-        model = build(self.model, labels=classes.tolist(), **{"seed": seed} | sources | options)
+        fixed: dict[str, Any] = {"seed": seed, "weights": self.weights, "channels": self.channels}
+        model = build(self.model, labels=classes.tolist(), **fixed | options)
         model.fit(
             X,
             labels,

@@ -4,6 +4,7 @@ import pickle
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -59,7 +60,8 @@ def fasttext(folder: Path) -> float:
 
 
 def tfidf(folder: Path) -> float:
-    rows, trained = _rows(), []
+    rows = _rows()
+    trained: list[Any] = []
     seconds = _seconds(lambda: trained.append(TfidfBaseline(*rows, multi_label=False)))
     # As plain scikit-learn, so that serving it does not load TensorFlow.
     pipeline = make_pipeline(trained[0]._features, trained[0]._models[0].densify())

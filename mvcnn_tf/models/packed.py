@@ -35,7 +35,9 @@ def packed_weights(encoder: keras.Model) -> PackedWeights:
     _, gate, convolution, _ = encoder.layers
     width = gate.kernel.shape[1] // 2
     # The layer takes twice the mean of the recent words, and `_gated` their sum.
-    scale = np.repeat(np.float32([1, 2 / RECENT_WORDS, 1]), [3 * width, width, 2])[:, None]
+    scale = np.repeat(np.array([1, 2 / RECENT_WORDS, 1], np.float32), [3 * width, width, 2])[
+        :, None
+    ]
     values, gates = zip(tf.split(gate.kernel * scale, 2, 1), tf.split(gate.bias, 2), strict=True)
     kernels = [tf.reshape(kernel, [-1, kernel.shape[2]]) for kernel in convolution.kernels]
     biases = tf.split(convolution.bias, len(kernels))
@@ -85,7 +87,7 @@ def _gated(
     weights: PackedWeights, rows: tf.Tensor, words: tf.Tensor, slots: tf.Tensor, position: tf.Tensor
 ) -> tf.Tensor:
     """`words` has the number in `rows` for each slot of the line."""
-    offsets = np.int32([-1, 0, 1, *range(-RECENT_WORDS - 1, -1)])[:, None]
+    offsets = np.array([-1, 0, 1, *range(-RECENT_WORDS - 1, -1)], np.int32)[:, None]
     members = tf.unstack(tf.gather(words, slots + offsets), len(offsets))
     before, own, after, *recent = (tf.gather(rows, member) for member in members)
     context = tf.concat([before, own, after, tf.add_n(recent), position], 1)

@@ -101,7 +101,7 @@ def review(table: Table, source: object) -> Reading:
     if conflicts:
         logger.warning(
             "%s: %d texts occur with conflicting labels, such as %.80r. All their rows are kept.",
-            *(source, conflicts, table.texts[differing[0]]),
+            *(source, conflicts, table.texts[int(differing[0])]),
         )
     return Reading(
         table.text_columns,
