@@ -22,6 +22,13 @@ def row_numbers(splits: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(ends)
 
 
+def distinct_in_each(rows: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's distinct int64 `values`, which are below 2**31: the row's number, the value."""
+    keys = tf.unique(tf.cast(rows, tf.int64) * 2**31 + values).y
+    numbers = tf.cast(tf.bitwise.right_shift(keys, 31), tf.int32)
+    return numbers, tf.bitwise.bitwise_and(keys, 2**31 - 1)
+
+
 def padded_rows(
     values_at: Callable[[tf.Tensor], tf.Tensor],
     starts: tf.Tensor,

@@ -12,6 +12,7 @@ import zoo
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import held_out
+from mvcnn_tf.layers._gathered import gathered
 from tests.toy import LABELS, TEXTS, fitted, quick_model
 
 
@@ -151,6 +152,23 @@ def test_xla_trains_to_the_same_weights():
         model.fit(*zip(*short, strict=True), epochs=1, verbose=0)
     assert compiled._xla_shapes
     assert_same_weights(plain, compiled, tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "compiles"), [("dcnn", True), ("mvcnn", False), ("mvcnn_plus", False)]
+)
+def test_xla_is_chosen_for_frequent_shapes_of_the_models_that_gain_from_it(name, compiles):
+    model = quick_model(name)
+    model._plan_xla({(16, 4): 100, (16, 8): 100_000})
+    assert model._xla_shapes == ({(16, 8)} if compiles else set())
+
+
+def test_word_dropout_drops_single_tokens_and_scales_the_rest():
+    model = quick_model("mvcnn", word_dropout=0.25)
+    rows = tf.constant([[0.0, 0.0], [3.0, 6.0]])
+    vectors = model._drop_words(gathered(rows, tf.ones([40, 50], tf.int32))).numpy()
+    assert np.unique(vectors.reshape(-1, 2), axis=0).tolist() == [[0, 0], [4, 8]]
+    assert (vectors == 0).mean() == pytest.approx(0.25, abs=0.03)
 
 
 def test_a_later_fit_appends_words_and_labels_and_moves_only_the_rows_it_uses(model, tmp_path):

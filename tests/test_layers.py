@@ -14,6 +14,7 @@ from mvcnn_tf.layers import (
     SentenceLengths,
     WideConv2D,
 )
+from mvcnn_tf.layers._gathered import gathered
 from tests import equations
 
 LENGTHS = st.lists(st.integers(0, 14), min_size=1, max_size=4)
@@ -109,6 +110,25 @@ def test_wide_convolution_values_and_gradients(lengths, sizes, seed):
         return result.reshape(len(result), 2 * len(sizes))
 
     assert_matches(lambda x: layer(x, mask=mask), equation, x, lengths, random)
+
+
+@given(LENGTHS, st.lists(st.integers(1, 6), min_size=1, max_size=3), SEEDS)
+def test_convolving_the_distinct_words_equals_convolving_every_token(lengths, sizes, seed):
+    random = np.random.default_rng(seed)
+    _, mask = padded_batch(lengths, (), random)
+    places = tf.constant(random.integers(0, 5, mask.shape), tf.int32)  # masked ones point anywhere
+    words = tf.constant(random.normal(size=(4, 3)), tf.float32)
+    layer = WideConv2D(2, sizes, activation="tanh")
+
+    def results(look_up):
+        with tf.GradientTape() as tape:
+            tape.watch(words)
+            outputs = layer(look_up(tf.pad(words, [[1, 0], [0, 0]]), places), mask=mask)
+            loss = tf.reduce_sum(outputs**2)
+        return outputs, *tape.gradient(loss, [words, *(weight.value for weight in layer.weights)])
+
+    for distinct, every in zip(results(gathered), results(tf.gather), strict=True):
+        assert_allclose(tf.convert_to_tensor(distinct), tf.convert_to_tensor(every), atol=1e-4)
 
 
 @given(LENGTHS, st.integers(1, 6), st.integers(1, 5), SEEDS)

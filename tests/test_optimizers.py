@@ -6,8 +6,6 @@ from numpy.testing import assert_allclose
 
 from mvcnn_tf.training import RowwiseAdagrad, RowwiseAdam
 
-ROWS = [2, 0, 2]
-
 
 def adagrad(gradients):
     squares = np.cumsum(np.square(gradients), 0)
@@ -22,13 +20,14 @@ def adam(gradients):
     return change
 
 
+@pytest.mark.parametrize("rows", [[2, 0, 2], [2, 0, 3]])
 @pytest.mark.parametrize("sparse", [True, False])
 @pytest.mark.parametrize(("kind", "rule"), [(RowwiseAdagrad, adagrad), (RowwiseAdam, adam)])
-def test_a_repeated_row_is_updated_by_the_sum_of_its_gradients(kind, rule, sparse):
+def test_a_row_is_updated_by_the_sum_of_its_gradients(kind, rule, sparse, rows):
     table, optimizer = keras.Variable(np.zeros((4, 2), np.float32)), kind(0.1)
     dense = []
     for values in np.random.default_rng(0).normal(size=(3, 3, 2)).astype(np.float32):
-        slices = tf.IndexedSlices(tf.constant(values), tf.constant(ROWS), tf.constant([4, 2]))
+        slices = tf.IndexedSlices(tf.constant(values), tf.constant(rows), tf.constant([4, 2]))
         dense.append(tf.convert_to_tensor(slices))
         optimizer.apply([slices if sparse else dense[-1]], [table])
     assert_allclose(table.numpy(), rule(np.array(dense)), atol=1e-4)

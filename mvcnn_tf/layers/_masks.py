@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import tensorflow as tf
 
 Shape = tuple[int | None, ...]
@@ -14,21 +13,17 @@ def flatten_features(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x, [shape[0], shape[1], math.prod(x.shape[2:])])
 
 
-def spread(by_group: tf.Tensor, group_size: int) -> tf.Tensor:
-    """From a value for each group of adjacent features to one for each; a lone group stays."""
-    groups = by_group.shape[2]
-    return (
-        by_group
-        if groups == 1
-        else tf.gather(by_group, np.repeat(range(groups), group_size), axis=2)
-    )
-
-
-def time_mask(by_group: tf.Tensor, group_size: int) -> tf.Tensor:
-    """A `[batch, time]` mask that stock layers can read, with the finer one riding along."""
-    mask = tf.reduce_any(by_group, 2)
-    mask._by_feature = spread(by_group, group_size)
+def time_mask(mask: tf.Tensor, by_feature: tf.Tensor) -> tf.Tensor:
+    """`mask`, which stock layers can read, with the finer one riding along."""
+    mask._by_feature = by_feature
     return mask
+
+
+def real_steps(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    """The time steps at which any feature of `x` is unmasked, `[batch, time]`."""
+    if mask is not None and mask.shape.rank == 2:
+        return tf.cast(mask, tf.bool)
+    return tf.reduce_any(feature_mask(x, mask), 2)
 
 
 def feature_mask(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
@@ -43,4 +38,4 @@ def feature_mask(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
 
 def count_steps(x: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
     """The number of unmasked time steps in each sentence, `[batch]`."""
-    return tf.reduce_sum(tf.cast(tf.reduce_any(feature_mask(x, mask), 2), tf.int32), 1)
+    return tf.reduce_sum(tf.cast(real_steps(x, mask), tf.int32), 1)

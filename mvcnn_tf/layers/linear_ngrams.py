@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.graph_ops import row_numbers
+from mvcnn_tf.graph_ops import distinct_in_each, ranges, row_numbers
 from mvcnn_tf.text.spelling import Spelling, is_unspaced, joined
 
 # A row that more of a batch's texts share than this takes a shorter step, so none overshoots.
@@ -122,11 +122,11 @@ class LinearNGrams(keras.layers.Layer):
 
         sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))
         ends = tf.gather(tf.cumsum(sizes), words)
-        runs = tf.ragged.range(ends - tf.gather(sizes, words), ends, row_splits_dtype=tf.int32)
-        gram_texts = tf.gather(word_texts, row_numbers(runs.row_splits))
+        splits, grams = ranges(ends - tf.gather(sizes, words), ends)
+        gram_texts = tf.gather(word_texts, row_numbers(splits))
         groups = tf.concat([2 * pair_texts, 2 * word_texts, 2 * gram_texts + 1], 0)
         word_hashes = tf.gather(spelling.words, words)
-        parts = [pairs, word_hashes, tf.gather(spelling.grams, runs.flat_values)]
+        parts = [pairs, word_hashes, tf.gather(spelling.grams, grams)]
         return groups, tf.cast(tf.concat(parts, 0) % self.buckets, tf.int32)
 
     def get_config(self) -> dict[str, Any]:
@@ -134,10 +134,9 @@ class LinearNGrams(keras.layers.Layer):
 
 
 def _distinct(values: tf.Tensor, real: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each text's distinct `real` values, which are below 2**31: the text's number, the value."""
+    """`distinct_in_each`, for the `real` ones of `[batch, time]` values."""
     where = tf.where(real)
-    keys = tf.unique(where[:, 0] * 2**31 + tf.gather_nd(values, where)).y
-    return tf.cast(keys // 2**31, tf.int32), keys % 2**31
+    return distinct_in_each(where[:, 0], tf.gather_nd(values, where))
 
 
 def _product(indices: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: Any) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """Wide convolution over time, in the MVCNN's and the DCNN's forms."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, spread, time_mask
+from mvcnn_tf.layers._gathered import Source, source
+from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, real_steps, time_mask
 
 # From this many filters on, a matrix product for each tap beats one for all of them.
 _MANY_FILTERS = 32
@@ -97,12 +99,19 @@ class WideConv2D(keras.layers.Layer):
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         x = flatten_features(inputs) * tf.cast(feature_mask(inputs, mask), inputs.dtype)
-        reached = tf.cast(self._reached(inputs, mask), x.dtype)
+        overhang = self._overhang(inputs, mask)
         if self.filters >= _MANY_FILTERS and not self.rowwise:
-            return self._end_to_end(x, reached)
-        y = self._convolve_rows(x) if self.rowwise else self._convolve(x)
-        y = self.activation(y + self.bias if self.use_bias else y)
-        return y * (tf.expand_dims(reached, 3) if self.rowwise else spread(reached, self.filters))
+            return self._end_to_end(x, self._reached(overhang, 1, x.dtype))
+        if self.rowwise:
+            y, reached = self._convolve_rows(x), self._reached(overhang, 1, x.dtype)[..., None]
+        else:
+            y = self._convolve(x, source(inputs), real_steps(inputs, mask))
+            reached = self._reached(overhang, self.filters, x.dtype)
+        return self.activation(y + self.bias if self.use_bias else y) * reached
+
+    @property
+    def _multiplies_distinct_words(self) -> bool:
+        return self.filters < _MANY_FILTERS and not self.rowwise
 
     def _end_to_end(self, x: tf.Tensor, reached: tf.Tensor) -> tf.Tensor:
         """The whole layer, on all sentences as one line with zeros between them."""
@@ -120,25 +129,46 @@ class WideConv2D(keras.layers.Layer):
         y = tf.reshape(y, [-1, self.filters]) * tf.reshape(reached, [-1, 1])
         return tf.reshape(y, [*tf.unstack(tf.shape(reached))[:2], len(self.kernels) * self.filters])
 
-    def _convolve(self, x: tf.Tensor) -> tf.Tensor:
+    def _convolve(self, x: tf.Tensor, distinct: Source | None, real: tf.Tensor) -> tf.Tensor:
         """One matrix product for all taps of all sizes, then shifted sums.
 
         With few filters this is much faster on a CPU than a convolution op for each size.
         """
-        widest = max(self.filter_sizes)
-        # A transpose by gathering. oneDNN's own takes longer than the product does.
-        taps = tf.reshape(tf.concat(self.kernels, 0), [-1, self.filters])
-        order = np.arange(taps.shape[0], dtype=np.int32).reshape(-1, x.shape[-1]).T
-        matrix = tf.reshape(tf.gather(taps, order), [x.shape[-1], -1])
-        products = tf.reshape(x, [-1, x.shape[-1]]) @ matrix
-        products = tf.reshape(products, [tf.shape(x)[0], tf.shape(x)[1], matrix.shape[1]])
-        by_tap = iter(tf.split(products, sum(self.filter_sizes), 2))
-        maps = []
-        for size in self.filter_sizes:
-            lags = reversed(range(size))
-            shifted = [tf.pad(next(by_tap), [[0, 0], [n, widest - 1 - n], [0, 0]]) for n in lags]
-            maps.append(tf.add_n(shifted))
-        return tf.concat(maps, 2)
+        by_size = np.argsort(self.filter_sizes, kind="stable")
+        sizes, ends = np.array(self.filter_sizes)[by_size], np.cumsum(self.filter_sizes)[by_size]
+        # For each lag, the taps of the filters that are long enough to have one there.
+        taps = [ends[sizes > lag] - 1 - lag for lag in range(sizes[-1])]
+        products = self._products(x, distinct, real, np.concatenate(taps))
+        by_lag = tf.split(products, [len(some) * self.filters for some in taps], 2)
+        shifted = [
+            tf.pad(part, [[0, 0], [lag, len(taps) - 1 - lag], [0, 0]])
+            for lag, part in enumerate(by_lag)
+        ]
+        y = tf.add_n(
+            [
+                tf.pad(tf.add_n(list(alike)), [[0, 0], [0, 0], [by_lag[0].shape[2] - width, 0]])
+                for width, alike in itertools.groupby(shifted, lambda part: part.shape[2])
+            ]
+        )
+        if list(by_size) == sorted(by_size):
+            return y
+        maps = tf.split(y, len(sizes), 2)
+        return tf.concat([maps[rank] for rank in np.argsort(by_size)], 2)
+
+    def _products(
+        self, x: tf.Tensor, distinct: Source | None, real: tf.Tensor, taps: np.ndarray
+    ) -> tf.Tensor:
+        """Each step times each of `taps`, which count through all kernels, for each filter."""
+        stacked = tf.reshape(tf.concat(self.kernels, 0), [-1, self.filters])
+        # A transpose by multiplying. oneDNN's own takes several times as long.
+        by_filter = tf.matmul(tf.eye(self.filters, dtype=x.dtype), stacked, transpose_b=True)
+        order = (taps[:, None] + len(taps) * np.arange(self.filters)).ravel().astype(np.int32)
+        matrix = tf.gather(tf.reshape(by_filter, [-1, x.shape[2]]), order)
+        if distinct is not None:
+            rows, places = distinct
+            return tf.gather(tf.matmul(rows, matrix, transpose_b=True), tf.where(real, places, 0))
+        products = tf.matmul(tf.reshape(x, [-1, x.shape[2]]), matrix, transpose_b=True)
+        return tf.reshape(products, [*tf.unstack(tf.shape(real)), len(order)])
 
     def _convolve_rows(self, x: tf.Tensor) -> tf.Tensor:
         size, rows, depth, filters = self.kernels[0].shape
@@ -151,20 +181,27 @@ class WideConv2D(keras.layers.Layer):
         y = tf.reshape(windows, [rows, -1, size * depth]) @ matrices
         return tf.transpose(tf.reshape(y, [rows, batch, time + size - 1, filters]), [1, 2, 0, 3])
 
-    def _reached(self, inputs: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
-        """Outputs from the first real step to l - 1 past the last, `[batch, time, sizes]`."""
-        real = tf.reduce_any(feature_mask(inputs, mask), 2, keepdims=True)
-        time = tf.shape(inputs)[1]
-        steps = tf.range(time + max(self.filter_sizes) - 1)[:, None]
-        input_steps = tf.range(time)[:, None]
-        first = tf.reduce_min(tf.where(real, input_steps, time), 1, keepdims=True)
-        last = tf.reduce_max(tf.where(real, input_steps, -1), 1, keepdims=True)
-        return (first <= last) & (first <= steps) & (steps < last + self.filter_sizes)
+    def _overhang(self, inputs: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+        """How far each output lies past the last real step; max(l) where no filter reaches."""
+        real, widest = real_steps(inputs, mask), max(self.filter_sizes)
+        time = tf.shape(real)[1]
+        first = tf.reduce_min(tf.where(real, tf.range(time), time), 1, keepdims=True)
+        last = tf.reduce_max(tf.where(real, tf.range(time), -widest), 1, keepdims=True)
+        steps = tf.range(time + widest - 1)
+        return tf.where(steps < first, widest, tf.maximum(tf.minimum(steps - last, widest), 0))
+
+    def _reached(self, overhang: tf.Tensor, repeats: int, dtype: tf.DType) -> tf.Tensor:
+        """Whether a filter of each size reaches each output, `[batch, time, sizes * repeats]`."""
+        sizes = np.repeat(self.filter_sizes, repeats)
+        reaches = np.arange(max(sizes) + 1)[:, None] < sizes
+        return tf.gather(reaches.astype(dtype.as_numpy_dtype), overhang)
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor | None:
         if isinstance(inputs, keras.KerasTensor):
             return None  # A functional model computes its masks again from real tensors.
-        return time_mask(self._reached(inputs, previous_mask), self.filters)
+        overhang = self._overhang(inputs, previous_mask)
+        by_feature = self._reached(overhang, self.filters, tf.bool)
+        return time_mask(overhang < max(self.filter_sizes), by_feature)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, time, rows = input_shape[:3]

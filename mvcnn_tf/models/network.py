@@ -12,12 +12,14 @@ from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.layers import MultichannelEmbedding, WideConv2D
+from mvcnn_tf.layers._gathered import gathered, source
 from mvcnn_tf.layers.linear_ngrams import LinearNGrams
 from mvcnn_tf.models import storage
 from mvcnn_tf.models.by_length import map_by_length
 from mvcnn_tf.models.labels import Label, Labels
 from mvcnn_tf.models.word_input import Additions, Lexicon, WordInput
 from mvcnn_tf.text import Tokenizer, rules
+from mvcnn_tf.text.spelling import distinct_words
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.text.vocabulary import RESERVED, Vocabulary
 from mvcnn_tf.training.fast_step import FastStepModel
@@ -150,7 +152,8 @@ class TextNetwork(FastStepModel):
 
     def _look_up(self, words: tf.Tensor, training: bool = False) -> WordInput:
         if self._lexicon is None:
-            return WordInput(self.embedding(words), tf.not_equal(words, 0))
+            ids, places = distinct_words(tf.cast(words, tf.int32))
+            return WordInput(self.embedding(ids), places)
         if words.dtype != tf.string:
             words = tf.gather(self._vocabulary.tokens, tf.cast(words, tf.int32))
         drops = training and self._drops_out
@@ -203,13 +206,27 @@ class TextNetwork(FastStepModel):
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         drops = training and self._drops_out
-        vectors = self._word_dropout(vectors, training=drops)
-        vectors = self._vector_dropout(vectors, training=drops)
+        vectors = self._vector_dropout(
+            self._drop_words(vectors) if drops else vectors, training=drops
+        )
         sentences = self.encoder(vectors, mask=mask, training=training)
         logits = self._head(self._dropout(sentences, training=drops))
         if training and any(self._absent):
             return tf.where(self._absent, _OUT_OF_THE_RACE, logits)
         return logits
+
+    def _drop_words(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Word dropout. Where it can, it points the dropped words at the row of zeros."""
+        if not (distinct := source(vectors)):
+            return self._word_dropout(vectors, training=True)
+        rows, places = distinct
+        kept = self._word_dropout(tf.ones_like(places, rows.dtype)[..., None], training=True) > 0
+        return gathered(rows / (1 - self._word_dropout.rate), tf.where(kept[..., 0], places, 0))
+
+    def _gains_from_xla(self) -> bool:
+        """XLA needs a vector for every token, so it forgoes all that distinct words save."""
+        convolutions = [layer for layer in self.encoder.layers if isinstance(layer, WideConv2D)]
+        return not (self._lexicon or any(c._multiplies_distinct_words for c in convolutions))
 
     def _learned_variables(self) -> list[keras.Variable]:
         """Those that a training step changes."""

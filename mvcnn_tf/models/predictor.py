@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.graph_ops import if_any, row_numbers
+from mvcnn_tf.graph_ops import distinct_in_each, if_any, row_numbers
 from mvcnn_tf.models import packed
 from mvcnn_tf.models.by_length import map_by_length
 from mvcnn_tf.models.word_tables import Described, FoldedTables, WordTables
@@ -76,7 +76,7 @@ class Predictor:
         """`linear_rows` summed over each text's two groups of features."""
         assert words.scores is not None
         count, texts = tf.size(tokens.splits) - 1, row_numbers(tokens.splits)
-        owners, places = _distinct_in_each(texts, tf.cast(tokens.places, tf.int64))
+        owners, places = distinct_in_each(texts, tf.cast(tokens.places, tf.int64))
         sums = tf.raw_ops.SparseSegmentSumWithNumSegments(
             data=words.scores, indices=places, segment_ids=owners, num_segments=count
         )
@@ -96,7 +96,7 @@ class Predictor:
             return tf.concat([owners, tf.gather(owners, at)], 0), tf.concat([pairs, triples], 0)
 
         any_unspaced = tf.cast(is_unspaced(words.hashes), tf.int32)
-        owners, pairs = _distinct_in_each(
+        owners, pairs = distinct_in_each(
             *if_any(any_unspaced, with_triples, lambda: (owners, pairs))
         )
         rows = self.tables.linear_rows(pairs % self.tables.linear_buckets)
@@ -109,10 +109,7 @@ class Predictor:
         self, network: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor, width: int
     ) -> tf.Tensor:
         model = self._model
-        most = min(
-            _PART_BYTES,
-            _MOST_BYTES_TIMES_CLASSES // max(len(model.labels), 1),
-        )
+        most = min(_PART_BYTES, _MOST_BYTES_TIMES_CLASSES // max(len(model.labels), 1))
         traced = tf.function(network, [TEXTS], autograph=False)
         read = tf.minimum(tf.strings.length(texts), BYTES_PER_TOKEN * model.tokenizer.max_tokens)
         parts = tf.cumsum(tf.cast(read + _BYTES_FOR_A_TEXT, tf.int64), exclusive=True) // most
@@ -130,14 +127,6 @@ class Predictor:
 
         shape = tf.TensorShape([None, width])
         return tf.ensure_shape(if_any(parts, one_by_one, lambda: traced(texts)), shape)
-
-
-def _distinct_in_each(texts: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each text's distinct int64 `values`, which are below 2**31: the text's number, the value."""
-    keys = tf.unique(tf.cast(texts, tf.int64) * 2**31 + values).y
-    return tf.cast(tf.bitwise.right_shift(keys, 31), tf.int32), tf.bitwise.bitwise_and(
-        keys, 2**31 - 1
-    )
 
 
 def over_texts(function: Callable[[tf.Tensor], tf.Tensor]) -> Any:

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.layers import MultichannelEmbedding
+from mvcnn_tf.layers._gathered import gathered
 from mvcnn_tf.layers.channel_projection import ChannelProjection
 from mvcnn_tf.layers.character_ngrams import CharacterNGrams
 from mvcnn_tf.text.spelling import Spelling, distinct_words, spell
@@ -31,11 +32,19 @@ class Additions:
 
 
 class WordInput(NamedTuple):
-    """`vectors` is `[batch, time, width]`, and `mask` `[batch, time]`."""
+    """A row for each distinct word, padding first, and each token's place, `[batch, time]`."""
 
-    vectors: tf.Tensor
-    mask: tf.Tensor
+    rows: tf.Tensor
+    places: tf.Tensor
     spelling: Spelling | None = None
+
+    @property
+    def vectors(self) -> tf.Tensor:
+        return gathered(self.rows, self.places)
+
+    @property
+    def mask(self) -> tf.Tensor:
+        return tf.not_equal(self.places, 0)
 
 
 class Lexicon(keras.layers.Layer):
@@ -64,8 +73,7 @@ class Lexicon(keras.layers.Layer):
         if self.ngrams is not None:
             wanted = tf.equal(ids, UNKNOWN) if self.learns_new_words(embedding) else ids > 0
             channels.append(self.ngrams(spelling, wanted))
-        vectors = self.projection(channels, training=training)
-        return WordInput(tf.gather(vectors, places), tf.not_equal(places, 0), spelling)
+        return WordInput(self.projection(channels, training=training), places, spelling)
 
     def learns_new_words(self, embedding: MultichannelEmbedding) -> bool:
         """Beside frozen tables, the n-grams serve the words that those lack, and only those.

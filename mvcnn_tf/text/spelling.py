@@ -43,8 +43,8 @@ class Spelling(NamedTuple):
 
 
 def distinct_words(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The distinct ones of `[batch, time]` tokens, padding ("") first, and each token's place."""
-    words, places = tf.unique(tf.concat([[""], tf.reshape(tokens, [-1])], 0))
+    """The distinct ones of `[batch, time]` tokens or ids, padding first, and each one's place."""
+    words, places = tf.unique(tf.concat([tf.zeros([1], tokens.dtype), tf.reshape(tokens, [-1])], 0))
     return words, tf.reshape(places[1:], tf.shape(tokens))
 
 

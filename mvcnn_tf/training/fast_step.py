@@ -38,9 +38,14 @@ class FastStepModel(SteppingModel):
         """Whatever learns without the optimizer. Returns the logits that the metrics see."""
         return logits
 
+    def _gains_from_xla(self) -> bool:
+        raise NotImplementedError
+
     def _plan_xla(self, steps: Mapping[tuple[int, int], float], mode: bool | str = "auto") -> None:
         """Chooses the (batch, time) shapes to compile, given the `steps` that each will run."""
-        fewest = _STEPS_THAT_REPAY_XLA if mode == "auto" else 0
+        fewest = 0
+        if mode == "auto":
+            fewest, mode = _STEPS_THAT_REPAY_XLA, self._gains_from_xla()
         shapes = frozenset(shape for shape, count in steps.items() if mode and count >= fewest)
         shapes = frozenset() if self._strategy else shapes
         if shapes != self._xla_shapes:
@@ -54,24 +59,35 @@ class FastStepModel(SteppingModel):
         with tf.GradientTape() as look_up:
             words = self._look_up(ids, training=True)
 
-        def numeric(vectors: tf.Tensor, mask: tf.Tensor, targets: tf.Tensor, weights: Any) -> Any:
+        def numeric(given: tf.Tensor, mask: tf.Tensor, targets: tf.Tensor, weights: Any) -> Any:
+            """`given` is the distinct words' rows or, since XLA needs one shape, each token's."""
             with tf.GradientTape() as tape:
-                tape.watch(vectors)
+                tape.watch(given)
+                vectors = words.vectors if given is words.rows else given
                 logits = self._logits(vectors, mask, training=True)
                 loss = self.compute_loss(None, targets, self._activate(logits), weights)
-            return loss, logits, tape.gradient(loss, (vectors, variables))
+            of_given, direct = tape.gradient(loss, (given, variables))
+            return loss, logits, tf.convert_to_tensor(of_given), direct
 
-        arguments = (words.vectors, words.mask, targets, weights)
+        def plain() -> Any:
+            return numeric(words.rows, words.mask, targets, weights)
+
+        def compiled() -> Any:
+            step = tf.function(numeric, jit_compile=True, autograph=False)
+            loss, logits, of_vectors, direct = step(words.vectors, words.mask, targets, weights)
+            of_rows = tf.math.unsorted_segment_sum(
+                of_vectors, words.places, tf.shape(words.rows)[0]
+            )
+            return loss, logits, of_rows, direct
+
         if self._xla_shapes and not self.run_eagerly:
-            compiled = tf.function(numeric, jit_compile=True, autograph=False)
             matches = tf.equal(tf.shape(ids), sorted(self._xla_shapes))
             pays = tf.reduce_any(tf.reduce_all(matches, 1))
-            result = tf.cond(pays, lambda: compiled(*arguments), lambda: numeric(*arguments))
+            loss, logits, of_rows, direct = tf.cond(pays, compiled, plain)
         else:
-            result = numeric(*arguments)
-        loss, logits, (of_vectors, direct) = result
+            loss, logits, of_rows, direct = plain()
 
-        through_rows = look_up.gradient(words.vectors, variables, output_gradients=of_vectors)
+        through_rows = look_up.gradient(words.rows, variables, output_gradients=of_rows)
         self.optimizer.apply(list(map(_add, direct, through_rows)), self.trainable_weights)
         self._track_loss(loss, ids)
         outputs = self._activate(self._finish_step(words, logits, classes, weights))

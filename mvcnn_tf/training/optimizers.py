@@ -9,6 +9,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mvcnn_tf.graph_ops import if_any
+
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
 class RowwiseAdagrad(keras.optimizers.Optimizer):
@@ -109,4 +111,8 @@ OPTIMIZERS = {"adagrad": RowwiseAdagrad, "adam": RowwiseAdam, "sgd": keras.optim
 
 def _sum_by_row(gradient: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
     rows, positions = tf.unique(gradient.indices)
-    return rows, tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+    return rows, if_any(
+        tf.size(positions) - tf.size(rows),
+        lambda: tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows)),
+        lambda: gradient.values,
+    )
