@@ -15,11 +15,13 @@ _SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parame
 
 
 def open_model(source: str) -> TextClassifier:
-    name, colon, weights = source.partition(":")
-    is_named = colon and len(name) > 1  # one letter is a Windows drive
-    if is_named and not _is_stored(source):
-        return zoo.build(name, weights=weights)
-    return load_model(source)
+    name, _, weights = source.partition(":")
+    return zoo.build(name, weights=weights) if is_named(source) else load_model(source)
+
+
+def is_named(source: str) -> bool:
+    """Whether it is MODEL:WEIGHTS, and neither a path nor on the hub."""
+    return source.find(":") > 1 and not _is_stored(source)  # one letter is a Windows drive
 
 
 def _is_stored(source: str) -> bool:

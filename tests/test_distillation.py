@@ -21,6 +21,8 @@ FILES = {
     + "".join(
         f"{t};" + f"{a};{b};\n".replace(".", ",") for t, (a, b) in zip(TEXTS, CHANCES, strict=True)
     ),
+    "other columns": "id,text,label,NEG,POS\n"
+    + "".join(f'{n},"{TEXTS[n]}",{LABELS[n]},{a},{b}\n' for n, (a, b) in enumerate(CHANCES)),
     "jsonl": "".join(
         json.dumps({"text": t, "probabilities": {"NEG": a, "POS": b}}) + "\n"
         for t, (a, b) in zip(TEXTS, CHANCES, strict=True)
@@ -62,9 +64,11 @@ def test_the_student_takes_the_users_spelling_and_the_teachers_confidence(tmp_pa
         ("text,a,b\nother,0.5,0.5\n", {}, "no row for 160 texts"),
         ("a,b\n0.5,0.5\n", {}, "has 1 rows"),
         ("a,b\n0.5,0.5\n3,1\n", {}, "row 2 is not probabilities"),
-        ("text,label\na,pos\n", {}, "column of numbers"),
+        ("text,label\na,pos\n", {}, "a column of probabilities for each label"),
+        ("text,a,b\nx,0.5,0.5\ny,oops,0.5\n", {}, "column of numbers"),
+        ("sentence,a,b\nx,0.5,0.5\n", {}, "must have a 'text' column"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_teacher_that_does_not_fit_names_the_cause(tmp_path, content, options, message):
     (tmp_path / "teacher").write_text(content)

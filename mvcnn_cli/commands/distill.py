@@ -1,8 +1,7 @@
 """`mvcnn distill`."""
 
 from argparse import Namespace
-from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from mvcnn_cli import inputs, run_folder, training_run
 from mvcnn_cli.reading import Reader
@@ -40,9 +39,10 @@ def _distill(arguments: Namespace, results: TextIO) -> None:
     if validation is None and labelled is not None:
         labelled, validation = split_validation(labelled)
 
+    teacher = arguments.teacher
     history = model.distill(
         texts,
-        _teacher(arguments.teacher),
+        inputs.open_model(teacher) if inputs.is_named(teacher) else teacher,
         labelled=labelled,
         augment=arguments.augment,
         temperature=arguments.temperature,
@@ -56,8 +56,3 @@ def _distill(arguments: Namespace, results: TextIO) -> None:
     if validation is None and (agreement := history.history.get("val_accuracy")):
         print(f"With no true labels to check, it agrees with its teacher on {max(agreement):.1%}.")
     training_run.finish(arguments, reader, model, report, facts, results)
-
-
-def _teacher(source: str) -> Any:
-    is_a_name = ":" in source and not source.startswith("hf:") and not Path(source).exists()
-    return inputs.open_model(source) if is_a_name else source

@@ -11,7 +11,7 @@ import tensorflow as tf
 from mvcnn_tf.layers._masks import Shape
 from mvcnn_tf.scopes import alone
 
-_INT8_MAX = 127
+INT8_MAX = 127
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -112,7 +112,7 @@ class MultichannelEmbedding(keras.layers.Layer):
         table = self.tables[channel]
         if channel not in self.quantized:
             return [(table, vectors.astype(table.dtype))]
-        scale = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12) / _INT8_MAX
+        scale = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12) / INT8_MAX
         scales = self.scales[self.quantized.index(channel)]
         return [(table, np.rint(vectors / scale).astype(np.int8)), (scales, scale)]
 

@@ -53,7 +53,7 @@ class AnsweringNetwork(TextNetwork):
             batches = [texts[n : n + _TEXTS_AT_ONCE] for n in range(0, len(texts), _TEXTS_AT_ONCE)]
         known = isinstance(batches, list) or batches.cardinality() >= 0
 
-        # Keras's own loop would hand the texts to `tf.distribute`, which has nothing to add here.
+        # Keras's own loop takes longer to set up than a short list of texts takes to answer.
         verbose = 1 if verbose == "auto" else verbose
         watchers = keras.callbacks.CallbackList(
             list(callbacks or ()),

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from mvcnn_tf.graph_ops import if_any
 from mvcnn_tf.layers.character_ngrams import spelled_vectors
+from mvcnn_tf.layers.multichannel_embedding import INT8_MAX
 from mvcnn_tf.text.spelling import spell
 from mvcnn_tf.text.vocabulary import UNKNOWN
 
@@ -19,7 +20,6 @@ Rows = Callable[[tf.Tensor], tf.Tensor]  # row numbers to float32 rows
 
 _MOST_CACHED_SCORES = 2_000_000
 _FOLDED_AT_ONCE = 16_384
-_INT8_MAX = 127
 
 
 class Described(NamedTuple):
@@ -44,8 +44,8 @@ class StoredRows:
         self._by_row, self.scales = scaled_along == 1, None
         if scaled_along is not None:
             largest = np.abs(values).max(scaled_along, keepdims=True)
-            self._step = max(float(largest.max()), 1e-20) / _INT8_MAX**2
-            scales = np.clip(np.ceil(largest / _INT8_MAX / self._step), 1, _INT8_MAX)
+            self._step = max(float(largest.max()), 1e-20) / INT8_MAX**2
+            scales = np.clip(np.ceil(largest / INT8_MAX / self._step), 1, INT8_MAX)
             self.scales = tf.Variable(scales.astype(np.int8), trainable=False)
             values = np.rint(values / (scales * self._step)).astype(np.int8)
         self.values = tf.Variable(values, trainable=False)

@@ -1,7 +1,9 @@
 """The teachers of distillation: each gives class probabilities for texts."""
 
+import contextlib
+import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from mvcnn_tf.datasets.files.sheet import Choices
 from mvcnn_tf.errors import InputError, import_extra
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.storage import load_model
+
+logger = logging.getLogger(__name__)
 
 _TRANSFORMER_BATCH = 32
 _TRANSFORMER_TOKENS = 512
@@ -79,7 +83,7 @@ def _transformer(repo: str, verbose: bool) -> Teacher:
 def _probabilities(path: Path) -> Teacher:
     """A table with a column for each label. With no `text` column, rows go in order."""
     rows = _records(path)
-    labels = [name for name in rows[0] if name and name != "text"] if rows else []
+    labels = _label_columns(rows, path) if rows else []
     try:
         table = np.array([[row[label] for label in labels] for row in rows], np.float32)
     except (KeyError, TypeError, ValueError) as error:
@@ -90,7 +94,10 @@ def _probabilities(path: Path) -> Teacher:
         raise InputError(f"{path} needs rows, with a column of probabilities for each label.")
     proper = ((table >= 0) & (table <= 1)).all(1) & (np.abs(table.sum(1) - 1) <= 0.02)
     if not proper.all():
-        raise InputError(f"{path}: row {proper.argmin() + 1} is not probabilities that sum to 1.")
+        raise InputError(
+            f"{path}: row {proper.argmin() + 1} is not probabilities that sum to 1, in the columns "
+            f"{labels!s:.200}. Remove any that is not a label's."
+        )
     table /= table.sum(1, keepdims=True)
     own_texts = [str(row["text"]) for row in rows if "text" in row]
     by_text = {text.strip(): row for row, text in enumerate(own_texts)}
@@ -105,6 +112,25 @@ def _probabilities(path: Path) -> Teacher:
         return table[[by_text[text.strip()] for text in texts]] if by_text else table
 
     return Teacher(list(labels), predict, fixed=True, own_texts=own_texts)
+
+
+def _label_columns(rows: list[dict[str, str]], path: Path) -> list[str]:
+    """Beside a `text` column, there may be ids, true labels and notes."""
+    names = [name for name in rows[0] if name and name != "text"]
+    if "text" not in rows[0]:
+        return names
+    others = [name for name in names if not _looks_like_probabilities(r.get(name) for r in rows)]
+    if others:
+        logger.warning("%s: the columns %s hold no probabilities, and are not used.", path, others)
+    return [name for name in names if name not in others]
+
+
+def _looks_like_probabilities(cells: Iterable[str | None]) -> bool:
+    numbers = set()
+    for cell in cells:
+        with contextlib.suppress(ValueError):
+            numbers.add(float(cell or ""))
+    return any(0 < number < 1 for number in numbers) or set() < numbers <= {0, 1}
 
 
 def _records(path: Path) -> list[dict[str, str]]:
