@@ -103,7 +103,8 @@ class WideConv2D(keras.layers.Layer):
         if self.filters >= _MANY_FILTERS and not self.rowwise:
             return self._end_to_end(x, self._reached(overhang, 1, x.dtype))
         if self.rowwise:
-            y, reached = self._convolve_rows(x), self._reached(overhang, 1, x.dtype)[..., None]
+            y = self._convolve_rows(x)
+            reached = tf.expand_dims(self._reached(overhang, 1, x.dtype), 3)
         else:
             y = self._convolve(x, source(inputs), real_steps(inputs, mask))
             reached = self._reached(overhang, self.filters, x.dtype)
@@ -188,7 +189,9 @@ class WideConv2D(keras.layers.Layer):
         first = tf.reduce_min(tf.where(real, tf.range(time), time), 1, keepdims=True)
         last = tf.reduce_max(tf.where(real, tf.range(time), -widest), 1, keepdims=True)
         steps = tf.range(time + widest - 1)
-        return tf.where(steps < first, widest, tf.maximum(tf.minimum(steps - last, widest), 0))
+        # No `minimum` or `maximum`: LiteRT turns them into ReLUs, which it lacks for integers.
+        past = tf.where(steps > last, steps - last, 0)
+        return tf.where((steps < first) | (past > widest), widest, past)
 
     def _reached(self, overhang: tf.Tensor, repeats: int, dtype: tf.DType) -> tf.Tensor:
         """Whether a filter of each size reaches each output, `[batch, time, sizes * repeats]`."""
