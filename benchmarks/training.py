@@ -1,5 +1,6 @@
 """One training run on a benchmark, scored and recorded."""
 
+import dataclasses
 import functools
 import time
 from collections.abc import Callable, Mapping
@@ -26,17 +27,22 @@ def train_and_record(
     key: Mapping[str, Any],
     model: str,
     sentences_only: bool = False,
+    extra_sentences: int = 0,
     train: Train = plain_fit,
     **options: Any,
 ) -> TextClassifier | None:
     """Trains as `mvcnn train` does, unless `table` has `key`, which holds `data` and `seed`.
 
-    On Subj, the seed is also the test fold.
+    On Subj, the seed is also the test fold. `extra_sentences` is how many more times an epoch has
+    the treebank's whole sentences, which are a tenth of its phrases but all of its test set.
     """
     if is_recorded(table, key):
         return None
     keras.utils.clear_session()
     data = splits(key["data"], sentences_only, key["seed"] if key["data"] == "subj" else None)
+    for _ in range(extra_sentences):
+        whole = splits(key["data"], sentences_only=True).train
+        data = dataclasses.replace(data, train=data.train.concatenate(whole))
     started = time.perf_counter()
     classifier = zoo.build(model, task=key["data"], seed=key["seed"], **options)
     history = train(classifier, data)

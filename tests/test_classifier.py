@@ -1,5 +1,6 @@
 import pickle
 import random
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -13,6 +14,7 @@ from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import held_out
 from mvcnn_tf.layers._gathered import gathered
+from mvcnn_tf.training.callbacks import KeepBestEpoch
 from tests.toy import LABELS, TEXTS, fitted, quick_model
 
 
@@ -139,6 +141,26 @@ def test_compile_takes_a_stock_optimizer_and_a_sparse_loss():
     model.fit(TEXTS, LABELS, epochs=3, verbose=0)
     assert model.optimizer is optimizer
     assert model.evaluate(TEXTS, LABELS, verbose=0, return_dict=True)["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("texts", "accuracies", "kept", "stops"),
+    [
+        (None, [0.7, 0.8, 0.78, 0.77], 1, True),
+        (100, [0.7, 0.8, 0.78, 0.77], 3, False),  # the standard error is 0.04
+        (100, [0.8, 0.77, 0.74, 0.71], 1, True),  # and is measured from the peak
+        (10_000, [0.7, 0.8, 0.78, 0.77], 1, True),
+    ],
+)
+def test_a_later_epoch_is_kept_within_a_standard_error(texts, accuracies, kept, stops):
+    weight, model = keras.Variable(0.0), SimpleNamespace(stop_training=False)
+    keeper = KeepBestEpoch([weight], patience=2, first_epoch=0, by_loss=False, texts=texts)
+    keeper.set_model(model)
+    for epoch, accuracy in enumerate(accuracies):
+        weight.assign(epoch)
+        keeper.on_epoch_end(epoch, {"val_accuracy": accuracy, "val_loss": 1.0})
+    keeper.on_train_end()
+    assert (weight.numpy(), model.stop_training) == (kept, stops)
 
 
 def test_xla_trains_to_the_same_weights():

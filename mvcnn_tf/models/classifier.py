@@ -188,7 +188,7 @@ class TextClassifier(AnsweringNetwork):
         callbacks = list(callbacks or ())
         ours = fitting.rate_callbacks(self.recipe, callbacks) if self._recipe_optimizer else []
         if keep_best:
-            ours.append(fitting.best_epoch_keeper(self, steps, initial_epoch, epochs))
+            ours.append(fitting.best_epoch_keeper(self, steps, initial_epoch, epochs, validation))
         saver = None
         if checkpoint is not None:
             settings = (self._origin, self.recipe, seed, labels.names, size, steps, epochs)

@@ -108,12 +108,20 @@ def automatic_epochs(recipe: Recipe, steps: int) -> int:
     return int(min(max(recipe.max_epochs, needed), affordable))
 
 
-def best_epoch_keeper(model: "TextNetwork", steps: int, first: int, end: int) -> KeepBestEpoch:
-    """On small data, early epochs are too few updates to be anything but lucky."""
+def best_epoch_keeper(
+    model: "TextNetwork", steps: int, first: int, end: int, validation: Tokenized | None
+) -> KeepBestEpoch:
+    """On small data, early epochs are too few updates to be anything but lucky.
+
+    A model with a linear path seldom overfits, and settles as its rate falls, so an early peak is
+    mostly luck too.
+    """
     recipe = model.recipe
     unsettled = min(recipe.min_steps // steps, end - first) // 4
     patience = max(recipe.patience, unsettled)
-    return KeepBestEpoch(model._learned_variables(), patience, first + unsettled, model.multi_label)
+    texts = len(validation) if validation is not None and model._linear is not None else None
+    variables = model._learned_variables()
+    return KeepBestEpoch(variables, patience, first + unsettled, model.multi_label, texts)
 
 
 def rate_callbacks(

@@ -49,10 +49,8 @@ def prime(
 def _weigh_features(model: "TextNetwork", texts: Tokenized) -> None:
     batches = Batches(texts, None, np.zeros(len(texts)), _COUNTING_BATCH).by_length()
     count = tf.function(
-        lambda words: model._linear.count(spell(*distinct_words(words))),
-        batches.element_spec[:1],
-        autograph=False,
-    )
+        lambda words: model._linear.count(spell(*distinct_words(words))), autograph=False
+    ).get_concrete_function(batches.element_spec[0])
     counts = sum(count(words) for words, _, _ in batches)
     model._linear.weigh_new_rows(np.asarray(counts), len(texts))
 
@@ -65,7 +63,7 @@ def calibrate(model: "TextNetwork", validation: Tokenized) -> None:
 
     stride = -(-len(validation) * len(model.labels) // _MOST_CALIBRATION_SCORES)
     batches = model._batches(validation[::stride]).by_length()
-    traced = tf.function(paths, batches.element_spec, autograph=False)
+    traced = tf.function(paths, autograph=False).get_concrete_function(*batches.element_spec)
     columns = zip(*(traced(*batch) for batch in batches), strict=True)
     by_path, targets, weights = map(np.concatenate, columns)
     truth = (targets, weights, model.multi_label)

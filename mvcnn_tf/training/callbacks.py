@@ -20,15 +20,23 @@ class KeepBestEpoch(keras.callbacks.Callback):
         patience: Stop after this many epochs with no better one.
         first_epoch: Earlier epochs do not count, however lucky.
         by_loss: Whether to go by the loss alone.
+        texts: How many are validated on. If given, a later epoch is preferred to the best one
+            unless its accuracy is lower by more than a standard error.
     """
 
     def __init__(
-        self, variables: Sequence[keras.Variable], patience: float, first_epoch: int, by_loss: bool
+        self,
+        variables: Sequence[keras.Variable],
+        patience: float,
+        first_epoch: int,
+        by_loss: bool,
+        texts: int | None = None,
     ) -> None:
         super().__init__()
         self.patience = patience
         self.first_epoch = first_epoch
         self.by_loss = by_loss
+        self.texts = texts
         self._copies = [(variable, tf.Variable(variable.numpy())) for variable in variables]
         self._best = tf.Variable([-math.inf, -math.inf, first_epoch], dtype=tf.float64)
 
@@ -41,13 +49,18 @@ class KeepBestEpoch(keras.callbacks.Callback):
         if not logs or "val_loss" not in logs or epoch < self.first_epoch:
             return
         score = [0.0 if self.by_loss else logs.get("val_accuracy", 0.0), -logs["val_loss"]]
-        *best, best_epoch = self._best.numpy().tolist()
-        if score > best:
-            self._best.assign([*score, epoch])
+        *best, kept_epoch = self._best.numpy().tolist()
+        if score > best or self._is_level(logs.get("val_accuracy"), best[0]):
+            self._best.assign([*max(score, best), epoch])
             for variable, copy in self._copies:
                 copy.assign(variable.numpy())
-        elif epoch - best_epoch >= self.patience:
+        elif epoch - kept_epoch >= self.patience:
             self.model.stop_training = True
+
+    def _is_level(self, accuracy: float | None, best: float) -> bool:
+        if not self.texts or self.by_loss or accuracy is None:
+            return False
+        return accuracy >= best - math.sqrt(max(best * (1 - best), 0) / self.texts)
 
     def on_train_end(self, logs: Logs = None) -> None:
         if self._best[0] > -math.inf:
