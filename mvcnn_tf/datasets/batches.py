@@ -44,9 +44,10 @@ class Batches:
         columns = (examples.starts, examples.lengths, self._widths, targets, examples.weights)
         self._columns = [tf.constant(column) for column in columns]
 
-    def full_batches_by_width(self) -> Counter[int]:
-        """How many full batches of each width a shuffled epoch has."""
-        return Counter(np.sort(self._widths)[self.batch_size - 1 :: self.batch_size].tolist())
+    def shapes(self, steps: int) -> dict[tuple[int, int], float]:
+        """How many of that many shuffled steps take a full batch of each shape."""
+        widths = Counter(np.sort(self._widths)[self.batch_size - 1 :: self.batch_size].tolist())
+        return {(self.batch_size, width): n * steps / self.steps for width, n in widths.items()}
 
     def shuffled(self, seed: int, first_epoch: int = 0) -> tf.data.Dataset:
         """Epoch after epoch, without end. Each epoch's order follows from its number and `seed`."""

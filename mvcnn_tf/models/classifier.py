@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.atomic import staged
@@ -15,7 +16,7 @@ from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.split import held_out
-from mvcnn_tf.datasets.tokenized import tokenize
+from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.errors import InputError
 from mvcnn_tf.evaluation.exact_match import ExactMatch
 from mvcnn_tf.models import fitting, priming
@@ -160,7 +161,7 @@ class TextClassifier(AnsweringNetwork):
             validation = validation[: validation_steps and validation_steps * validation_size]
             validation = fitting.with_known_labels(validation, labels)
             labels.targets(validation.labels)
-        trained = self._trained_labels
+
         self._learn_words(train.word_counts(), train.sentences, self.recipe.max_words)
         self._learn_labels(labels)
         if self.recipe.pretrain_epochs and not self._fits:
@@ -174,16 +175,8 @@ class TextClassifier(AnsweringNetwork):
         if epochs is None:
             epochs = initial_epoch + fitting.automatic_epochs(self.recipe, steps)
             single_pass = epochs - initial_epoch == 1 < self.recipe.max_epochs
-        passes = (epochs - initial_epoch) * steps / batches.steps
-        shapes = batches.full_batches_by_width().items()
-        self._plan_xla({(size, width): n * passes for width, n in shapes}, self._xla_mode)
-        seed = derive_seed(self._seed, self._fits)
-        reseed_dropout(self, seed)
-        self._fits, self._trained_labels = self._fits + 1, len(labels)
-        priming.prime(self, train, targets, trained, drops_out=not single_pass)
-        self._create_state(tf.constant(targets[:1]), len(labels))
-
-        copy_from_chief(self._strategy, self.weights)
+        self._plan_xla(batches.shapes((epochs - initial_epoch) * steps), self._xla_mode)
+        seed = self._begin_run(train, targets, drops_out=not single_pass)
 
         callbacks = list(callbacks or ())
         ours = fitting.rate_callbacks(self.recipe, callbacks) if self._recipe_optimizer else []
@@ -217,11 +210,7 @@ class TextClassifier(AnsweringNetwork):
             history.history = saver.position.metrics
             history.epoch = list(range(len(history.history.get("loss", ()))))
         if keep_best:
-            self._restart()  # The optimizer's state belongs to the last epoch, not the best.
-            if validation is not None:
-                priming.calibrate(self, validation)
-            if self.multi_label:
-                self._compile_again()
+            self._settle(validation)
         return history
 
     @in_scope
@@ -359,6 +348,24 @@ class TextClassifier(AnsweringNetwork):
         was_multi_label = self.multi_label
         self._add_labels(labels)
         if self.multi_label != was_multi_label:
+            self._compile_again()
+
+    def _begin_run(self, train: Tokenized, targets: np.ndarray, drops_out: bool) -> int:
+        """Readies the weights, the optimizer and the metrics, and returns the run's seed."""
+        seed = derive_seed(self._seed, self._fits)
+        reseed_dropout(self, seed)
+        priming.prime(self, train, targets, self._trained_labels, drops_out)
+        self._fits, self._trained_labels = self._fits + 1, len(self._labels)
+        self._create_state(tf.constant(targets[:1]), len(self._labels))
+        copy_from_chief(self._strategy, self.weights)
+        return seed
+
+    def _settle(self, validation: Tokenized | None) -> None:
+        """Once the best epoch is restored."""
+        self._restart()  # The optimizer's state belongs to the last epoch.
+        if validation is not None:
+            priming.calibrate(self, validation)
+        if self.multi_label:
             self._compile_again()
 
     def _require_words(self) -> None:
