@@ -16,12 +16,12 @@ from mvcnn_tf.training.teachers import open_teacher
 # Trained on the training phrases of GLUE's SST-2, which come from the treebank's training split.
 TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _CACHE = Path("runs/teacher-sst2.npz")
-_VARIANTS = 1
+_VARIANTS = 4
 _TEMPERATURE = 2
 
 
 def _taught_reviews() -> tuple[list[str], np.ndarray]:
-    """The treebank's training sentences, Subj's review snippets, and a variant of each."""
+    """The treebank's training sentences, Subj's review snippets, and variants of each."""
     if not _CACHE.exists():
         held = [
             text for part in ("validation", "test") for text in unlabelled.texts_of("sst5", part)

@@ -1,9 +1,10 @@
-"""The named settings that the accuracy tables compare. Each is a set of `zoo.build` options."""
+"""The named settings that the accuracy tables compare. Each is `train_and_record`'s options."""
 
 from typing import Any
 
 import zoo
 from benchmarks.shipping.table import SOURCES
+from benchmarks.training import ordinal_fit
 
 FIVE_CHANNELS = tuple(SOURCES.values())
 
@@ -28,6 +29,24 @@ SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper"}
 # Without the shipped encoder, and with a wider one in its place.
 SETTINGS["plus-wide"] = {"model": "mvcnn_plus", "projection": 128, "filters": 128}
 
+# For SST-5 alone.
+SETTINGS["plus-ordinal"] = {
+    "model": "mvcnn_plus",
+    "labels": ["very negative", "negative", "neutral", "positive", "very positive"],
+    "extra_sentences": 2,
+    "train": ordinal_fit,
+}
+
+# For 1.6 million tweets, which one pass of the default model underfits.
+SETTINGS["plus-large"] = SETTINGS["plus-wide"] | {"linear_buckets": 2**22, "ngram_buckets": 2**17}
+SETTINGS["plus-two-epochs"] = {
+    "model": "mvcnn_plus",
+    "max_steps": 12_000,
+    "dropout": 0.1,
+    "vector_dropout": 0.05,
+    "word_dropout": 0.05,
+}
+
 _PRETRAINED = {"model": "mvcnn", "dim": 300, "pretrain_epochs": 1}
 SETTINGS["five-tuned"] = _PRETRAINED | {
     "channels": FIVE_CHANNELS,
@@ -37,6 +56,7 @@ SETTINGS["five-tuned"] = _PRETRAINED | {
     "pretrain_learning_rate": 3e-5,
 }
 _PROJECTED = {
+    "extra_sentences": 2,
     "projection": 96,
     "activation": "relu",
     "filters": 16,

@@ -7,19 +7,31 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 import zoo
 from benchmarks.records import is_recorded, percent, record
 from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.datasets.split import split_validation
-from mvcnn_tf.evaluation.scores import score_model
+from mvcnn_tf.evaluation.scores import read_rows, score_model
 
 Train = Callable[[TextClassifier, datasets.Splits], keras.callbacks.History]
+
+_NEIGHBOUR_WEIGHT = 0.15
 
 
 def plain_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
     return model.fit(data.train, validation_data=data.validation, verbose=0)
+
+
+def ordinal_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+    """For labels in order: a grade shares its target with the grades beside it."""
+    texts, labels = read_rows(data.train)
+    grades = np.array([model.labels.index(label) for label in labels])
+    targets = _NEIGHBOUR_WEIGHT ** np.square(grades[:, None] - np.arange(len(model.labels)))
+    targets /= targets.sum(1, keepdims=True)
+    return model.fit(texts, targets, validation_data=data.validation, verbose=0)
 
 
 def train_and_record(
