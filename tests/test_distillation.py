@@ -65,7 +65,7 @@ def test_the_student_takes_the_users_spelling_and_the_teachers_confidence(tmp_pa
         ("a,b\n0.5,0.5\n", {}, "has 1 rows"),
         ("a,b\n0.5,0.5\n3,1\n", {}, "row 2 is not probabilities"),
         ("text,label\na,pos\n", {}, "a column of probabilities for each label"),
-        ("text,a,b\nx,0.5,0.5\ny,oops,0.5\n", {}, "column of numbers"),
+        ("text,a,b\nx,0.5,0.5\ny,oops,0.5\n", {}, "row 2 has 'oops' under 'a'"),
         ("sentence,a,b\nx,0.5,0.5\n", {}, "must have a 'text' column"),
     ],
     ids=range(8),

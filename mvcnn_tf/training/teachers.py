@@ -1,6 +1,7 @@
 """The teachers of distillation: each gives class probabilities for texts."""
 
 import contextlib
+import itertools
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -84,12 +85,15 @@ def _probabilities(path: Path) -> Teacher:
     """A table with a column for each label. With no `text` column, rows go in order."""
     rows = _records(path)
     labels = _label_columns(rows, path) if rows else []
-    try:
-        table = np.array([[row[label] for label in labels] for row in rows], np.float32)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} must have a 'text' column and a column of numbers for each label ({error})."
-        ) from None
+    table = np.zeros((len(rows), len(labels)), np.float32)
+    for (number, row), (column, label) in itertools.product(enumerate(rows), enumerate(labels)):
+        try:
+            table[number, column] = float(cell := row.get(label, ""))
+        except ValueError:
+            raise InputError(
+                f"{path}: row {number + 1} has {cell!r:.40} under {label!r:.40}. The file must "
+                "have a 'text' column and a column of numbers for each label."
+            ) from None
     if len(labels) < 2:
         raise InputError(f"{path} needs rows, with a column of probabilities for each label.")
     proper = ((table >= 0) & (table <= 1)).all(1) & (np.abs(table.sum(1) - 1) <= 0.02)
