@@ -13,13 +13,16 @@ Result = TypeVar("Result")
 
 def ranges(starts: tf.Tensor, ends: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The splits and the values of `range(start, end)` for each pair."""
-    return tf.raw_ops.RaggedRange(starts=starts, limits=ends, deltas=1, Tsplits=tf.int32)
+    return tf.raw_ops.RaggedRange(
+        starts=starts, limits=ends, deltas=tf.ones([], starts.dtype), Tsplits=tf.int32
+    )
 
 
 def row_numbers(splits: tf.Tensor) -> tf.Tensor:
-    """The row of each value. `tf.repeat` does this through a padded mask."""
-    ends = tf.raw_ops.Bincount(arr=splits[1:], size=splits[-1], weights=tf.zeros([0], tf.int32))
-    return tf.cumsum(ends)
+    """The row of each value. `tf.repeat` needs a padded mask for this, and `tf.cumsum` is slow."""
+    lengths = tf.cast(splits[1:] - splits[:-1], tf.int64)
+    starts = tf.range(tf.size(lengths, tf.int64) * 2**31, delta=2**31)
+    return tf.cast(tf.bitwise.right_shift(ranges(starts, starts + lengths)[1], 31), tf.int32)
 
 
 def distinct_in_each(rows: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -15,10 +15,16 @@ from mvcnn_tf.layers.gated_context import RECENT_WORDS
 
 
 class PackedWeights(NamedTuple):
-    """`values` and `gates` are each a kernel and a bias, and so is each of `filters`."""
+    """The gate's kernel in two parts, and the convolution's.
 
-    values: tuple[tf.Tensor, tf.Tensor]
-    gates: tuple[tf.Tensor, tf.Tensor]
+    Attributes:
+        of_word: `[width, 4 * 2 * width]`: values and gates for a word in each of its four roles.
+        of_position: `[3, 2 * width]`, whose last row is the bias.
+        filters: A kernel and a bias for each size.
+    """
+
+    of_word: tf.Tensor
+    of_position: tf.Tensor
     filters: list[tuple[tf.Tensor, tf.Tensor]]
 
 
@@ -35,13 +41,12 @@ def packed_weights(encoder: keras.Model) -> PackedWeights:
     _, gate, convolution, _ = encoder.layers
     width = gate.kernel.shape[1] // 2
     # The layer takes twice the mean of the recent words, and `_gated` their sum.
-    scale = np.repeat(np.array([1, 2 / RECENT_WORDS, 1], np.float32), [3 * width, width, 2])[
-        :, None
-    ]
-    values, gates = zip(tf.split(gate.kernel * scale, 2, 1), tf.split(gate.bias, 2), strict=True)
+    *near, recent, of_position = tf.split(gate.kernel, [width] * 4 + [2])
+    of_word = tf.concat([*near, recent * (2 / RECENT_WORDS)], 1)
+    of_position = tf.concat([of_position, gate.bias[None]], 0)
     kernels = [tf.reshape(kernel, [-1, kernel.shape[2]]) for kernel in convolution.kernels]
     biases = tf.split(convolution.bias, len(kernels))
-    return PackedWeights(values, gates, list(zip(kernels, biases, strict=True)))
+    return PackedWeights(of_word, of_position, list(zip(kernels, biases, strict=True)))
 
 
 def encode_packed(
@@ -61,7 +66,7 @@ def encode_packed(
 
     length = tf.cast(tf.gather(lengths, texts), tf.float32)
     step = tf.cast(slots - tf.gather(starts, texts), tf.float32)
-    position = tf.stack([(2 * step + 1) / length - 1, tf.math.log(length) / 3], 1)
+    position = tf.stack([(2 * step + 1) / length - 1, tf.math.log(length) / 3, tf.ones_like(step)])
     words = tf.gather(tf.concat([[0], places + 1], 0), tokens)
     gated = _gated(weights, _after_zeros(vectors), words, slots, position)
 
@@ -70,7 +75,7 @@ def encode_packed(
         windows, owners = gated, texts
         if size > 1:
             window_splits, ends = ranges(starts, starts + lengths + (size - 1) * filled)
-            members = tf.gather(tokens, ends[:, None] + np.arange(1 - size, 1, dtype=np.int32))
+            members = _windows([tokens] * size, ends)
             windows = tf.reshape(tf.gather(rows, members), [-1, size * width])
             owners = row_numbers(window_splits)
         maps = tf.nn.relu(_affine(windows, filters))
@@ -87,11 +92,26 @@ def _gated(
     weights: PackedWeights, rows: tf.Tensor, words: tf.Tensor, slots: tf.Tensor, position: tf.Tensor
 ) -> tf.Tensor:
     """`words` has the number in `rows` for each slot of the line."""
-    offsets = np.array([-1, 0, 1, *range(-RECENT_WORDS - 1, -1)], np.int32)[:, None]
-    members = tf.unstack(tf.gather(words, slots + offsets), len(offsets))
-    before, own, after, *recent = (tf.gather(rows, member) for member in members)
-    context = tf.concat([before, own, after, tf.add_n(recent), position], 1)
-    return own + _affine(context, weights.values) * tf.sigmoid(_affine(context, weights.gates))
+    # Each distinct word is multiplied once, and a token's products are summed where they lie.
+    products = tf.reshape(rows @ weights.of_word, [-1, 2 * rows.shape[1]])
+    before, own, after, recent = tf.unstack(4 * words + np.arange(4, dtype=np.int32)[:, None])
+    lines = [*[recent] * RECENT_WORDS, before, own, after]
+    members = tf.reshape(_windows(lines, slots + 1), [-1])
+    owners = tf.truncatediv(tf.range(tf.size(members)), len(lines))
+    sums = tf.raw_ops.SparseSegmentSum(data=products, indices=members, segment_ids=owners)
+    sums += tf.matmul(position, weights.of_position, transpose_a=True)
+    values, gates = tf.split(sums, 2, 1)
+    return tf.gather(rows, tf.gather(words, slots)) + values * tf.sigmoid(gates)
+
+
+def _windows(lines: list[tf.Tensor], ends: tf.Tensor) -> tf.Tensor:
+    """`[ends, lines]`: the slots up to each end, the nth of them from the nth line.
+
+    Gathering whole rows is several times faster than gathering single numbers.
+    """
+    last = len(lines) - 1
+    shifted = tf.stack([line[n : n - last or None] for n, line in enumerate(lines)])
+    return tf.gather(tf.transpose(shifted), ends - last)
 
 
 def _affine(x: tf.Tensor, kernel_and_bias: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
