@@ -206,9 +206,9 @@ class TextNetwork(FastStepModel):
 
     def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
         drops = training and self._drops_out
-        vectors = self._vector_dropout(
-            self._drop_words(vectors) if drops else vectors, training=drops
-        )
+        if drops and self._word_dropout.rate:
+            vectors = self._drop_words(vectors)
+        vectors = self._vector_dropout(vectors, training=drops)
         sentences = self.encoder(vectors, mask=mask, training=training)
         logits = self._head(self._dropout(sentences, training=drops))
         if training and any(self._absent):

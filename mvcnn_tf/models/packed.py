@@ -71,14 +71,14 @@ def encode_packed(
     gated = _gated(weights, _after_zeros(vectors), words, slots, position)
 
     maxima, sums, rows, filled = [], [], _after_zeros(gated), tf.minimum(lengths, 1)
-    for size, filters in zip(sizes, weights.filters, strict=True):
+    for size, (kernel, bias) in zip(sizes, weights.filters, strict=True):
         windows, owners = gated, texts
         if size > 1:
             window_splits, ends = ranges(starts, starts + lengths + (size - 1) * filled)
             members = _windows([tokens] * size, ends)
             windows = tf.reshape(tf.gather(rows, members), [-1, size * width])
             owners = row_numbers(window_splits)
-        maps = tf.nn.relu(_affine(windows, filters))
+        maps = tf.nn.relu(tf.nn.bias_add(windows @ kernel, bias))
         maxima.append(tf.math.segment_max(maps, owners))
         sums.append(tf.math.segment_sum(maps, owners))
 
@@ -112,10 +112,6 @@ def _windows(lines: list[tf.Tensor], ends: tf.Tensor) -> tf.Tensor:
     last = len(lines) - 1
     shifted = tf.stack([line[n : n - last or None] for n, line in enumerate(lines)])
     return tf.gather(tf.transpose(shifted), ends - last)
-
-
-def _affine(x: tf.Tensor, kernel_and_bias: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-    return tf.nn.bias_add(x @ kernel_and_bias[0], kernel_and_bias[1])
 
 
 def _after_zeros(rows: tf.Tensor) -> tf.Tensor:

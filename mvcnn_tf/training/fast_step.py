@@ -43,10 +43,9 @@ class FastStepModel(SteppingModel):
 
     def _plan_xla(self, steps: Mapping[tuple[int, int], float], mode: bool | str = "auto") -> None:
         """Chooses the (batch, time) shapes to compile, given the `steps` that each will run."""
-        fewest = 0
-        if mode == "auto":
-            fewest, mode = _STEPS_THAT_REPAY_XLA, self._gains_from_xla()
-        shapes = frozenset(shape for shape, count in steps.items() if mode and count >= fewest)
+        fewest = _STEPS_THAT_REPAY_XLA if mode == "auto" else 0
+        wanted = self._gains_from_xla() if mode == "auto" else mode
+        shapes = frozenset(shape for shape, count in steps.items() if wanted and count >= fewest)
         shapes = frozenset() if self._strategy else shapes
         if shapes != self._xla_shapes:
             self._xla_shapes = shapes
