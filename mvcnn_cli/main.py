@@ -6,13 +6,13 @@ import importlib
 import io
 import logging
 import os
-import signal
 import sys
-import threading
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mvcnn_cli.arguments import make_parser
+from mvcnn_cli.stopping import exit_on_signals
 
 _LOST_WORKER = 1
 _USER_ERROR = 2
@@ -20,63 +20,46 @@ _USER_ERROR = 2
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
-    try:
+    hint = " Add --resume to the same command to carry on." if hasattr(arguments, "resume") else ""
+    with exit_on_signals(f"mvcnn: interrupted.{hint}") as last_steps:
         strategy = _start_tensorflow(joins_cluster=arguments.command in ("train", "pretrain"))
-        import tensorflow as tf
+        from mvcnn_tf.atomic import tidy_all
 
-        from mvcnn_tf import InputError
-
-        command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
-        results = sys.stdout
-        if isinstance(results, io.TextIOWrapper):
-            results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
-        try:
-            # Keras prints its progress bars to standard output.
-            with (
-                contextlib.redirect_stdout(sys.stderr),
-                _notices(),
-                _orderly_termination(),
-                strategy.scope() if strategy else contextlib.nullcontext(),
-            ):
-                command.run(arguments, results)
-            results.flush()
-        except BrokenPipeError:  # the reader has had enough, as `head` does
-            os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
-        except (InputError, OSError) as error:
-            print(f"mvcnn: {error}", file=sys.stderr)
-            return _USER_ERROR
-        except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
-            if strategy is None:
-                raise
-            cause = " ".join(error.message.split())[:200]
-            advice = "Start all of them again with --resume."
-            print(f"mvcnn: lost another worker ({cause}). {advice}", file=sys.stderr)
-            return _LOST_WORKER
-    except KeyboardInterrupt as stop:
-        resumable = hasattr(arguments, "resume")
-        hint = " Add --resume to the same command to carry on." if resumable else ""
-        print(f"\nmvcnn: interrupted.{hint}", file=sys.stderr)
-        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
-    return 0
+        last_steps.append(tidy_all)
+        return _run(arguments, strategy)
 
 
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which is to unwind as Ctrl-C does and so leave no half-written file."""
+def _run(arguments: Namespace, strategy: Any) -> int:
+    import tensorflow as tf
 
+    from mvcnn_tf import InputError
 
-@contextlib.contextmanager
-def _orderly_termination() -> Iterator[None]:
-    def terminate(*_: object) -> None:
-        raise _Terminated
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, terminate)
+    command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
+    results = sys.stdout
+    if isinstance(results, io.TextIOWrapper):
+        results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
     try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+        # Keras prints its progress bars to standard output.
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            _notices(),
+            strategy.scope() if strategy else contextlib.nullcontext(),
+        ):
+            command.run(arguments, results)
+        results.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
+    except (InputError, OSError) as error:
+        print(f"mvcnn: {error}", file=sys.stderr)
+        return _USER_ERROR
+    except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+        if strategy is None:
+            raise
+        cause = " ".join(error.message.split())[:200]
+        advice = "Start all of them again with --resume."
+        print(f"mvcnn: lost another worker ({cause}). {advice}", file=sys.stderr)
+        return _LOST_WORKER
+    return 0
 
 
 def _start_tensorflow(joins_cluster: bool) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 
 from mvcnn_tf import InputError, TextClassifier
-from mvcnn_tf.atomic import STAGING_PREFIX, staged
+from mvcnn_tf.atomic import STAGING_PREFIX, staged, tidied_by
 from mvcnn_tf.models.storage import MODEL_FILE
 from mvcnn_tf.training import distribution
 
@@ -59,18 +59,20 @@ def _locked(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder} is in use by another run. Wait, or change --out.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Change --out.") from None
-    try:
-        for leftover in folder.glob(f"{STAGING_PREFIX}*"):  # of a run that was killed
-            if not any(leftover.glob("*.previous")):
-                shutil.rmtree(leftover)
-        yield
-    finally:
+
+    def release() -> None:
         with contextlib.suppress(OSError):  # Windows does not delete a file that is open
             (folder / _LOCK_FILE).unlink()
         lock.release()
         with contextlib.suppress(OSError):
             for path in made:
                 path.rmdir()
+
+    with tidied_by(release):
+        for leftover in folder.glob(f"{STAGING_PREFIX}*"):  # of a run that was killed
+            if not any(leftover.glob("*.previous")):
+                shutil.rmtree(leftover)
+        yield
 
 
 def write_run(

@@ -1,12 +1,35 @@
 """Writes that either finish or leave what was there."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 STAGING_PREFIX = ".staging-"
+
+_pending: list[Callable[[], object]] = []
+
+
+@contextmanager
+def tidied_by(tidy: Callable[[], object]) -> Iterator[None]:
+    """Calls `tidy` when the block ends, or when `tidy_all` comes first. It may be called twice."""
+    _pending.append(tidy)
+    try:
+        yield
+    finally:
+        try:
+            tidy()
+        finally:
+            _pending.remove(tidy)
+
+
+def tidy_all() -> None:
+    """For a process that is about to exit without leaving its `with` blocks."""
+    for tidy in _pending[::-1]:
+        with suppress(OSError):
+            tidy()
 
 
 @contextmanager
@@ -16,16 +39,16 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, so that the rename stays on one file system. The name is not a number,
     # so a TF Serving that watches the parent does not take it for a version.
-    with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=target.parent) as scratch:
-        draft = Path(scratch, target.name)
-        yield draft
-        if not (draft.is_dir() and target.is_dir()):
-            draft.replace(target)
-            return
-        # A rename cannot replace a folder that holds files.
-        previous = target.rename(Path(scratch, f"{target.name}.previous"))
-        try:
-            draft.rename(target)
-        except BaseException:
+    scratch = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=target.parent))
+    draft, previous = scratch / target.name, scratch / f"{target.name}.previous"
+
+    def tidy() -> None:
+        if previous.exists() and not target.exists():
             previous.rename(target)
-            raise
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    with tidied_by(tidy):
+        yield draft
+        if draft.is_dir() and target.is_dir():
+            target.rename(previous)  # A rename cannot replace a folder that holds files.
+        draft.replace(target)

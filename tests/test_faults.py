@@ -4,13 +4,14 @@ import json
 import resource
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 
 from mvcnn_cli import run_folder
 from mvcnn_cli.main import main
-from mvcnn_tf import load_model
+from mvcnn_tf import atomic, load_model
 from tests.test_cli import COMMAND, EXAMPLE, QUICK
 
 
@@ -54,6 +55,49 @@ def test_a_stopped_run_leaves_a_model_and_resumes(tmp_path, capsys, stop, status
     assert main(train(EXAMPLE, out, *flags, "--resume")) == 0
     assert main(train(changed, out, *flags, "--resume")) == 2
     assert "data has changed" in capsys.readouterr().err
+
+
+# The signal comes during a write, inside code that discards exceptions as TensorFlow does.
+_STOPPED_WHILE_SAVING = """
+import contextlib, signal, sys, numpy
+from mvcnn_cli.main import main
+
+def savez(file, *arrays, **named):
+    file.write(b"half of a checkpoint")
+    with contextlib.suppress(BaseException):
+        signal.raise_signal(signal.SIGINT)
+
+numpy.savez = savez
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.exit(main())
+"""
+
+
+def test_no_library_can_swallow_a_stop_and_it_leaves_nothing_half_written(tmp_path):
+    out = tmp_path / "run"
+    command = [sys.executable, "-c", _STOPPED_WHILE_SAVING, *train(EXAMPLE, out, "--epochs", 2)]
+    ended = subprocess.run(command, capture_output=True, check=False)
+    assert ended.returncode == 130
+    assert b"interrupted. Add --resume" in ended.stderr
+    assert [path.name for path in out.iterdir()] == ["model.keras"]
+
+
+def test_a_stop_between_the_two_renames_puts_the_old_folder_back(tmp_path, monkeypatch):
+    target = tmp_path / "export"
+    target.mkdir()
+    (target / "old").write_text("kept")
+    before = contents(tmp_path)
+
+    def stop(*_):
+        assert not target.exists()
+        atomic.tidy_all()
+        assert contents(tmp_path) == before
+        assert list(tmp_path.iterdir()) == [target]
+
+    monkeypatch.setattr(type(target), "replace", stop)
+    with atomic.staged(target) as draft:
+        draft.mkdir()
+    assert contents(tmp_path) == before
 
 
 def test_a_folder_in_use_is_refused_before_training(tmp_path, capsys):

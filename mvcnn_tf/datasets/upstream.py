@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
-from mvcnn_tf.atomic import staged
+from mvcnn_tf.atomic import staged, tidied_by
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.errors import InputError
 
@@ -107,8 +107,9 @@ def sha256(path: Path) -> str:
 
 
 def _fetch(download: Download, root: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        received = Path(scratch, PurePosixPath(download.url).name)
+    scratch = tempfile.TemporaryDirectory()
+    with tidied_by(scratch.cleanup):
+        received = Path(scratch.name, PurePosixPath(download.url).name)
         with urllib.request.urlopen(download.url, timeout=_TIMEOUT_SECONDS) as response:
             size = int(response.headers.get("Content-Length", 0)) or None
             with (
