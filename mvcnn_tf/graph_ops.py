@@ -45,11 +45,27 @@ def padded_rows(
     return tf.where(real, values_at(tf.where(real, starts[:, None] + offsets, 0)), padding)
 
 
+def spread(values: tf.Tensor, slots: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """`size` zeros, with `values` in the ascending `slots`. `tf.scatter_nd` is ten times slower."""
+    return tf.raw_ops.SparseToDense(
+        sparse_indices=slots,
+        output_shape=[size],
+        sparse_values=values,
+        default_value=0,
+        validate_indices=False,
+    )
+
+
+def has_only_cpus() -> bool:
+    """A function that is not inlined runs on one device, and no other has the string ops."""
+    return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
+
+
 def if_any(marks: tf.Tensor, then: Callable[[], Result], otherwise: Callable[[], Result]) -> Result:
     """`then()` if any of the integer `marks` is above 0."""
     # Left to itself, TensorFlow inlines both branches, and visits every op of the one not taken.
     result = tf.cond(tf.reduce_max(marks) > 0, then, otherwise)
-    if not tf.executing_eagerly():
+    if has_only_cpus() and not tf.executing_eagerly():
         branching = tf.nest.flatten(result)[0].op.inputs[0].op
         branching._set_attr("_lower_using_switch_merge", tf.compat.v1.AttrValue(b=False))
     return result

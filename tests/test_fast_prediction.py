@@ -7,7 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from mvcnn_tf.models import word_tables
+from mvcnn_tf import graph_ops
+from mvcnn_tf.models import in_parts, word_tables
 from mvcnn_tf.models.predictor import TEXTS as SIGNATURE
 from mvcnn_tf.models.predictor import Predictor, over_texts
 from mvcnn_tf.models.word_tables import FoldedTables
@@ -39,6 +40,44 @@ def ways(request):
 def test_every_way_gives_the_same_probabilities(ways, texts):
     plain, fast = ways
     texts = tf.constant(texts, tf.string)
+    for way in fast:
+        assert_allclose(way(texts), plain(texts), atol=2e-5)
+
+
+@pytest.fixture(scope="module", params=["only CPUs", "with a GPU"])
+def in_tiny_parts(request):
+    def network(texts):
+        """Each text's length, and the bytes in its part."""
+        lengths = tf.cast(tf.strings.length(texts), tf.float32)
+        return tf.stack([lengths, tf.fill(tf.shape(texts), tf.reduce_sum(lengths))], 1)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {
+            "_MOST_BYTES_UNCUT": 20,
+            "_PART_BYTES": 30,
+            "_PARTS_AT_ONCE": 4,
+        }.items():
+            patch.setattr(in_parts, name, value)
+        for module in (in_parts, graph_ops):
+            patch.setattr(module, "has_only_cpus", lambda: request.param == "only CPUs")
+        function = over_texts(lambda texts: in_parts.map_in_parts(network, texts, 2, 100))
+    return function, 30 if request.param == "only CPUs" else 4 * 30
+
+
+@given(st.lists(st.integers(0, 100), max_size=60))
+@example([0] * 60)
+@example([100, 0, 0, 100])
+def test_parts_are_small_and_keep_every_text_in_its_place(in_tiny_parts, lengths):
+    function, most = in_tiny_parts
+    own, of_part = function(tf.constant(["x" * n for n in lengths], tf.string)).numpy().T
+    assert own.tolist() == lengths
+    assert (of_part <= most + max(lengths, default=0)).all()
+
+
+def test_a_batch_of_many_parts_gives_the_same_probabilities(ways):
+    plain, fast = ways
+    texts = tf.constant([f"{text} n{n} " * (n % 7) for n, text in enumerate(TEXTS * 10)])
+    assert tf.reduce_sum(tf.strings.length(texts)) > in_parts._MOST_BYTES_UNCUT
     for way in fast:
         assert_allclose(way(texts), plain(texts), atol=2e-5)
 

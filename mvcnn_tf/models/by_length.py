@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from mvcnn_tf.graph_ops import padded_rows
 
-_TOKENS_AT_ONCE = 4096
+_TOKENS_AT_ONCE = 2048
 
 
 def map_by_length(

@@ -9,22 +9,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.graph_ops import ranges, row_numbers
+from mvcnn_tf.graph_ops import ranges, row_numbers, spread
 from mvcnn_tf.layers import GatedContext, MaxMeanPooling, WideConv2D
 from mvcnn_tf.layers.gated_context import RECENT_WORDS
 
 
 class PackedWeights(NamedTuple):
-    """The gate's kernel in two parts, and the convolution's.
+    """The gate's kernel in four parts, and the convolution's.
 
     Attributes:
-        of_word: `[width, 4 * 2 * width]`: values and gates for a word in each of its four roles.
-        of_position: `[3, 2 * width]`, whose last row is the bias.
+        of_word: For the values and for the gates, `[width, 4 * width]`: a word's four roles.
+        of_position: For each again, `[3, width]`, whose last row is the bias.
         filters: A kernel and a bias for each size.
     """
 
-    of_word: tf.Tensor
-    of_position: tf.Tensor
+    of_word: list[tf.Tensor]
+    of_position: list[tf.Tensor]
     filters: list[tuple[tf.Tensor, tf.Tensor]]
 
 
@@ -42,8 +42,9 @@ def packed_weights(encoder: keras.Model) -> PackedWeights:
     width = gate.kernel.shape[1] // 2
     # The layer takes twice the mean of the recent words, and `_gated` their sum.
     *near, recent, of_position = tf.split(gate.kernel, [width] * 4 + [2])
-    of_word = tf.concat([*near, recent * (2 / RECENT_WORDS)], 1)
-    of_position = tf.concat([of_position, gate.bias[None]], 0)
+    roles = tf.stack([*near, recent * (2 / RECENT_WORDS)], 1)
+    of_word = [tf.reshape(half, [width, -1]) for half in tf.split(roles, 2, 2)]
+    of_position = tf.split(tf.concat([of_position, gate.bias[None]], 0), 2, 1)
     kernels = [tf.reshape(kernel, [-1, kernel.shape[2]]) for kernel in convolution.kernels]
     biases = tf.split(convolution.bias, len(kernels))
     return PackedWeights(of_word, of_position, list(zip(kernels, biases, strict=True)))
@@ -62,17 +63,16 @@ def encode_packed(
     starts = splits[:-1] + gap * tf.range(1, count + 1)
     _, slots = ranges(starts, starts + lengths)
     size = tf.size(places) + gap * (count + 1)
-    tokens = tf.scatter_nd(slots[:, None], tf.range(1, tf.size(places) + 1), [size])  # 0 in a gap
+    tokens = spread(tf.range(1, tf.size(places) + 1), slots, size)
 
     length = tf.cast(tf.gather(lengths, texts), tf.float32)
     step = tf.cast(slots - tf.gather(starts, texts), tf.float32)
     position = tf.stack([(2 * step + 1) / length - 1, tf.math.log(length) / 3, tf.ones_like(step)])
-    words = tf.gather(tf.concat([[0], places + 1], 0), tokens)
-    gated = _gated(weights, _after_zeros(vectors), words, slots, position)
+    rows = _gated(weights, vectors, places, position, slots, size)
 
-    maxima, sums, rows, filled = [], [], _after_zeros(gated), tf.minimum(lengths, 1)
+    maxima, sums, filled = [], [], tf.minimum(lengths, 1)
     for size, (kernel, bias) in zip(sizes, weights.filters, strict=True):
-        windows, owners = gated, texts
+        windows, owners = rows[1:], texts
         if size > 1:
             window_splits, ends = ranges(starts, starts + lengths + (size - 1) * filled)
             members = _windows([tokens] * size, ends)
@@ -89,19 +89,33 @@ def encode_packed(
 
 
 def _gated(
-    weights: PackedWeights, rows: tf.Tensor, words: tf.Tensor, slots: tf.Tensor, position: tf.Tensor
+    weights: PackedWeights,
+    vectors: tf.Tensor,
+    places: tf.Tensor,
+    position: tf.Tensor,
+    slots: tf.Tensor,
+    size: tf.Tensor,
 ) -> tf.Tensor:
-    """`words` has the number in `rows` for each slot of the line."""
-    # Each distinct word is multiplied once, and a token's products are summed where they lie.
-    products = tf.reshape(rows @ weights.of_word, [-1, 2 * rows.shape[1]])
+    """A row of zeros, and then one for each token. They stand in `slots`, in a line of `size`."""
+    rows, numbers = tf.concat([tf.zeros([1, vectors.shape[1]]), vectors], 0), places + 1
+    words = spread(numbers, slots, size)
     before, own, after, recent = tf.unstack(4 * words + np.arange(4, dtype=np.int32)[:, None])
     lines = [*[recent] * RECENT_WORDS, before, own, after]
-    members = tf.reshape(_windows(lines, slots + 1), [-1])
-    owners = tf.truncatediv(tf.range(tf.size(members)), len(lines))
-    sums = tf.raw_ops.SparseSegmentSum(data=products, indices=members, segment_ids=owners)
-    sums += tf.matmul(position, weights.of_position, transpose_a=True)
-    values, gates = tf.split(sums, 2, 1)
-    return tf.gather(rows, tf.gather(words, slots)) + values * tf.sigmoid(gates)
+    members = _windows(lines, slots + 1)
+    owners = tf.broadcast_to(tf.range(1, tf.size(places) + 1)[:, None], tf.shape(members))
+    members, owners = tf.reshape(members, [-1]), tf.reshape(owners, [-1])
+    position, count = tf.pad(position, [[0, 0], [1, 0]]), tf.size(places) + 1
+
+    def linear(of_word: tf.Tensor, of_position: tf.Tensor) -> tf.Tensor:
+        # Each distinct word is multiplied once, and a token's products are summed where they lie.
+        products = tf.reshape(rows @ of_word, [-1, rows.shape[1]])
+        sums = tf.raw_ops.SparseSegmentSumWithNumSegments(
+            data=products, indices=members, segment_ids=owners, num_segments=count
+        )
+        return sums + tf.matmul(position, of_position, transpose_a=True)
+
+    values, gates = map(linear, weights.of_word, weights.of_position)
+    return tf.gather(rows, tf.pad(numbers, [[1, 0]])) + values * tf.sigmoid(gates)
 
 
 def _windows(lines: list[tf.Tensor], ends: tf.Tensor) -> tf.Tensor:
@@ -112,7 +126,3 @@ def _windows(lines: list[tf.Tensor], ends: tf.Tensor) -> tf.Tensor:
     last = len(lines) - 1
     shifted = tf.stack([line[n : n - last or None] for n, line in enumerate(lines)])
     return tf.gather(tf.transpose(shifted), ends - last)
-
-
-def _after_zeros(rows: tf.Tensor) -> tf.Tensor:
-    return tf.concat([tf.zeros([1, rows.shape[1]]), rows], 0)

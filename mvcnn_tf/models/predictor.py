@@ -9,24 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.graph_ops import distinct_in_each, if_any, row_numbers
+from mvcnn_tf.graph_ops import distinct_in_each, if_any, row_numbers, spread
+from mvcnn_tf.layers._gathered import gathered
 from mvcnn_tf.models import packed
 from mvcnn_tf.models.by_length import map_by_length
+from mvcnn_tf.models.in_parts import map_in_parts
 from mvcnn_tf.models.word_tables import Described, FoldedTables, WordTables
 from mvcnn_tf.text.rules import BYTES_PER_TOKEN
-from mvcnn_tf.text.spelling import is_unspaced, joined
+from mvcnn_tf.text.spelling import distinct_words, is_unspaced, joined
 from mvcnn_tf.text.tokenizer import Tokens
 
 if TYPE_CHECKING:
     from mvcnn_tf.models.network import TextNetwork
 
 TEXTS = tf.TensorSpec([None], tf.string, "text")
-
-# A batch is cut into parts of about this many bytes, which run side by side.
-_PART_BYTES = 100_000
-_MOST_BYTES_TIMES_CLASSES = 20_000_000
-_BYTES_FOR_A_TEXT = 8
-_PARTS_AT_ONCE = 4
 
 
 class Predictor:
@@ -66,8 +62,13 @@ class Predictor:
             weights = self._packed_weights()
             return packed.encode_packed(weights, vectors, tokens.places, tokens.splits)
         rows = tf.pad(vectors, [[1, 0], [0, 0]])
+
+        def encoded(numbers: tf.Tensor) -> tf.Tensor:
+            used, places = distinct_words(numbers)
+            return encoder(gathered(tf.gather(rows, used), places), mask=places > 0)
+
         return map_by_length(
-            lambda places: encoder(tf.gather(rows, places), mask=places > 0),
+            encoded,
             tf.RaggedTensor.from_row_splits(tokens.places + 1, tokens.splits, validate=False),
             encoder.output_shape[-1],
         )
@@ -83,7 +84,7 @@ class Predictor:
         # The words' hashes in a line, with a 0 before, between and after the texts.
         slots = tf.range(1, tf.size(texts) + 1) + texts
         hashes = tf.gather(words.hashes, tokens.places)
-        line = tf.scatter_nd(slots[:, None], hashes, [tf.size(texts) + count + 1])
+        line = spread(hashes, slots, tf.size(texts) + count + 1)
         pairs, owners = (
             joined(line[:-1], line[1:]),
             row_numbers(tokens.splits + tf.range(count + 1)),
@@ -108,25 +109,8 @@ class Predictor:
     def _in_parts(
         self, network: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor, width: int
     ) -> tf.Tensor:
-        model = self._model
-        most = min(_PART_BYTES, _MOST_BYTES_TIMES_CLASSES // max(len(model.labels), 1))
-        traced = tf.function(network, [TEXTS], autograph=False)
-        read = tf.minimum(tf.strings.length(texts), BYTES_PER_TOKEN * model.tokenizer.max_tokens)
-        parts = tf.cumsum(tf.cast(read + _BYTES_FOR_A_TEXT, tf.int64), exclusive=True) // most
-
-        def one_by_one() -> tf.Tensor:
-            bounds = tf.pad(tf.cumsum(tf.unique_with_counts(parts).count), [[1, 0]])
-            count = tf.size(bounds) - 1
-            _, results = tf.while_loop(
-                lambda n, _: n < count,
-                lambda n, done: (n + 1, done.write(n, traced(texts[bounds[n] : bounds[n + 1]]))),
-                (0, tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=shape)),
-                parallel_iterations=_PARTS_AT_ONCE,
-            )
-            return results.concat()
-
-        shape = tf.TensorShape([None, width])
-        return tf.ensure_shape(if_any(parts, one_by_one, lambda: traced(texts)), shape)
+        longest = BYTES_PER_TOKEN * self._model.tokenizer.max_tokens
+        return map_in_parts(network, texts, width, longest)
 
 
 def over_texts(function: Callable[[tf.Tensor], tf.Tensor]) -> Any:
