@@ -52,7 +52,7 @@ class Batches:
     def shuffled(self, seed: int, first_epoch: int = 0) -> tf.data.Dataset:
         """Epoch after epoch, without end. Each epoch's order follows from its number and `seed`."""
         epochs = tf.data.Dataset.counter(first_epoch)
-        return epochs.flat_map(lambda number: self._cut(*self._order(seed, number))).prefetch(4)
+        return prefetched(epochs.flat_map(lambda number: self._cut(*self._order(seed, number))))
 
     def first_epoch(self, seed: int) -> Iterator[Batch]:
         """What `shuffled` starts with, without the cost of setting up a pipeline."""
@@ -61,12 +61,12 @@ class Batches:
 
     def in_order(self) -> tf.data.Dataset:
         """One epoch, in the examples' own order."""
-        return self._cut(tf.range(len(self._widths)), tf.range(self.steps)).prefetch(4)
+        return prefetched(self._cut(tf.range(len(self._widths)), tf.range(self.steps)))
 
     def by_length(self) -> tf.data.Dataset:
         """One epoch, shortest first."""
         rows = tf.constant(np.argsort(self._widths, kind="stable"))
-        return self._cut(rows, tf.range(self.steps)).prefetch(4)
+        return prefetched(self._cut(rows, tf.range(self.steps)))
 
     def _order(self, seed: int, epoch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The rows, shuffled within their buckets, and the order in which to take the batches."""
@@ -83,6 +83,13 @@ class Batches:
         starts, lengths, widths, targets, weights = (tf.gather(c, chosen) for c in self._columns)
         numbers = padded_rows(self._tokens_at, starts, lengths, tf.reduce_max(widths), -1)
         return tf.gather(self._words, numbers + 1), targets, weights
+
+
+def prefetched(batches: tf.data.Dataset) -> tf.data.Dataset:
+    """Without autotuning, whose thread can miss the signal to stop and hold `fit` up a minute."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.prefetch(4).with_options(options)
 
 
 def _reader(tokens: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:

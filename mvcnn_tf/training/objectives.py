@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.batches import Batch, Batches
+from mvcnn_tf.datasets.batches import Batch, Batches, prefetched
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.layers import NCEHead
 from mvcnn_tf.models.word_input import WordInput
@@ -60,10 +60,11 @@ class NoiseContrastive(Objective):
         self.head.build(self.encoder.output_shape)
         self.head.set_noise(self._counts)
         # One pipeline serves all blocks: TensorFlow never frees a new pipeline's functions.
-        self._pipeline = tf.data.Dataset.from_generator(
+        batches = tf.data.Dataset.from_generator(
             lambda: (ids for ids, _, _ in self._block_batches),
             output_signature=tf.TensorSpec([None, None], tf.int32),
-        ).prefetch(4)
+        )
+        self._pipeline = prefetched(batches)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         words = self._look_up(ids)
@@ -110,7 +111,7 @@ class WindowDiscriminator(Objective, FastStepModel):
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
         windows, is_true = paired_windows(block, self._vocabulary, self._counts, seed)
         batches = tf.data.Dataset.from_tensor_slices((windows, is_true)).batch(size)
-        return batches.repeat().prefetch(4), -(-len(windows) // size)
+        return prefetched(batches.repeat()), -(-len(windows) // size)
 
     def finish(self) -> None:
         self._untrained.restore()  # Only the word vectors and the convolutions are transferred.

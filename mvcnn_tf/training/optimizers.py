@@ -31,17 +31,20 @@ class RowwiseAdagrad(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
         accumulator = self._accumulators[self._get_variable_index(variable)].value
-        shared = {
-            "var": variable.handle,
-            "accum": accumulator.handle,
-            "lr": tf.cast(learning_rate, variable.dtype),
-            "epsilon": tf.cast(self.epsilon, variable.dtype),
-        }
-        if isinstance(gradient, tf.IndexedSlices):
-            rows, sums = _sum_by_row(gradient)
-            tf.raw_ops.ResourceSparseApplyAdagradV2(grad=sums, indices=rows, **shared)
-        else:
-            tf.raw_ops.ResourceApplyAdagradV2(grad=gradient, **shared)
+        rate = tf.cast(learning_rate, variable.dtype)
+        if not isinstance(gradient, tf.IndexedSlices):
+            tf.raw_ops.ResourceApplyAdagradV2(
+                var=variable.handle,
+                accum=accumulator.handle,
+                lr=rate,
+                epsilon=tf.cast(self.epsilon, variable.dtype),
+                grad=gradient,
+            )
+            return
+        rows, sums = _sum_by_row(gradient)
+        square = tf.gather(accumulator, rows) + tf.square(sums)
+        accumulator.scatter_update(tf.IndexedSlices(square, rows))
+        _descend(variable, rows, rate * sums / (tf.sqrt(square) + self.epsilon))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "epsilon": self.epsilon}
@@ -96,9 +99,7 @@ class RowwiseAdam(keras.optimizers.Optimizer):
         rate *= tf.sqrt(1 - power_2) / (1 - power_1)
         means.scatter_update(tf.IndexedSlices(mean, rows))
         squares.scatter_update(tf.IndexedSlices(square, rows))
-        # Reading and writing the rows is several times as fast as `scatter_sub`.
-        moved = tf.gather(variable, rows) - rate * mean / (tf.sqrt(square) + self.epsilon)
-        variable.scatter_update(tf.IndexedSlices(moved, rows))
+        _descend(variable, rows, rate * mean / (tf.sqrt(square) + self.epsilon))
 
     def get_config(self) -> dict[str, Any]:
         settings = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
@@ -107,6 +108,11 @@ class RowwiseAdam(keras.optimizers.Optimizer):
 
 # Keras's SGD, without momentum, already updates only the rows that were used.
 OPTIMIZERS = {"adagrad": RowwiseAdagrad, "adam": RowwiseAdam, "sgd": keras.optimizers.SGD}
+
+
+def _descend(table: tf.Variable, rows: tf.Tensor, steps: tf.Tensor) -> None:
+    """Reading and writing the rows is several times as fast as `scatter_sub`."""
+    table.scatter_update(tf.IndexedSlices(tf.gather(table, rows) - steps, rows))
 
 
 def _sum_by_row(gradient: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:

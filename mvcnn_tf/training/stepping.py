@@ -1,5 +1,6 @@
 """How Keras's loop runs a step: traced once for every shape, on one replica or on several."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -58,8 +59,23 @@ class SteppingModel(keras.Model):
         """Fetches batches inside the graph. Keras fetches outside, and traces for each shape."""
         if self.run_eagerly or self.steps_per_execution > 1:
             return step
-        traced = tf.function(lambda batches: step([next(batches)]), autograph=False)
-        return lambda batches: (traced if isinstance(batches, tf.data.Iterator) else step)(batches)
+
+        @functools.cache
+        def traced(spec: tf.data.IteratorSpec) -> Callable[[tf.Tensor], Any]:
+            """It takes the iterator's handle: checking an iterator's type costs 0.4 ms a call."""
+
+            def next_step(handle: tf.Tensor) -> Any:
+                return step([next(tf.nest.pack_sequence_as(spec, [handle], True))])
+
+            handle = tf.TensorSpec([], tf.resource)
+            return tf.function(next_step, autograph=False).get_concrete_function(handle)
+
+        def run(batches: Any) -> Any:
+            if not isinstance(batches, tf.data.Iterator):
+                return step(batches)
+            return traced(tf.type_spec_from_value(batches))(*tf.nest.flatten(batches, True))
+
+        return run
 
     def _create_state(self, targets: tf.Tensor, classes: int) -> None:
         """Makes the optimizer's and metrics' variables, or the step would be traced twice."""
