@@ -20,7 +20,7 @@ from mvcnn_tf.evaluation.scores import read_rows
 from mvcnn_tf.text import Tokenizer
 
 _BATCH = 50
-_ROUNDS = 5
+_ROUNDS = 7
 _PLAIN_STEPS = 25  # all of its steps have one shape, so a few stand for an epoch
 _OUR_STEPS = 140
 
@@ -76,10 +76,12 @@ def main() -> None:
     for name, steppers in comparisons.items():
         # In turns, since a shared machine's speed drifts from one minute to the next.
         first, second = np.array([[step() for step in steppers] for _ in range(_ROUNDS)]).T
+        # The fastest of each: some rounds of the baseline take twice as long for the same CPU
+        # time, which would flatter us in a median.
         figures = {
-            "first_ms_a_step": np.median(first),
-            "second_ms_a_step": np.median(second),
-            "ratio": np.median(first / second),
+            "first_ms_a_step": min(first),
+            "second_ms_a_step": min(second),
+            "ratio": min(first) / min(second),
             "least_ratio": min(first / second),
             "most_ratio": max(first / second),
         }

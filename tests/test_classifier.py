@@ -160,7 +160,7 @@ def test_a_later_epoch_is_kept_within_a_standard_error(texts, accuracies, kept, 
         weight.assign(epoch)
         keeper.on_epoch_end(epoch, {"val_accuracy": accuracy, "val_loss": 1.0})
     keeper.on_train_end()
-    assert (weight.numpy(), model.stop_training) == (kept, stops)
+    assert (weight.numpy(), keeper.kept_epoch, model.stop_training) == (kept, kept, stops)
 
 
 def test_xla_trains_to_the_same_weights():

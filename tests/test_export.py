@@ -3,6 +3,7 @@ import math
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tensorflow as tf
@@ -44,9 +45,10 @@ def exported(tmp_path_factory):
 def test_answers_through_the_serving_loader_without_this_package_or_xla(exported, tmp_path):
     model, folder = exported
     assert b"_XlaMustCompile" not in (folder / "saved_model.pb").read_bytes()
+    texts = [*AWKWARD, *TEXTS]  # enough to be cut into parts
     done = subprocess.run(
         [sys.executable, "-I", "-c", SERVER, folder],
-        input=json.dumps(AWKWARD),
+        input=json.dumps(texts),
         env={**os.environ, "TF_XLA_FLAGS": "--tf_xla_auto_jit=-1"},
         cwd=tmp_path,
         capture_output=True,
@@ -55,11 +57,22 @@ def test_answers_through_the_serving_loader_without_this_package_or_xla(exported
     assert done.returncode == 0, done.stderr
     answer, empty, invalid = json.loads(done.stdout)
     assert set(answer) == {"probabilities", "classes", "label"}
-    assert_allclose(answer["probabilities"], model.predict(AWKWARD, verbose=0), atol=1e-5)
-    assert answer["classes"] == [["neg", "pos"]] * len(AWKWARD)
-    assert answer["label"] == model.classify(AWKWARD)
+    assert_allclose(answer["probabilities"], model.predict(texts, verbose=0), atol=1e-5)
+    assert answer["classes"] == [["neg", "pos"]] * len(texts)
+    assert answer["label"] == model.classify(texts)
     assert empty == {"probabilities": [], "classes": [], "label": []}
     assert_allclose(invalid["probabilities"], model.predict_on_batch(["good"]), atol=1e-5)
+
+
+def test_large_requests_at_the_same_time_each_get_their_own_answers(exported):
+    model, folder = exported
+    serve = tf.saved_model.load(folder).signatures["serving_default"]
+    requests = [tf.constant(TEXTS[n:] + TEXTS) for n in range(8)]
+    with ThreadPoolExecutor(4) as threads:
+        answers = list(threads.map(lambda texts: serve(text=texts)["probabilities"], requests))
+    expected = model(requests[0]).numpy()
+    for n, answer in enumerate(answers):
+        assert_allclose(answer, expected[n:], atol=1e-5)
 
 
 def test_holds_the_weights_and_no_optimizer_state(exported):

@@ -31,3 +31,15 @@ def test_a_row_is_updated_by_the_sum_of_its_gradients(kind, rule, sparse, rows):
         dense.append(tf.convert_to_tensor(slices))
         optimizer.apply([slices if sparse else dense[-1]], [table])
     assert_allclose(table.numpy(), rule(np.array(dense)), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [RowwiseAdagrad, RowwiseAdam])
+def test_it_trains_a_stock_model_the_same_with_xla(kind):
+    tables = []
+    for jit_compile in (False, True):
+        embedding = keras.layers.Embedding(5, 1, embeddings_initializer="ones")
+        model = keras.Sequential([embedding, keras.layers.GlobalAveragePooling1D()])
+        model.compile(kind(0.1), "mse", jit_compile=jit_compile)
+        model.train_on_batch(np.array([[1, 1, 3], [3, 4, 1]]), np.zeros((2, 1)))
+        tables.append(embedding.get_weights()[0].ravel())
+    assert_allclose(tables, [[1, 0.9, 1, 0.9, 0.9]] * 2, atol=1e-4)

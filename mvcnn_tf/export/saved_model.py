@@ -16,7 +16,8 @@ from mvcnn_tf.text.tokenizer import spelling_table
 if TYPE_CHECKING:
     from mvcnn_tf.models.network import TextNetwork
 
-_WARM_UP_BATCHES = (["a short text"], ["", "It's a longer one (with @user, 42 and 🙂)!"] * 16)
+# The second is large enough to be cut into parts, which takes another branch of the graph.
+_WARM_UP_BATCHES = (["a short text"], ["", "It's a longer one (with @user, 42 and 🙂)!"] * 64)
 
 
 def export_saved_model(

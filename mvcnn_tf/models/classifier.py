@@ -181,7 +181,8 @@ class TextClassifier(AnsweringNetwork):
         callbacks = list(callbacks or ())
         ours = fitting.rate_callbacks(self.recipe, callbacks) if self._recipe_optimizer else []
         if keep_best:
-            ours.append(fitting.best_epoch_keeper(self, steps, initial_epoch, epochs, validation))
+            keeper = fitting.best_epoch_keeper(self, steps, initial_epoch, epochs, validation)
+            ours.append(keeper)
         saver = None
         if checkpoint is not None:
             settings = (self._origin, self.recipe, seed, labels.names, size, steps, epochs)
@@ -210,6 +211,7 @@ class TextClassifier(AnsweringNetwork):
             history.history = saver.position.metrics
             history.epoch = list(range(len(history.history.get("loss", ()))))
         if keep_best:
+            history._kept_epoch = keeper.kept_epoch
             self._settle(validation)
         return history
 

@@ -32,10 +32,10 @@ class Predictor:
         self._model = model
         self.tables = tables or WordTables(model)
         self._packs = packed.can_pack(model.encoder)
-        self._packed_weights = lambda: packed.packed_weights(model.encoder)
+        self._fixed_weights: packed.PackedWeights | None = None
         if self._packs and isinstance(tables, FoldedTables):
-            arrays = tf.nest.map_structure(np.asarray, self._packed_weights())
-            self._packed_weights = lambda: arrays
+            weights = packed.packed_weights(model.encoder)
+            self._fixed_weights = tf.nest.map_structure(np.asarray, weights)
 
     def probabilities(self, texts: tf.Tensor) -> tf.Tensor:
         model = self._model
@@ -59,7 +59,7 @@ class Predictor:
     def _encode(self, tokens: Tokens, vectors: tf.Tensor) -> tf.Tensor:
         encoder = self._model.encoder
         if self._packs:
-            weights = self._packed_weights()
+            weights = self._fixed_weights or packed.packed_weights(encoder)
             return packed.encode_packed(weights, vectors, tokens.places, tokens.splits)
         rows = tf.pad(vectors, [[1, 0], [0, 0]])
 

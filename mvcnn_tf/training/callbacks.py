@@ -45,6 +45,11 @@ class KeepBestEpoch(keras.callbacks.Callback):
         """What a checkpoint has to hold."""
         return [self._best, *(copy for _, copy in self._copies)]
 
+    @property
+    def kept_epoch(self) -> int | None:
+        """Counted from 0. None if no epoch was validated."""
+        return int(self._best[2]) if self._best[0] > -math.inf else None
+
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if not logs or "val_loss" not in logs or epoch < self.first_epoch:
             return
@@ -63,7 +68,7 @@ class KeepBestEpoch(keras.callbacks.Callback):
         return accuracy >= best - math.sqrt(max(best * (1 - best), 0) / self.texts)
 
     def on_train_end(self, logs: Logs = None) -> None:
-        if self._best[0] > -math.inf:
+        if self.kept_epoch is not None:
             for variable, copy in self._copies:
                 variable.assign(copy)
 
