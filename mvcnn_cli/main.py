@@ -21,6 +21,9 @@ _USER_ERROR = 2
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     hint = " Add --resume to the same command to carry on." if hasattr(arguments, "resume") else ""
+    if arguments.command == "predict" and "tensorflow" not in sys.modules:
+        # oneDNN builds and keeps code for each shape of matrix, and here no two batches are alike.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     with exit_on_signals(f"mvcnn: interrupted.{hint}") as last_steps:
         strategy = _start_tensorflow(joins_cluster=arguments.command in ("train", "pretrain"))
         from mvcnn_tf.atomic import tidy_all

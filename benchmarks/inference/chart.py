@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 _SHOWN = {"mvcnn_plus", "mvcnn", "dcnn"}
 _PEERS = {"fastText", "DistilBERT", "DistilBERT int8", "plain Keras", "TF-IDF"}
-_LABELLED_BESIDE = {"DistilBERT int8", "TF-IDF"}  # they lie close to another point
+_RIGHT, _LEFT, _ABOVE = ((7, -3), "left"), ((-7, -3), "right"), ((0, 6), "center")
+_LABELLED_BESIDE = {"DistilBERT int8": _RIGHT, "TF-IDF": _RIGHT, "dcnn": _LEFT}  # in a crowd
 
 
 def draw(results: Path, chart: Path) -> None:
@@ -18,7 +19,7 @@ def draw(results: Path, chart: Path) -> None:
             point = float(row["texts_a_second"]), float(row["accuracy"])
             colour = "#c2410c" if name in _SHOWN else "#475569"
             axes.scatter(*point, color=colour, zorder=2)
-            offset, side = ((7, -3), "left") if name in _LABELLED_BESIDE else ((0, 6), "center")
+            offset, side = _LABELLED_BESIDE.get(name, _ABOVE)
             axes.annotate(name, point, offset, textcoords="offset points", ha=side, c=colour)
     axes.set(xscale="log", xlabel="Texts a second, raw text in", ylabel="SST-2 test accuracy (%)")
     axes.margins(0.1, 0.12)
