@@ -20,6 +20,7 @@ EXTRAS["test"] = [
     "matplotlib",
     "pandas",
     "hypothesis",
+    "import-linter",
     "mypy",
     "openpyxl",
     "tensorboard",
@@ -37,10 +38,12 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
-    packages=find_packages(include=["mvcnn_tf*", "mvcnn_cli*", "zoo*"]),
+    packages=find_packages(include=["mvcnn_runtime*", "mvcnn_tf*", "mvcnn_cli*", "zoo*"]),
     package_data={
         "zoo": ["weights/*", "py.typed"],
+        "mvcnn_runtime": ["py.typed"],
         "mvcnn_tf": ["py.typed"],
+        "mvcnn_tf.channels": ["weights/*"],
         "mvcnn_tf.evaluation": ["templates/*"],
     },
     install_requires=[

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from mvcnn_cli.file_flags import add_file_flags
+
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
 _CHANNELS = (
@@ -71,7 +73,7 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--output", "--out", type=Path, metavar="PATH", help="write there; .csv implies --csv"
     )
-    _add_columns(predict)
+    add_file_flags(predict)
 
     explain = command("explain", "Show the words and phrases behind a prediction.")
     explain.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -175,21 +177,10 @@ def _add_model(parser: argparse.ArgumentParser, default: str) -> None:
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
-    _add_columns(parser)
+    add_file_flags(parser)
     add = parser.add_argument_group("data sets").add_argument
     add("--sentences-only", action="store_true", help="SST without its labelled phrases")
     add("--fold", type=_at_least(0), metavar="N", help="Subj's test fold, 0 to 9; default: 0")
-
-
-def _add_columns(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("files", "C is a name, or a position from 1.").add_argument
-    add("--text-column", action="append", metavar="C", help="repeatable; the texts are joined")
-    add("--label-column", metavar="C")
-    add("--weight-column", metavar="C", help="holds a weight for each example")
-    add("--label-separator", metavar="S", help="between the labels of a multi-label text")
-    add("--header", action=argparse.BooleanOptionalAction, help="default: detected")
-    add("--sheet", metavar="C", help="of a workbook; default: the longest")
-    add("--encoding", help="default: detected")
 
 
 def _at_least(least: int) -> Callable[[str], int]:

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     with exit_on_signals(f"mvcnn: interrupted.{hint}") as last_steps:
         strategy = _start_tensorflow(joins_cluster=arguments.command in ("train", "pretrain"))
-        from mvcnn_tf.atomic import tidy_all
+        from mvcnn_runtime.atomic import tidy_all
 
         last_steps.append(tidy_all)
         return _run(arguments, strategy)

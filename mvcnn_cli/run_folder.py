@@ -9,8 +9,8 @@ from typing import Any
 
 import filelock
 
+from mvcnn_runtime.atomic import STAGING_PREFIX, staged, tidied_by
 from mvcnn_tf import InputError, TextClassifier
-from mvcnn_tf.atomic import STAGING_PREFIX, staged, tidied_by
 from mvcnn_tf.models.storage import MODEL_FILE
 from mvcnn_tf.training import distribution
 

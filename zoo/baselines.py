@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import keras
 
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.channels import Channel
-from mvcnn_tf.errors import InputError, unknown_name
 from mvcnn_tf.layers import (
     DynamicKMaxPooling,
     MultichannelEmbedding,

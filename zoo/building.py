@@ -6,11 +6,11 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from mvcnn_runtime.errors import unknown_name
 from mvcnn_tf import InputError, TextClassifier, load_model
 from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
-from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.layers import GatedContext, MultichannelEmbedding, RowBias, WideConv2D
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.network import Origin, empty_tables

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import keras
 
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.layers import (
     DynamicKMaxPooling,
     Folding,

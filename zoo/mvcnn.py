@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import keras
 
+from mvcnn_runtime.errors import unknown_name
 from mvcnn_tf.channels import Channel
-from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.layers import DynamicKMaxPooling, MultichannelEmbedding, SentenceLengths, WideConv2D
 from mvcnn_tf.training.recipe import Recipe
 from zoo.registry import Architecture, register, word_vectors

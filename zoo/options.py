@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from mvcnn_tf.errors import InputError, unknown_name
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.training.recipe import Recipe
 from zoo.registry import Architecture
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, TypeVar
 
 import keras
 
+from mvcnn_runtime.errors import unknown_name
 from mvcnn_tf.channels import Channel
-from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.models.word_input import Additions
 from mvcnn_tf.training.recipe import Recipe

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.atomic import staged
 from mvcnn_tf import TextClassifier
-from mvcnn_tf.atomic import staged
-from zoo import shared_table
+from mvcnn_tf.channels import shared_table
 
-FOLDER = shared_table.PATH.parent
+FOLDER = Path(__file__).with_name("weights")
 GENERAL = "general"
 _HALF_PRECISION_UP_TO = 100_000  # values; a larger array is stored at a byte a value
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 from benchmarks import language_model
 from benchmarks.shipping.sentence_vectors import texts_and_vectors
 from mvcnn_tf import TextClassifier, load_model
+from mvcnn_tf.channels import shared_table
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
@@ -18,7 +19,7 @@ from mvcnn_tf.training.callbacks import LinearDecay
 from mvcnn_tf.training.objectives import Objective
 from mvcnn_tf.training.optimizers import RowwiseAdam
 from mvcnn_tf.training.seeding import seeded_layers
-from zoo import registry, shared_table
+from zoo import registry
 
 _MATCHED_AXES = 128
 _MATCHING_EPOCHS = 6

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks import unlabelled
 from benchmarks.shipping.joint import join
+from mvcnn_tf.channels import shared_table
 from mvcnn_tf.channels.channel import open_source
 from mvcnn_tf.channels.source import Source
 from mvcnn_tf.channels.token_table import TokenTable
 from mvcnn_tf.text import Tokenizer
-from zoo import shared_table
 
 SOURCES = {
     "spacy": "spacy:en_core_web_lg",

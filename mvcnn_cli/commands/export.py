@@ -4,8 +4,8 @@ from argparse import Namespace
 from typing import TextIO
 
 from mvcnn_cli import inputs
+from mvcnn_runtime.atomic import staged
 from mvcnn_tf import InputError
-from mvcnn_tf.atomic import staged
 from mvcnn_tf.export.saved_model import next_version
 
 

@@ -10,7 +10,6 @@ from typing import Any, TextIO
 import numpy as np
 import tensorflow as tf
 
-import zoo  # noqa: F401  (for its shipped channels)
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
 from mvcnn_tf.channels import coverage

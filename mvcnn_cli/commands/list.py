@@ -6,7 +6,8 @@ from typing import TextIO
 
 import zoo
 from mvcnn_cli.tables import print_table
-from zoo import shared_table, shipped
+from mvcnn_tf.channels import shared_table
+from zoo import shipped
 from zoo.registry import find
 
 

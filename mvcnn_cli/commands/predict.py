@@ -14,15 +14,15 @@ import numpy as np
 from mvcnn_cli import inputs
 from mvcnn_cli.prediction_output import AddedColumns, JsonLines, answers
 from mvcnn_cli.reading import Reader
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_tf import InputError
-from mvcnn_tf.atomic import staged
 from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.layout import Layout
 from mvcnn_tf.datasets.files.records import FASTTEXT_LABEL
 from mvcnn_tf.datasets.files.sheet import bounded_lines
 from mvcnn_tf.models.predictor import Predictor, over_texts
 from mvcnn_tf.models.word_tables import FoldedTables
-from mvcnn_tf.text.rules import BYTES_PER_TOKEN
 
 _BYTES_AT_ONCE = 1 << 19
 _TEXTS_AT_ONCE = 4096

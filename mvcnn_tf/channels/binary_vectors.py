@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.channels.source import Entry, ListedSource, Source, matches
 from mvcnn_tf.datasets.text_file import Bytes, reading
-from mvcnn_tf.errors import InputError
 
 FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _FLOAT = np.dtype("<f4")

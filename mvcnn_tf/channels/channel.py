@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.channels.files import open_file
 from mvcnn_tf.channels.gensim_vectors import InMemory, Trained, downloaded
+from mvcnn_tf.channels.shared_table import ShippedVectors
 from mvcnn_tf.channels.source import Source
 from mvcnn_tf.channels.spacy_vectors import SpacyVectors
 from mvcnn_tf.channels.text_vectors import SennaVectors
 from mvcnn_tf.channels.token_table import TokenTable
-from mvcnn_tf.errors import InputError, unknown_name
 
 _FROZEN = "frozen:"
-# By the word before the colon. Importing `zoo` adds `shipped`.
+# By the word before the colon.
 SOURCE_OPENERS: dict[str, Callable[[str], Source]] = {
     "gensim": downloaded,
     "hf": TokenTable,
+    "shipped": ShippedVectors,
     "spacy": SpacyVectors,
 }
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.channels.binary_vectors import FASTTEXT_MAGIC, FastTextBinary, Word2VecBinary
 from mvcnn_tf.channels.source import Source
 from mvcnn_tf.channels.text_vectors import (
@@ -12,7 +13,6 @@ from mvcnn_tf.channels.text_vectors import (
     starts_with_numbers,
 )
 from mvcnn_tf.datasets.text_file import reading
-from mvcnn_tf.errors import InputError
 
 _PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"

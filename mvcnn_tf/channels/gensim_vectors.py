@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.channels.files import open_file
 from mvcnn_tf.channels.source import Entry, ListedSource, Sentences, Source
-from mvcnn_tf.errors import InputError, unknown_name
 
 _BUCKETS = 200_000
 

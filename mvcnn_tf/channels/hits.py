@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.channels.channel import as_channels, open_source
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.text import Tokenizer
 
 _TRAINED_WIDTH = 4  # any width knows the same words

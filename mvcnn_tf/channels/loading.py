@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.channels.channel import Channel, RandomVectors, open_source
 from mvcnn_tf.channels.mutual_learning import fill_missing
 from mvcnn_tf.channels.source import Sentences, Source
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.text import Tokenizer
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mvcnn_tf.text import rules
+from mvcnn_runtime import rules
 
 Value = TypeVar("Value")
 Sentences = Callable[[], Iterable[list[str]]]  # the training text as tokens, readable again

@@ -5,8 +5,8 @@ import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 
+from mvcnn_runtime.errors import InputError, import_extra
 from mvcnn_tf.channels.source import Entry, ListedSource
-from mvcnn_tf.errors import InputError, import_extra
 
 
 class SpacyVectors(ListedSource):

@@ -11,10 +11,10 @@ from typing import IO, Any
 import ml_dtypes
 import numpy as np
 
-from mvcnn_tf.atomic import staged
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import InputError, import_extra
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.channels.source import Source
-from mvcnn_tf.errors import InputError, import_extra
 
 _TABLE_NAME = re.compile(
     r"(^|\.)(word_embeddings|wte|shared|embed_tokens|tok_embeddings|embed_in)\b"

@@ -8,9 +8,9 @@ import filelock
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.datasets import builders
-from mvcnn_tf.errors import InputError
 
 _ROWS_WORTH_CACHING = 200_000
 _BUILDERS = {

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets import label_sets
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.text.tokenizer import to_utf8
 
 _CHUNK = 2048

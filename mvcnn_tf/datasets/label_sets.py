@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime.errors import InputError
 
 # Control characters. A set of integers has a mark of its own, so that they come back as integers.
 _OF_STRINGS, _OF_INTEGERS, _BETWEEN = "\x1e", "\x1d", "\x1f"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import chardet
 
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import Examples, interned
 from mvcnn_tf.datasets.spool import joined_int32
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.text import Tokenizer
 
 _ROWS_AT_ONCE = 8192

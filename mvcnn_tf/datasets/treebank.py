@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime.errors import InputError
 
 # ASCII spaces only: a few tokens hold a no-break space.
 _PART = re.compile(r"\((?P<grade>[0-4]) |(?P<word>[^() \r\n]+)|\)")

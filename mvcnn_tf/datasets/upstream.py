@@ -13,9 +13,9 @@ from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
-from mvcnn_tf.atomic import staged, tidied_by
+from mvcnn_runtime.atomic import staged, tidied_by
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.cache import cache_dir
-from mvcnn_tf.errors import InputError
 
 _TIMEOUT_SECONDS = 30
 

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 from sklearn.model_selection import StratifiedGroupKFold
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.split import text_key
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.evaluation.scores import Scores, answer, read_rows
 from mvcnn_tf.models.fitting import validation_examples
 

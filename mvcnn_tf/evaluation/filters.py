@@ -8,10 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.layers import WideConv2D
 
 if TYPE_CHECKING:

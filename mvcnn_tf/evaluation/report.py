@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
-from mvcnn_tf.atomic import staged
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
 from mvcnn_tf.evaluation.calibration import reliability
 from mvcnn_tf.evaluation.explanation import Explanation
 from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, score, spooled_rows
 from mvcnn_tf.models.labels import as_set, label_name
-from mvcnn_tf.text.rules import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
     from mvcnn_tf.models.classifier import TextClassifier

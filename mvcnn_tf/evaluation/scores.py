@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 import numpy as np
 from sklearn import preprocessing
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import to_python
 from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.evaluation.calibration import calibration_error
 from mvcnn_tf.models.fitting import validation_examples
 from mvcnn_tf.models.labels import as_set, label_name

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
-from mvcnn_tf.atomic import staged
-from mvcnn_tf.errors import import_extra
+from mvcnn_runtime import rules
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import import_extra
 from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.models.word_tables import FoldedTables, Rows
-from mvcnn_tf.text import rules, spelling
+from mvcnn_tf.text import spelling
 from mvcnn_tf.text.vocabulary import RESERVED, UNKNOWN
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from mvcnn_tf.atomic import staged
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.models.predictor import TEXTS, Predictor
 from mvcnn_tf.models.word_tables import FoldedTables

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.errors import unknown_name
 from mvcnn_tf.datasets.examples import as_examples, as_texts
-from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.evaluation import deletion, filters
 from mvcnn_tf.export import portable
 from mvcnn_tf.export.saved_model import export_saved_model

@@ -11,13 +11,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.atomic import staged
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.split import held_out
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.evaluation.exact_match import ExactMatch
 from mvcnn_tf.models import fitting, priming
 from mvcnn_tf.models.answering import AnsweringNetwork

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import Examples, as_examples, to_python
 from mvcnn_tf.datasets.tokenized import Tokenized
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.models.labels import Labels, label_name
 from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay, ResetAdagrad
 from mvcnn_tf.training.recipe import Recipe

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.datasets.examples import to_python
 from mvcnn_tf.datasets.label_sets import are_sets
-from mvcnn_tf.errors import InputError, unknown_name
 
 Label = str | int | float | bool
 

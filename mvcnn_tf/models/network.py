@@ -8,9 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime import rules
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.layers import MultichannelEmbedding, WideConv2D
 from mvcnn_tf.layers._gathered import gathered, source
 from mvcnn_tf.layers.linear_ngrams import LinearNGrams
@@ -18,7 +19,7 @@ from mvcnn_tf.models import storage
 from mvcnn_tf.models.by_length import map_by_length
 from mvcnn_tf.models.labels import Label, Labels
 from mvcnn_tf.models.word_input import Additions, Lexicon, WordInput
-from mvcnn_tf.text import Tokenizer, rules
+from mvcnn_tf.text import Tokenizer
 from mvcnn_tf.text.spelling import distinct_words
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.text.vocabulary import RESERVED, Vocabulary

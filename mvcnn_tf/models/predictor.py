@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_tf.graph_ops import distinct_in_each, if_any, row_numbers, spread
 from mvcnn_tf.layers._gathered import gathered
 from mvcnn_tf.models import packed
 from mvcnn_tf.models.by_length import map_by_length
 from mvcnn_tf.models.in_parts import map_in_parts
 from mvcnn_tf.models.word_tables import Described, FoldedTables, WordTables
-from mvcnn_tf.text.rules import BYTES_PER_TOKEN
 from mvcnn_tf.text.spelling import distinct_words, is_unspaced, joined
 from mvcnn_tf.text.tokenizer import Tokens
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import keras
 
-from mvcnn_tf.errors import InputError, import_extra
-from mvcnn_tf.text import rules
+from mvcnn_runtime import rules
+from mvcnn_runtime.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from mvcnn_tf.models.classifier import TextClassifier

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import re2
 
-from mvcnn_tf.text import rules
+from mvcnn_runtime import rules
 
 Spans = list[tuple[int, int]]  # for each character of a rewritten text, where it came from
 

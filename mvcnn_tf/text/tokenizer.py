@@ -1,4 +1,4 @@
-"""Applies the rules of `mvcnn_tf.text.rules` in TensorFlow ops."""
+"""Applies the rules of `mvcnn_runtime.rules` in TensorFlow ops."""
 
 import functools
 import re
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime import rules
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.graph_ops import if_any, ranges
-from mvcnn_tf.text import rules
 from mvcnn_tf.text.tables import static_table
 
 MAX_TOKENS = 512

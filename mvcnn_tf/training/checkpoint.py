@@ -12,8 +12,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from mvcnn_tf.atomic import staged
-from mvcnn_tf.errors import InputError
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.training import distribution
 
 logger = logging.getLogger(__name__)

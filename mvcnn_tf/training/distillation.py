@@ -8,10 +8,10 @@ import keras
 import numpy as np
 from scipy import special
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import Examples, as_examples, to_python
 from mvcnn_tf.datasets.label_sets import are_sets
 from mvcnn_tf.datasets.split import held_out, text_key
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.models import fitting
 from mvcnn_tf.models.labels import Label, Labels, as_set, label_name
 from mvcnn_tf.text.augmentation import augmented

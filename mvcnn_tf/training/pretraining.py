@@ -14,9 +14,9 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.corpus import Corpus, count_words, tokenize_block
 from mvcnn_tf.datasets.tokenized import Tokenized
-from mvcnn_tf.errors import InputError
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training.checkpoint import Checkpoint, Position
 from mvcnn_tf.training.distribution import copy_from_chief

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
-from mvcnn_tf.errors import InputError, unknown_name
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 
 

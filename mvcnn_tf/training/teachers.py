@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from mvcnn_runtime.errors import InputError, import_extra
 from mvcnn_tf.datasets.files.formats import open_sheet
 from mvcnn_tf.datasets.files.sheet import Choices
-from mvcnn_tf.errors import InputError, import_extra
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.storage import load_model
 

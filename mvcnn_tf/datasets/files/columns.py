@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.datasets.files.sheet import Choices, Column, NotInFile, Row, Several
-from mvcnn_tf.errors import InputError, unknown_name
 
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 

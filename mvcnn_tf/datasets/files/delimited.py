@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.files.sheet import MAX_LINE_CHARACTERS, Row, Sheet, bounded_lines
-from mvcnn_tf.errors import InputError
 
 _DELIMITERS = "\t;,|"  # of two that fit equally, the one that is rarer in prose
 _SAMPLE_LINES = 500

@@ -5,10 +5,10 @@ import logging
 import re
 from pathlib import Path
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.files.formats import is_table
 from mvcnn_tf.datasets.files.sheet import Choices, bounded_lines
 from mvcnn_tf.datasets.files.table import Skipped, Table, read_table, some
-from mvcnn_tf.errors import InputError
 
 logger = logging.getLogger(__name__)
 

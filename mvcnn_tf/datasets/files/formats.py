@@ -5,11 +5,11 @@ import json
 import re
 from pathlib import Path
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.files import records
 from mvcnn_tf.datasets.files.delimited import open_delimited
 from mvcnn_tf.datasets.files.sheet import Choices, Sheet
 from mvcnn_tf.datasets.text_file import detect_encoding, read_lines, reading
-from mvcnn_tf.errors import InputError
 
 _TABLE_SUFFIXES = {
     ".csv",

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.files.columns import Columns, choose_columns, given_texts
 from mvcnn_tf.datasets.files.header import find_start
 from mvcnn_tf.datasets.files.sheet import Choices, Row, Sheet
-from mvcnn_tf.errors import InputError
 
 _SAMPLE_ROWS = 20_000
 _TOP_ROWS = 100

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.datasets.files.sheet import Column, NotInFile, Row, Several, Sheet, bounded_lines
 from mvcnn_tf.datasets.text_file import read_lines
-from mvcnn_tf.errors import InputError, unknown_name
 
 logger = logging.getLogger(__name__)
 

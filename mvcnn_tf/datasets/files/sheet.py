@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.text_file import read_lines
-from mvcnn_tf.errors import InputError
 
 MAX_LINE_CHARACTERS = 16 << 20
 

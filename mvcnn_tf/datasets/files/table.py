@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.files.columns import parts
 from mvcnn_tf.datasets.files.formats import open_sheet
 from mvcnn_tf.datasets.files.layout import Layout, find_layout
 from mvcnn_tf.datasets.files.sheet import Choices, Row, Several
 from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.errors import InputError
 
 logger = logging.getLogger(__name__)
 

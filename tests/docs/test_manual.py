@@ -16,7 +16,7 @@ import zoo
 from mvcnn_cli.main import main
 from zoo import registry
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^(<!-- needs: .*? -->\n)?```(python|sh)\n(.*?)^```$", re.M | re.S)
 

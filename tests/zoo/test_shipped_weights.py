@@ -4,8 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import zoo
 from mvcnn_tf import InputError, datasets, load_model
+from mvcnn_tf.channels import shared_table
 from mvcnn_tf.evaluation import score_model
-from zoo import shared_table, shipped
+from zoo import shipped
 
 READY = {
     "sst2": ("a warm, clever and moving film", "positive"),

@@ -18,7 +18,7 @@ from tests.toy import LABELS, TEXTS, quick_model
 
 COMMAND = [sys.executable, "-m", "mvcnn_cli"]
 QUICK = ["--model", "nbow", "--set", "learning_rate=0.05", "--set", "min_steps=30"]
-EXAMPLE = Path(__file__).parents[1] / "examples" / "tickets.csv"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "tickets.csv"
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvcnn_tf.atomic import staged
-from mvcnn_tf.channels.channel import SOURCE_OPENERS
+from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import unknown_name
 from mvcnn_tf.channels.source import Source
-from mvcnn_tf.errors import unknown_name
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.text.vocabulary import RESERVED
 
@@ -87,6 +86,3 @@ class ShippedVectors(Source):
         table = self._nothing_known(words)
         table[rows >= 0] = known * SCALE if self._decoder is None else known @ self._decoder
         return table
-
-
-SOURCE_OPENERS["shipped"] = ShippedVectors

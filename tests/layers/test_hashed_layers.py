@@ -12,7 +12,7 @@ from mvcnn_tf.layers.character_ngrams import CharacterNGrams
 from mvcnn_tf.layers.linear_ngrams import LinearNGrams
 from mvcnn_tf.text.spelling import distinct_words, spell
 from tests import equations
-from tests.test_layers import LENGTHS, SEEDS, assert_matches, padded_batch
+from tests.layers.test_layers import LENGTHS, SEEDS, assert_matches, padded_batch
 
 WORDS = st.text("abü很🙂", min_size=1, max_size=7) | st.sampled_from(["long" * 80, *"很好す"])
 TEXTS = st.lists(st.lists(WORDS, max_size=6), min_size=1, max_size=4)

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from mvcnn_tf import load_model
 from tests.toy import LABELS, TEXTS
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 # With no dropout, sharing out each batch changes nothing but rounding.
 TRAINING = """

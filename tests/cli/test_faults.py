@@ -12,7 +12,7 @@ import pytest
 from mvcnn_cli import run_folder
 from mvcnn_cli.main import main
 from mvcnn_tf import atomic, load_model
-from tests.test_cli import COMMAND, EXAMPLE, QUICK
+from tests.cli.test_cli import COMMAND, EXAMPLE, QUICK
 
 
 def train(data, out, *flags):

@@ -13,7 +13,7 @@ import zoo
 from mvcnn_tf import InputError, load_model
 from tests.toy import LABELS, TEXTS, fitted
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from mvcnn_tf import InputError, datasets
 from mvcnn_tf.evaluation.scores import read_rows
 from mvcnn_tf.export.loader import Classifier
 from mvcnn_tf.text import Tokenizer
-from tests.test_tokenizer import PIECES
+from tests.text.test_tokenizer import PIECES
 from tests.toy import AWKWARD, LABELS, TEXTS, scrambled
 
 RUNTIMES = {"onnx": "onnxruntime", "litert": "ai-edge-litert"}

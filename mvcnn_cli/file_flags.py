@@ -1,0 +1,14 @@
+"""The flags that say how to read a user's file. Each is an argument of `datasets.load`."""
+
+import argparse
+
+
+def add_file_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("files", "C is a name, or a position from 1.").add_argument
+    add("--text-column", action="append", metavar="C", help="repeatable; the texts are joined")
+    add("--label-column", metavar="C")
+    add("--weight-column", metavar="C", help="holds a weight for each example")
+    add("--label-separator", metavar="S", help="between the labels of a multi-label text")
+    add("--header", action=argparse.BooleanOptionalAction, help="default: detected")
+    add("--sheet", metavar="C", help="of a workbook; default: the longest")
+    add("--encoding", help="default: detected")
