@@ -10,18 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from mvcnn_runtime.errors import InputError, import_extra
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.files.formats import open_sheet
 from mvcnn_tf.datasets.files.sheet import Choices
 from mvcnn_tf.models.labels import Label
 from mvcnn_tf.models.storage import load_model
+from mvcnn_tf.training.hub_teacher import HubClassifier
 
 logger = logging.getLogger(__name__)
 
-_TRANSFORMER_BATCH = 32
-_TRANSFORMER_TOKENS = 512
 _NESTED = "probabilities."
 
 
@@ -41,7 +39,8 @@ def open_teacher(source: Any, verbose: bool) -> Teacher:
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if str(source).startswith("hf:"):
-            return _transformer(str(source).removeprefix("hf:"), verbose)
+            hub_model = HubClassifier(str(source).removeprefix("hf:"), verbose)
+            return Teacher(hub_model.labels, hub_model.predict, hub_model.multi_label)
         if path.is_file() and path.suffix != ".keras":
             return _probabilities(path)
         source = load_model(path)
@@ -49,36 +48,6 @@ def open_teacher(source: Any, verbose: bool) -> Teacher:
         raise InputError(f"A teacher is a zoo model, a path or hf:REPO, not {source!r:.60}.")
     source._require_labels()
     return Teacher(source.labels, lambda x: source.predict(x, verbose=0), source.multi_label)
-
-
-def _transformer(repo: str, verbose: bool) -> Teacher:
-    torch, transformers = (import_extra(name, "teacher") for name in ("torch", "transformers"))
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(repo, trust_remote_code=False)
-        model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-            repo, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"Could not load hf:{repo}: {error!s:.300}") from error
-    if loading["missing_keys"] or model.config.num_labels < 2:
-        raise InputError(f"hf:{repo} has no trained classification head. Name a fine-tuned model.")
-    multi_label = model.config.problem_type == "multi_label_classification"
-    longest = min(tokenizer.model_max_length, _TRANSFORMER_TOKENS)
-
-    def predict(texts: Sequence[str]) -> np.ndarray:
-        order = np.argsort([len(text) for text in texts])  # so that a batch needs little padding
-        answers = np.zeros((len(texts), model.config.num_labels), np.float32)
-        for start in tqdm(range(0, len(texts), _TRANSFORMER_BATCH), "Teacher", disable=not verbose):
-            rows = order[start : start + _TRANSFORMER_BATCH]
-            cut = {"truncation": True, "max_length": longest}
-            batch = tokenizer([texts[n] for n in rows], padding=True, return_tensors="pt", **cut)
-            with torch.inference_mode():
-                logits = model(**batch).logits.float()
-            answers[rows] = (logits.sigmoid() if multi_label else logits.softmax(1)).numpy()
-        return answers
-
-    labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
-    return Teacher(labels, predict, multi_label)
 
 
 def _probabilities(path: Path) -> Teacher:
