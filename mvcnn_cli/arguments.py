@@ -71,7 +71,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--csv", action="store_true", help="print FILE with columns added")
     predict.add_argument(
-        "--output", "--out", type=Path, metavar="PATH", help="write there; .csv implies --csv"
+        "--output",
+        "--out",
+        type=Path,
+        metavar="PATH",
+        help="write there; .csv and .tsv imply --csv",
     )
     add_file_flags(predict)
 

@@ -1,6 +1,5 @@
 """Runs a command: results on standard output, all else on standard error."""
 
-import atexit
 import contextlib
 import importlib
 import io
@@ -84,8 +83,6 @@ def _start_tensorflow(joins_cluster: bool) -> Any:
         logging.getLogger(name).setLevel(logging.ERROR)
     if not joins_cluster:
         return None
-    # The strategy never closes its thread pool, whose destructor then fails as Python exits.
-    atexit.register(setattr, sys, "unraisablehook", id)
     print("Waiting for the other workers in TF_CONFIG.", file=sys.stderr)
     try:
         return tf.distribute.MultiWorkerMirroredStrategy()

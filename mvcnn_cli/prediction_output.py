@@ -25,6 +25,9 @@ def answers(
         {"label": labels[column] if chance >= least else None, "probability": round(chance, 6)}
         for column, chance in tops
     ]
+    if threshold is not None:
+        for row, column in zip(rows, probabilities.argmax(1).tolist(), strict=True):
+            row["best_label"] = labels[column]
     if model.multi_label:
         for row, chosen in zip(rows, model._decide(probabilities, threshold), strict=True):
             row["labels"] = chosen
@@ -46,11 +49,16 @@ class AddedColumns:
     """`layout` is None for one text a line. Only cells from a CSV file are written unguarded."""
 
     def __init__(
-        self, results: TextIO, layout: Layout | None, example: Answer, separator: str
+        self,
+        results: TextIO,
+        layout: Layout | None,
+        example: Answer,
+        separator: str,
+        suffix: str,
     ) -> None:
         self._separator = separator
         self._as_they_were = layout is not None and layout.sheet.is_delimited
-        self._writer = csv.writer(results, delimiter=layout.sheet.delimiter if layout else ",")
+        self._writer = csv.writer(results, delimiter=_delimiter(layout, suffix))
         self._width = max(len(row.cells) for row in layout.sheet.rows()) if layout else 1
         header: list[str] | None = ["text"]
         if layout is not None:
@@ -78,7 +86,17 @@ class AddedColumns:
             cells["labels"] = self._separator.join(map(str, row["labels"]))
         for rank, entry in enumerate(row.get("top", ())[1:], 2):
             cells |= {f"{name}_{rank}": value for name, value in entry.items()}
+        if "best_label" in row:
+            cells["best_label"] = row["best_label"]
         return cells
+
+
+def _delimiter(layout: Layout | None, suffix: str) -> str:
+    """The input's own, unless the output file's `suffix` promises another."""
+    own = layout.sheet.delimiter if layout else ","
+    if suffix == ".tsv":
+        return "\t"
+    return "," if suffix == ".csv" and own == "\t" else own
 
 
 def _guarded(value: Any) -> str:

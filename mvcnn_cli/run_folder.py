@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,25 +10,15 @@ from typing import Any
 
 import filelock
 
-from mvcnn_runtime.atomic import STAGING_PREFIX, staged, tidied_by
+from mvcnn_cli import run_files
+from mvcnn_cli.run_files import CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE, SERVING_FOLDER
+from mvcnn_runtime.atomic import clear_leftovers, staged, tidied_by
 from mvcnn_tf import InputError, TextClassifier
+from mvcnn_tf.export.saved_model import next_version
 from mvcnn_tf.models.storage import MODEL_FILE
 from mvcnn_tf.training import distribution
 
-CHECKPOINT_FILE = "checkpoint.npz"
-METRICS_FILE = "metrics.json"
-_REPORT_FILE = "report.html"
-_SERVING_FOLDER = "serving"
-_LOCK_FILE = ".lock"
-
-
-def holds_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (MODEL_FILE, METRICS_FILE, _SERVING_FOLDER))
-
-
-def check_free(folder: Path) -> None:
-    if holds_run(folder):
-        raise InputError(f"{folder} already holds a run. Choose another --out, or --overwrite it.")
+_LOCK_FILE = ".mvcnn-lock"
 
 
 def writes_here() -> bool:
@@ -69,9 +60,8 @@ def _locked(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
     with tidied_by(release):
-        for leftover in folder.glob(f"{STAGING_PREFIX}*"):  # of a run that was killed
-            if not any(leftover.glob("*.previous")):
-                shutil.rmtree(leftover)
+        clear_leftovers(folder, lambda name: name in (*run_files.FILES, SERVING_FOLDER))
+        clear_leftovers(folder / SERVING_FOLDER, str.isdecimal)
         yield
 
 
@@ -84,16 +74,28 @@ def write_run(
     """
     with contextlib.ExitStack() as outputs:
 
-        def draft(name: str) -> Path:
-            return outputs.enter_context(staged(folder / name))
+        def draft(path: Path) -> Path:
+            return outputs.enter_context(staged(path, follow_link=False))
 
         # The last to be put in place, so it marks a finished run.
-        draft(METRICS_FILE).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
-        model.save(draft(MODEL_FILE))
+        metrics = draft(folder / METRICS_FILE)
+        model.save(draft(folder / MODEL_FILE))
         if report is not None:
-            draft(_REPORT_FILE).write_text(report, "utf-8", errors="replace")
-            model.export(draft(_SERVING_FOLDER) / "1")
+            draft(folder / REPORT_FILE).write_text(report, "utf-8", errors="replace")
+            export, *copies = map(draft, _versions_to_write(folder))
+            model.export(export)
+            for copy in copies:
+                shutil.copytree(export, copy)
+            record = {**record, "export_fingerprint": run_files.export_fingerprint(export)}
+        metrics.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+
+def _versions_to_write(folder: Path) -> list[Path]:
+    """A new number, since TF Serving reloads on no other, and 1 unless that is someone else's."""
+    first, newest = folder / SERVING_FOLDER / "1", next_version(folder / SERVING_FOLDER)
+    may_write_first = not os.path.lexists(first) or run_files.is_own_export(first, folder)
+    return [newest, first] if may_write_first and first != newest else [newest]
 
 
 def read_record(run: str | Path) -> dict[str, Any]:

@@ -12,30 +12,16 @@ from typing import Any, TextIO
 import keras
 import tensorflow as tf
 
-from mvcnn_cli import run_folder
+from mvcnn_cli import run_files, run_folder
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
+from mvcnn_runtime.atomic import staged
 from mvcnn_tf import InputError, TextClassifier
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.evaluation.report import Report
 from mvcnn_tf.models.storage import MODEL_FILE
 
 _WORK_FOR_EACH_SECOND_OF_SAVING = 30
-
-
-def check_folder(arguments: Namespace) -> None:
-    """Before any reading: whether this run may write to --out."""
-    checkpoint = arguments.out / run_folder.CHECKPOINT_FILE
-    if arguments.resume or not run_folder.writes_here():
-        return
-    if arguments.overwrite:
-        checkpoint.unlink(missing_ok=True)
-    elif checkpoint.exists():
-        raise InputError(
-            f"{arguments.out} holds an unfinished run. --resume it, or --overwrite it."
-        )
-    else:
-        run_folder.check_free(arguments.out)
 
 
 def fingerprint(*parts: Any) -> str:
@@ -49,8 +35,8 @@ def fingerprint(*parts: Any) -> str:
 
 def is_finished(arguments: Namespace, data: str) -> bool:
     """Whether --resume has nothing left to do."""
-    record = run_folder.read_record(arguments.out)
-    if not record or arguments.overwrite or (arguments.out / run_folder.CHECKPOINT_FILE).exists():
+    record = run_files.own_record(arguments.out)
+    if not record or arguments.overwrite or (arguments.out / run_files.CHECKPOINT_FILE).exists():
         return False
     if record.get("data_fingerprint") != data:
         raise InputError(
@@ -62,13 +48,21 @@ def is_finished(arguments: Namespace, data: str) -> bool:
 
 
 def fit_options(arguments: Namespace) -> dict[str, Any]:
-    replaces_a_run = (arguments.out / run_folder.METRICS_FILE).exists()
+    """To be called just before training, since it discards a checkpoint that is not resumed."""
+    checkpoint, model_file = arguments.out / run_files.CHECKPOINT_FILE, arguments.out / MODEL_FILE
+    callbacks = []
+    if run_folder.writes_here():
+        if not (arguments.resume and run_files.is_own(checkpoint)):
+            checkpoint.unlink(missing_ok=True)
+        # Any other model stays until the new run is whole.
+        if not model_file.exists() or run_files.is_provisional(model_file):
+            callbacks.append(_SaveBestSoFar(model_file))
     return {
         "epochs": arguments.epochs,
         "keep_best": True,
         "verbose": 1 if sys.stderr.isatty() else 2,
-        "checkpoint": arguments.out / run_folder.CHECKPOINT_FILE,
-        "callbacks": [] if replaces_a_run else [_SaveBestSoFar(arguments.out / MODEL_FILE)],
+        "checkpoint": checkpoint,
+        "callbacks": callbacks,
     }
 
 
@@ -123,7 +117,9 @@ class _SaveBestSoFar(keras.callbacks.Callback):
         loss, started = (logs or {}).get("val_loss", -epoch), time.monotonic()
         is_last = epoch + 1 == self.params["epochs"]
         if loss < self._least_loss and started >= self._next_save and not is_last:
-            self.model.save(self.path)
+            with staged(self.path, follow_link=False) as draft:
+                self.model.save(draft)
+                run_files.mark_provisional(draft)
             self._least_loss = loss
             self._next_save = (
                 started + (time.monotonic() - started) * _WORK_FOR_EACH_SECOND_OF_SAVING

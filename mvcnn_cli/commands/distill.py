@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import TextIO
 
-from mvcnn_cli import inputs, run_folder, training_run
+from mvcnn_cli import inputs, output_checks, run_folder, training_run
 from mvcnn_cli.reading import Reader
 from mvcnn_tf import datasets
 from mvcnn_tf.datasets.split import split_validation
@@ -12,7 +12,8 @@ from mvcnn_tf.evaluation.report import make_report
 
 def run(arguments: Namespace, results: TextIO) -> None:
     with run_folder.claimed(arguments.out):
-        training_run.check_folder(arguments)
+        if run_folder.writes_here():
+            output_checks.check_run_folder(arguments)
         _distill(arguments, results)
 
 

@@ -1,12 +1,14 @@
 """`mvcnn explain`."""
 
 import dataclasses
+import io
 import json
 import sys
 from argparse import Namespace
-from typing import TextIO
+from typing import TextIO, cast
 
 from mvcnn_cli import inputs
+from mvcnn_cli.piped_lines import decoded
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import console, print_table
 
@@ -26,7 +28,8 @@ def run(arguments: Namespace, results: TextIO) -> None:
 
     text = arguments.text
     if text is None:
-        text = sys.stdin.buffer.read().decode(errors="replace").rstrip("\r\n")
+        stream = cast(io.BufferedReader, sys.stdin.buffer)
+        text = "".join(decoded(stream, arguments.encoding)).rstrip("\r\n")
     why = model.explain(text, arguments.label)
     if arguments.json:
         print(json.dumps(dataclasses.asdict(why)), file=results)

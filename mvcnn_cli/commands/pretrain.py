@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any, TextIO
 
-from mvcnn_cli import inputs, run_folder
+from mvcnn_cli import inputs, output_checks, run_files, run_folder
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
 from mvcnn_tf import datasets
@@ -11,14 +11,18 @@ from mvcnn_tf import datasets
 
 def run(arguments: Namespace, results: TextIO) -> None:
     with run_folder.claimed(arguments.out):
+        if run_folder.writes_here():
+            output_checks.check_run_folder(arguments)
         _pretrain(arguments, results)
 
 
 def _pretrain(arguments: Namespace, results: TextIO) -> None:
-    checkpoint = arguments.out / run_folder.CHECKPOINT_FILE
+    checkpoint = arguments.out / run_files.CHECKPOINT_FILE
     if run_folder.as_the_chief_finds(lambda: _is_finished(arguments)):
         return
     model, reader = inputs.build_model(arguments), Reader(arguments)
+    if run_folder.writes_here() and not run_files.is_own(checkpoint):
+        checkpoint.unlink(missing_ok=True)  # --overwrite has allowed it
     metrics = model.pretrain(
         _corpus(arguments.corpus, "train", reader),
         epochs=arguments.epochs,
@@ -37,13 +41,14 @@ def _pretrain(arguments: Namespace, results: TextIO) -> None:
 
 def _is_finished(arguments: Namespace) -> bool:
     # With a checkpoint beside it, a run was killed while it wrote its outputs or replaced old ones.
-    if (arguments.out / run_folder.CHECKPOINT_FILE).exists():
+    if run_files.is_own(arguments.out / run_files.CHECKPOINT_FILE):
         return False
-    if arguments.resume and run_folder.holds_run(arguments.out):
+    record = run_files.own_record(arguments.out)
+    if arguments.resume and "pretraining" in record:
         print(f"{arguments.out} is already finished.")
         return True
-    if not arguments.overwrite:
-        run_folder.check_free(arguments.out)
+    if record and not arguments.overwrite:
+        raise output_checks.already_holds_a_run(arguments.out)
     return False
 
 

@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from gensim.models import KeyedVectors
@@ -14,38 +13,8 @@ from mvcnn_cli import inputs
 from mvcnn_cli.arguments import make_parser
 from mvcnn_cli.main import main
 from mvcnn_tf import load_model
+from tests.cli.commands import COMMAND, EXAMPLE, QUICK
 from tests.toy import LABELS, TEXTS, quick_model
-
-COMMAND = [sys.executable, "-m", "mvcnn_cli"]
-QUICK = ["--model", "nbow", "--set", "learning_rate=0.05", "--set", "min_steps=30"]
-EXAMPLE = Path(__file__).parents[2] / "examples" / "tickets.csv"
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    path = tmp_path_factory.mktemp("data") / "toy.csv"
-    rows = "".join(f'{n},"{t}",{y}\n' for n, (t, y) in enumerate(zip(TEXTS, LABELS, strict=True)))
-    path.write_text(f"id,words,verdict\n{rows}")
-    return path
-
-
-@pytest.fixture(scope="module")
-def run(data, tmp_path_factory):
-    out = tmp_path_factory.mktemp("runs") / "toy"
-    columns = ["--text-column", "words", "--label-column", "verdict"]
-    assert main(["train", str(data), "--test", str(data), "--out", str(out), *columns, *QUICK]) == 0
-    return out
-
-
-@pytest.fixture
-def mvcnn(capsys):
-    def call(*arguments, status=0):
-        actual = main([str(argument) for argument in arguments])
-        output = capsys.readouterr()
-        assert actual == status, output.err
-        return output.err if status else output.out
-
-    return call
 
 
 def labels(output):
@@ -117,8 +86,8 @@ def test_predict_adds_columns_and_writes_no_formula(mvcnn, tmp_path):
     rows = [["id", "Text"], ["007", " a good\nfilm "], ["=SUM(A1)", ""], ["1.50", "a bad film"]]
     with (tmp_path / "in.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=";").writerows(rows)
-    mvcnn("predict", tmp_path, tmp_path / "in.csv", "--output", tmp_path / "in.csv")
-    with (tmp_path / "in.csv").open(newline="") as file:
+    mvcnn("predict", tmp_path, tmp_path / "in.csv", "--output", tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(newline="") as file:
         written = list(csv.reader(file, delimiter=";"))
     assert [row[:2] for row in written] == rows
     assert [written[n][2] for n in (0, 1, 3)] == ["predicted_label", "'=1+1", "-1"]

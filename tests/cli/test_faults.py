@@ -11,16 +11,12 @@ import pytest
 
 from mvcnn_cli import run_folder
 from mvcnn_cli.main import main
-from mvcnn_tf import atomic, load_model
-from tests.cli.test_cli import COMMAND, EXAMPLE, QUICK
+from mvcnn_tf import load_model
+from tests.cli.commands import COMMAND, EXAMPLE, QUICK, contents
 
 
 def train(data, out, *flags):
     return [str(part) for part in ("train", data, "--out", out, *QUICK, *flags)]
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -80,24 +76,7 @@ def test_no_library_can_swallow_a_stop_and_it_leaves_nothing_half_written(tmp_pa
     assert ended.returncode == 130
     assert b"interrupted. Add --resume" in ended.stderr
     assert [path.name for path in out.iterdir()] == ["model.keras"]
-
-
-def test_a_stop_between_the_two_renames_puts_the_old_folder_back(tmp_path, monkeypatch):
-    target = tmp_path / "export"
-    target.mkdir()
-    (target / "old").write_text("kept")
-    before = contents(tmp_path)
-
-    def stop(*_):
-        assert not target.exists()
-        atomic.tidy_all()
-        assert contents(tmp_path) == before
-        assert list(tmp_path.iterdir()) == [target]
-
-    monkeypatch.setattr(type(target), "replace", stop)
-    with atomic.staged(target) as draft:
-        draft.mkdir()
-    assert contents(tmp_path) == before
+    assert main(train(EXAMPLE, out, "--epochs", 2, "--resume")) == 0
 
 
 def test_a_folder_in_use_is_refused_before_training(tmp_path, capsys):

@@ -1,0 +1,64 @@
+"""The texts that `predict` answers, in batches, from a table, a file of lines or a pipe."""
+
+import io
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import cast
+
+from mvcnn_cli.piped_lines import lines_as_they_come
+from mvcnn_cli.reading import Reader
+from mvcnn_tf.datasets.files.layout import Layout
+from mvcnn_tf.datasets.files.records import FASTTEXT_LABEL
+from mvcnn_tf.datasets.files.sheet import bounded_lines
+
+_TEXTS_AT_ONCE = 4096
+_CHARACTERS_AT_ONCE = 16 << 20
+
+Input = tuple[list[str], str]  # its cells, and its text
+
+
+def open_inputs(
+    arguments: Namespace, reader: Reader, whole_lines: bool
+) -> tuple[Layout | None, Iterator[list[Input]]]:
+    """The layout is None for one text a line. `whole_lines` is for writing the lines back."""
+    if arguments.file in (None, "-"):
+        stream = cast(io.BufferedReader, sys.stdin.buffer)
+        return None, _from_pipe(stream, arguments.encoding, whole_lines)
+    path = Path(arguments.file)
+    if path.is_fifo() or path.is_char_device():
+        return None, _from_named_pipe(path, arguments.encoding, whole_lines)
+    if reader.is_table(arguments.file):
+        layout, rows = reader.table(arguments.file)
+        return layout, _batched((row.cells, text) for row, text in rows)
+    lines = bounded_lines(path, arguments.encoding)
+    return None, _batched(_as_input(line.rstrip("\r\n")) for line in lines)
+
+
+def _as_input(line: str) -> Input:
+    return [line], FASTTEXT_LABEL.sub("", line)
+
+
+def _batched(inputs: Iterable[Input]) -> Iterator[list[Input]]:
+    batch, characters = [], 0
+    for cells, text in inputs:
+        batch.append((cells, text))
+        characters += len(text)
+        if len(batch) == _TEXTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def _from_pipe(
+    stream: io.BufferedReader, encoding: str | None, whole_lines: bool
+) -> Iterator[list[Input]]:
+    for lines in lines_as_they_come(stream, encoding, whole_lines):
+        yield [_as_input(line) for line in lines]
+
+
+def _from_named_pipe(path: Path, encoding: str | None, whole_lines: bool) -> Iterator[list[Input]]:
+    with path.open("rb") as stream:
+        yield from _from_pipe(stream, encoding, whole_lines)
