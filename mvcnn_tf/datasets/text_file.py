@@ -14,18 +14,11 @@ from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_ENCODINGS = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "gb18030",
-    "cp932",
-]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_CODE_PAGES = [*(f"cp{n}" for n in range(1250, 1258)), "cp874", "cp932", "cp949", "gb18030", "big5"]
+_LEAST_CONFIDENCE = 0.1
 _SAMPLE_BYTES = 8 << 20
+_BLOCK_BYTES = 1 << 10
 _GZIP_MAGIC = b"\x1f\x8b"
 
 Bytes = io.BufferedReader | gzip.GzipFile
@@ -54,22 +47,75 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = -1) -> It
             yield from iter(lambda: file.readline(longest), "")
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 30, 0) : error.end + 10]
+        raise InputError(
+            f"{path} is not {encoding} text: it has the byte 0x{error.object[error.start]:02x} in "
+            f"{repr(near)[1:]}. Correct that, or pass --encoding."
+        ) from None
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding} text ({error}). Pass --encoding.") from None
 
 
 def detect_encoding(path: Path, notice: bool = True) -> str:
-    with reading(path) as file:
-        sample = file.read(_SAMPLE_BYTES)
-    if not sample:
-        return "utf-8"
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise InputError(f"{path} is not a text file. Save it as plain text or CSV.")
-    if found["encoding"] == "ascii":
-        return "utf-8"  # the sample is only the start of the file
-    if notice and not found["encoding"].lower().startswith("utf"):
-        logger.warning(
-            "%s: read as %s. If that is wrong, pass --encoding.", path, found["encoding"]
+    sample = _sample(path)
+    encoding, confidence = _detected(sample)
+    if encoding is None:
+        raise InputError(
+            f"{path} is not a text file. Save it as plain text or CSV. If it is UTF-16 without a "
+            "byte-order mark, pass --encoding utf-16-le."
         )
-    return found["encoding"]
+    if encoding.lower().startswith("utf"):
+        return encoding
+    if sample.isascii():
+        return "utf-8"
+    if _is_mostly_utf8(sample):
+        raise InputError(
+            f"{path} is UTF-8 in part, but has bytes that are not. Pass --encoding utf-8 to see "
+            "where, or --encoding with its code page."
+        )
+    if confidence < _LEAST_CONFIDENCE:
+        raise InputError(
+            f"{path} is not UTF-8, and its encoding is in doubt. Pass --encoding, such as "
+            "--encoding cp1252, or save it as UTF-8."
+        )
+    if notice:
+        logger.warning("%s: read as %s. If that is wrong, pass --encoding.", path, encoding)
+    return encoding
+
+
+def is_unicode(path: Path) -> bool:
+    """Whether it is UTF-8 or UTF-16, if only with stray bytes."""
+    sample = _sample(path)
+    found = _detected(sample)[0] or ""
+    return sample.isascii() or found.lower().startswith("utf") or _is_mostly_utf8(sample)
+
+
+def _sample(path: Path) -> bytes:
+    """From just before the first byte that is not ASCII, since chardet weighs only the start."""
+    with reading(path) as file:
+        previous = file.read(_BLOCK_BYTES)
+        block = b""
+        while previous.isascii() and (block := file.read(_BLOCK_BYTES)).isascii():
+            if not block:
+                file.seek(0)
+                return file.read(_SAMPLE_BYTES)
+            previous = block
+        return previous + block + file.read(_SAMPLE_BYTES)
+
+
+def _detected(sample: bytes) -> tuple[str | None, float]:
+    found = chardet.detect(
+        sample,
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        no_match_encoding=None,
+    )
+    return found["encoding"], found["confidence"]
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """German or English UTF-8 with a stray byte is Windows-1252 to chardet, at up to 0.4."""
+    valid = sample.decode(errors="ignore")
+    beyond_ascii = len(valid) - len(valid.encode("ascii", errors="ignore"))
+    return beyond_ascii >= len(sample) - len(valid.encode()) > 0

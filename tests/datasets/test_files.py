@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import json
 
 import pandas as pd
@@ -11,6 +10,7 @@ import pytest
 from mvcnn_tf import InputError, datasets
 from mvcnn_tf.datasets.files import sheet
 from mvcnn_tf.evaluation.scores import read_rows
+from tests.datasets.saving import binary, delimited, examples, write_tree
 
 ODD = [
     ("Le café était très réussi, “déjà” vu à Paris", "good"),
@@ -25,33 +25,11 @@ FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
 
 
 def table(rows=ROWS, header=("text", "label"), **dialect):
-    out = io.StringIO()
-    csv.writer(out, **{"lineterminator": "\n", **dialect}).writerows(
-        [*[header][: bool(header)], *rows]
-    )
-    return out.getvalue()
+    return delimited(rows, header, **dialect)
 
 
 CLEAN = table()
 FLIPPED = [(label, text) for text, label in ROWS]
-
-
-def examples(data):
-    return list(zip(*read_rows(data), strict=True))
-
-
-@pytest.fixture
-def load(tmp_path):
-    def write_and_load(content, name="data", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return datasets.load(tmp_path / name, **options)
-
-    return write_and_load
-
-
-def binary(write):
-    write(buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 SAME = {
@@ -234,13 +212,6 @@ def test_a_long_text_is_read_whole_up_to_the_limit(load, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_LINE_CHARACTERS", 1000)
     with pytest.raises(InputError, match="line 2: longer than the limit"):
         load(content)
-
-
-def write_tree(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(content, "utf-8")
-    return root
 
 
 STRAYS = {"README.md": "about", ".DS_Store": "\0", "data.README.1.0.txt": "about"}
