@@ -58,7 +58,7 @@ setup(
         "ml_dtypes",
         "numpy",
         "platformdirs",
-        "pyarrow",
+        "pyarrow>=20",
         "python-calamine",
         "rich",
         "scikit-learn>=1.6",

@@ -1,6 +1,7 @@
 """Turns DATA and the flags about files into examples or texts."""
 
 import dataclasses
+import itertools
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,14 +12,17 @@ import tensorflow as tf
 from mvcnn_cli import run_folder
 from mvcnn_tf import InputError, datasets
 from mvcnn_tf.datasets.files import formats
+from mvcnn_tf.datasets.files.delimited import as_delimiter
+from mvcnn_tf.datasets.files.listing import files_under
 from mvcnn_tf.datasets.files.review import Reading
 from mvcnn_tf.datasets.files.sheet import Choices, NotInFile, bounded_lines
 from mvcnn_tf.datasets.files.unlabelled import read_texts
-from mvcnn_tf.datasets.text_file import detect_encoding
+from mvcnn_tf.datasets.text_file import is_unicode, read_lines
 
 Result = TypeVar("Result")
 
 _FLAGS = [field.name for field in dataclasses.fields(Choices)]
+_LINES_LOOKED_AT = 20
 
 
 class Reader:
@@ -36,7 +40,7 @@ class Reader:
             source, lambda c: datasets.load(source, labels=labels, **own, **vars(c))
         )
         given = {name: value for name, value in self._given.items() if value is not None}
-        self.remembered = {**self.remembered, **given, **_chosen(data.reading), "fold": own["fold"]}
+        self.remembered = self.remembered | _chosen(data.reading, given) | {"fold": own["fold"]}
         self.remembered.pop("weight_column", None)  # a file to be scored need not have one
         return data
 
@@ -50,7 +54,8 @@ class Reader:
             unweighted = dataclasses.replace(choices, weight_column=None)
             return datasets.load(source, **own, **vars(unweighted))
 
-        data = self._attempt(source, load)
+        # In a small file, columns of marks may vary too little to be recognised again.
+        data = self._attempt(source, load, self.remembered.get("mark_columns"))
         if data.validation is None and data.test is None:
             return data.train
         if getattr(data, split) is None:
@@ -59,44 +64,63 @@ class Reader:
 
     def is_table(self, source: str) -> bool:
         """Whether a file of unlabelled text has columns, and not one text a line."""
-        return bool(self._given["text_column"] or self._given["header"]) or formats.is_table(
-            Path(source)
-        )
+        implied = any(self._given[name] for name in ("text_column", "header", "delimiter"))
+        return implied or formats.is_table(Path(source))
 
     def table(self, source: str) -> Any:
         return self._attempt(source, lambda choices: read_texts(Path(source), choices))
 
     def texts(self, source: str) -> Any:
         """Of a data set's training split, a folder of examples, a table or a file of lines."""
-        if source in datasets.NAMES or Path(source).is_dir():
+        path = Path(source)
+        if source in datasets.NAMES or (path.is_dir() and not formats.is_in_parts(path)):
             return self.load(source).train
-        if self.is_table(source):
+        if path.is_dir() or self.is_table(source):
             return [text for _, text in self.table(source)[1] if text]
-        return list(
-            filter(None, map(str.strip, bounded_lines(Path(source), self._given["encoding"])))
-        )
+        return list(filter(None, map(str.strip, bounded_lines(path, self.encoding(source)))))
 
-    def _attempt(self, source: str, read: Callable[[Choices], Result]) -> Result:
-        recalled = {name: self.remembered.get(name) for name in _FLAGS if self._given[name] is None}
+    def encoding(self, source: str) -> str | None:
+        """The one that was given or is remembered, or None to have it detected."""
+        given, recalled = self._given["encoding"], self.remembered.get("encoding")
         # Unicode shows itself, and an older encoding would turn it into nonsense in silence.
-        if recalled.get("encoding") and _is_unicode(Path(source)):
-            recalled["encoding"] = None
+        if given or not recalled or all(map(is_unicode, _files(source))):
+            return given
+        return recalled
+
+    def _attempt(
+        self, source: str, read: Callable[[Choices], Result], marks: list[str] | None = None
+    ) -> Result:
+        remembered: dict[str, Any] = self.remembered | {"encoding": self.encoding(source)}
+        remembered["label_column"] = remembered.get("label_column") or marks
+        recalled = {name: remembered.get(name) for name in _FLAGS if self._given[name] is None}
+        if recalled.get("delimiter") and not _holds(source, str(recalled["delimiter"])):
+            recalled["delimiter"] = None
         if any(recalled.values()):
             try:
                 return read(Choices(**self._given | recalled))
             except NotInFile:  # another kind of file
-                recalled |= {name: None for name in recalled if name != "label_separator"}
+                recalled |= dict.fromkeys(recalled.keys() - {"label_separator"})
         return read(Choices(**self._given | recalled))
 
 
-def _chosen(reading: Reading | None) -> dict[str, Any]:
+def _chosen(reading: Reading | None, given: dict[str, Any]) -> dict[str, Any]:
     if reading is None or not reading.header:
-        return {}
-    return {"text_column": reading.text_columns, "label_column": reading.label_column}
+        return given
+    chosen = given | {"text_column": reading.text_columns}
+    if not reading.mark_columns:
+        return chosen | {"label_column": reading.label_column}
+    # Further training finds them afresh, as a newer file may have more labels.
+    return {"label_column": None, "mark_columns": reading.mark_columns} | chosen
 
 
-def _is_unicode(path: Path) -> bool:
-    try:
-        return detect_encoding(path, notice=False).lower().startswith("utf")
-    except InputError:  # not a text file
-        return False
+def _files(source: str) -> list[Path]:
+    path = Path(source).expanduser()
+    return files_under(path) if path.is_dir() else [path] if path.is_file() else []
+
+
+def _holds(source: str, delimiter: str) -> bool:
+    """Whether most of the first lines do. Latin-1 finds an ASCII character in any encoding."""
+    files = _files(source)[:1]
+    lines = (line for file in files for line in read_lines(file, "latin-1", 1 << 16))
+    top = list(itertools.islice(filter(str.strip, lines), _LINES_LOOKED_AT))
+    return 2 * sum(as_delimiter(delimiter) in line for line in top) > len(top)

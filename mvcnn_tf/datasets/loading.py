@@ -11,7 +11,7 @@ import tensorflow as tf
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.folders import read_splits
-from mvcnn_tf.datasets.files.review import Reading, review, tidy_labels
+from mvcnn_tf.datasets.files.review import Reading, review, split_labels, tidy_labels
 from mvcnn_tf.datasets.files.sheet import Choices, Column
 from mvcnn_tf.datasets.files.table import Table
 
@@ -38,12 +38,13 @@ def load(
     sentences_only: bool = False,
     fold: int | None = None,
     text_column: Column | Sequence[Column] | None = None,
-    label_column: Column | None = None,
+    label_column: Column | Sequence[Column] | None = None,
     weight_column: Column | None = None,
     label_separator: str | None = None,
     header: bool | None = None,
     sheet: Column | None = None,
     encoding: str | None = None,
+    delimiter: str | None = None,
     labels: Sequence[Any] = (),
 ) -> Splits:
     """A benchmark by name, or your own file or folder. What is not given is found from the file.
@@ -53,12 +54,13 @@ def load(
         sentences_only: For SST, train on whole sentences and not on every labelled phrase.
         fold: For Subj, which of the 10 folds is the test set; 0 by default.
         text_column: A name, or a position counted from 1. The texts of several are joined.
-        label_column: A name, or a position counted from 1.
-        weight_column: The same, for sample weights.
+        label_column: The same. Several columns each mark their own label with 0 or 1.
+        weight_column: A name or a position, for sample weights.
         label_separator: What stands between a text's labels, for multi-label data.
         header: Whether the table's first row names its columns.
         sheet: A workbook's sheet, by name or position.
         encoding: Of a text file.
+        delimiter: What divides the columns of a CSV file: one character, or "tab".
         labels: A model's labels. One in the file that differs only in case takes that spelling.
     """
     if sentences_only and source not in ("sst2", "sst5"):
@@ -74,7 +76,9 @@ def load(
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)
     columns = (text_column, label_column, weight_column)
-    tables = read_splits(path, Choices(*columns, label_separator, header, sheet, encoding))
+    choices = Choices(*columns, label_separator, header, sheet, encoding, delimiter)
+    tables = read_splits(path, choices)
+    split_labels(tables.values(), label_separator, path)
     tidy_labels(tables.values(), labels)
     multi_label = any(table.multi_label for table in tables.values())
     readings = {split: review(table, path) for split, table in tables.items()}

@@ -1,8 +1,8 @@
 """CSV and TSV."""
 
-import csv
-import functools
+import importlib.util
 import itertools
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -10,20 +10,41 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.sheet import MAX_LINE_CHARACTERS, Row, Sheet, bounded_lines
+from mvcnn_tf.datasets.files.columns import TEXT_NAMES
+from mvcnn_tf.datasets.files.profiles import TOO_FEW_ROWS_TO_REPEAT
+from mvcnn_tf.datasets.files.sheet import MAX_LINE_CHARACTERS, Choices, Row, Sheet, bounded_lines
+
+logger = logging.getLogger(__name__)
 
 _DELIMITERS = "\t;,|"  # of two that fit equally, the one that is rarer in prose
 _SAMPLE_LINES = 500
+_TOP_ROWS = 20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_ENTITY = re.compile(r"&(amp|lt|gt|quot|nbsp|#\w+);")
 
 Lines = Callable[[], Iterator[str]]
 
 
-def open_delimited(path: Path, encoding: str) -> Sheet:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+def _own_csv_module() -> Any:
+    """A second instance of the parser, as `csv`'s limit on a cell holds for the whole process."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_LINE_CHARACTERS)
+    return module
+
+
+csv = _own_csv_module()
+
+
+def open_delimited(path: Path, encoding: str, choices: Choices) -> Sheet:
     sample = list(itertools.islice(bounded_lines(path, encoding), _SAMPLE_LINES))
     hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
-    delimiter = hint[1] if hint else max(_DELIMITERS, key=functools.partial(_fit, sample))
+    if choices.delimiter is not None:
+        delimiter = as_delimiter(choices.delimiter)
+    else:
+        delimiter = hint[1] if hint else _find_delimiter(path, sample)
 
     def lines() -> Iterator[str]:
         return itertools.islice(bounded_lines(path, encoding), bool(hint), None)
@@ -32,19 +53,59 @@ def open_delimited(path: Path, encoding: str) -> Sheet:
     return Sheet(path, lambda: _rows(path, lines(), dialect, bool(hint)), None, delimiter, True)
 
 
-def _fit(sample: list[str], delimiter: str) -> tuple[float, float]:
-    """The share of rows that `delimiter` splits at all, then the share that it splits alike."""
-    quoting: Any = csv.QUOTE_MINIMAL
-    if delimiter == "\t" and all("\t" in line for line in filter(str.strip, sample)):
-        quoting = csv.QUOTE_NONE
-    widths = Counter(
-        map(len, filter(any, csv.reader(sample, delimiter=delimiter, quoting=quoting)))
+def as_delimiter(typed: str) -> str:
+    delimiter = "\t" if typed.lower() in ("tab", "\\t") else typed
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise InputError(f"--delimiter takes one character, such as ';', or 'tab'. Got {typed!r}.")
+    return delimiter
+
+
+def _find_delimiter(path: Path, sample: list[str]) -> str:
+    sample = [_ENTITY.sub("&", line) for line in sample if line.strip()]
+    fits = {delimiter: _fit(sample, delimiter) for delimiter in _DELIMITERS}
+    best, second, *_ = sorted(fits, key=fits.__getitem__, reverse=True)
+    if fits[best] == fits[second]:
+        logger.warning(
+            "%s: both %r and %r could divide its columns. Took the first; --delimiter picks.",
+            *(path, best, second),
+        )
+    return best
+
+
+def _fit(sample: list[str], delimiter: str) -> tuple[float, ...]:
+    """The evidence for `delimiter`, the strongest first."""
+    unquoted = delimiter == "\t" and all("\t" in line for line in sample)
+    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
+    rows = list(filter(any, csv.reader(sample, delimiter=delimiter, quoting=quoting)))
+    split = [row for row in rows if len(row) > 1]
+    is_split = bool(split) and 2 * len(split) >= len(rows)
+    width = Counter(map(len, split)).most_common(1)[0][0] if is_split else 1
+    regular = [row for row in rows if len(row) == width]
+    names_a_text = any(
+        c.strip().casefold() in TEXT_NAMES for row in regular[:_TOP_ROWS] for c in row
     )
-    split = [count for width, count in widths.items() if width > 1]
-    if not split or 2 * sum(split) < widths.total():
-        return 0, delimiter == ","  # one column
+    cuts_prose = 2 * sum(map(_looks_cut, regular)) > len(regular)
+    labels = max(map(_likeness_to_labels, zip(*regular, strict=True)), default=0)
+    if not is_split:  # One column, in which only a comma would have been quoted.
+        return (names_a_text, 0, True) if delimiter == "," else (False,)
+    if cuts_prose and not (labels or names_a_text) and len(rows) > TOO_FEW_ROWS_TO_REPEAT:
+        return (False, 0, delimiter == ",")
     # Rounded, so that a title or a few short rows do not decide.
-    return round(5 * sum(split) / widths.total()), round(5 * max(split) / widths.total())
+    shares = round(5 * len(split) / len(rows)), round(5 * len(regular) / len(rows))
+    divides_the_first = len(rows[0]) == width and not _looks_cut(rows[0])
+    return names_a_text, *shares, not cuts_prose, labels, divides_the_first
+
+
+def _looks_cut(row: list[str]) -> bool:
+    """At punctuation, which has a space after it, or inside quotes."""
+    return any(cell.startswith(" ") or cell.count('"') % 2 for cell in row[1:])
+
+
+def _likeness_to_labels(column: tuple[str, ...]) -> int:
+    """2 for a few values that repeat, 1 for only one, as at the top of a sorted file, or else 0."""
+    values = {cell.strip('"') for cell in column}
+    undivided = any(all(other in value for value in values) for other in _DELIMITERS)
+    return 0 if undivided or 2 * len(values) > len(column) else min(len(values), 2)
 
 
 def _dialect(path: Path, lines: Lines, delimiter: str) -> dict[str, Any]:
@@ -57,27 +118,22 @@ def _dialect(path: Path, lines: Lines, delimiter: str) -> dict[str, Any]:
         return usual
     if delimiter == "\t":
         return usual if _quotes_cells(lines, usual) else usual | {"quoting": csv.QUOTE_NONE}
+    # People who type a file put a space before a quoted cell.
     spaced = any(f'{delimiter} "' in line and '""' not in line for line in lines())
-    candidates = [usual, usual | {"escapechar": "\\"}]
-    for dialect in candidates:
-        try:
-            widths = Counter(row.width for row in _rows(path, lines(), dialect))
-        except InputError:
-            continue
-        if not spaced:
-            return dialect
-        return _with_fewer_widths(path, lines, dialect, len(widths))
+    for dialect in (usual, usual | {"escapechar": "\\"}):
+        if widths := _count_widths(path, lines, dialect):
+            lenient = dialect | {"skipinitialspace": True}
+            is_evener = spaced and 0 < _count_widths(path, lines, lenient) < widths
+            return lenient if is_evener else dialect
     return usual  # whose error names the line
 
 
-def _with_fewer_widths(path: Path, lines: Lines, dialect: dict[str, Any], kinds: int) -> Any:
-    """People who type a file put a space before a quoted cell."""
-    lenient = dialect | {"skipinitialspace": True}
+def _count_widths(path: Path, lines: Lines, dialect: dict[str, Any]) -> int:
+    """How many different widths the rows have, or 0 if the file is not valid in `dialect`."""
     try:
-        evener = len({row.width for row in _rows(path, lines(), lenient)}) < kinds
+        return len({row.width for row in _rows(path, lines(), dialect)})
     except InputError:
-        return dialect
-    return lenient if evener else dialect
+        return 0
 
 
 def _quotes_cells(lines: Lines, dialect: dict[str, Any]) -> bool:

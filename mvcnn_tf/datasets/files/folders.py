@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.formats import is_table
-from mvcnn_tf.datasets.files.sheet import Choices, bounded_lines
+from mvcnn_tf.datasets.files import listing
+from mvcnn_tf.datasets.files.formats import is_in_parts, is_table
+from mvcnn_tf.datasets.files.sheet import Choices, NoRows, bounded_lines
 from mvcnn_tf.datasets.files.table import Skipped, Table, read_table, some
 
 logger = logging.getLogger(__name__)
@@ -17,23 +18,21 @@ _SPLIT_WORDS = {
     "validation": {"validation", "valid", "val", "dev", "development"},
     "test": {"test", "testing"},
 }
-_STRAY = re.compile(
-    r"[.~].*|__MACOSX|(.*[\W_])?readme([\W_].*)?|(licen[cs]e|copying)(\.md)?|thumbs\.db|desktop\.ini",
-    re.IGNORECASE,
-)
 
 
 def read_splits(path: Path, choices: Choices) -> dict[str, Table]:
     """A file, or a folder that is not divided into splits, is all `train`."""
     if not path.is_dir():
         return {"train": read_table(path, choices)}
-    entries = _entries(path)
+    entries = listing.entries(path)
     groups = {
         split: [entry for entry in entries if words & set(_name_parts(entry.name.lower()))]
         for split, words in _SPLIT_WORDS.items()
     }
     used = [entry for group in groups.values() for entry in group]
     others = [entry for entry in entries if entry not in used]
+    if others and is_in_parts(path):
+        return {"train": read_table(path, choices)}
     divided = sum(map(bool, groups.values())) > 1 or not others
     if not groups["train"] or not divided or sum(map(Path.is_dir, others)) > 1:
         return {"train": _read_together(path, entries, choices)}
@@ -47,27 +46,42 @@ def _read_together(folder: Path, entries: list[Path], choices: Choices) -> Table
         raise InputError(f"{folder} is empty. It needs a file or a folder for each class.")
     if len(entries) == 1:
         (only,) = entries
-        return (
-            _read_together(only, _entries(only), choices)
-            if only.is_dir()
-            else read_table(only, choices)
-        )
+        if only.is_dir() and not is_in_parts(only):
+            return _read_together(only, listing.entries(only), choices)
+        return read_table(only, choices)
+    if all(is_table(entry) and not entry.is_dir() for entry in entries):
+        return _tables_together(entries, choices)
     if classes := [entry for entry in entries if entry.is_dir()]:
         if loose := [entry.name for entry in entries if not entry.is_dir()]:
             logger.warning("%s: not read, being in no class's folder: %s.", folder, some(loose))
         return _folder_for_each_class(folder, classes, choices.encoding)
-    if all(map(is_table, entries)):  # parts of one table
-        first, *rest = (read_table(entry, choices) for entry in entries)
-        for part in rest:
-            first.add(part)
-        return first
     return _file_for_each_class(entries, choices.encoding)
+
+
+def _tables_together(files: list[Path], choices: Choices) -> Table:
+    """Each has a layout of its own."""
+    tables = []
+    for file in files:
+        try:
+            tables.append(read_table(file, choices))
+        except NoRows:
+            logger.warning("%s: not read, having no rows.", file)
+    if not tables:
+        raise InputError(f"{files[0].parent}: the files in it hold no rows.")
+    for other in tables[1:]:
+        tables[0].add(other)
+    return tables[0]
 
 
 def _folder_for_each_class(folder: Path, classes: list[Path], encoding: str | None) -> Table:
     table = Table(text_columns=["each file"], label_column="its folder's name")
     for home in classes:
-        for file in _files_under(home):
+        if is_table(home):
+            raise InputError(
+                f"{home} holds a table in parts, where a class's texts were expected. Give that "
+                f"folder itself, or leave only folders named like label=x in {folder}."
+            )
+        for file in listing.files_under(home):
             if text := "".join(bounded_lines(file, encoding)).replace("\r\n", "\n").strip():
                 table.texts.append(text)
                 table.labels.append((home.name.strip(),))
@@ -107,12 +121,3 @@ def _shared_start(lists: list[list[str]]) -> int:
 
 def _name_parts(name: str) -> list[str]:
     return re.findall("[a-z]+", name)
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not _STRAY.fullmatch(entry.name))
-
-
-def _files_under(folder: Path) -> list[Path]:
-    nested = (_files_under(entry) if entry.is_dir() else [entry] for entry in _entries(folder))
-    return [file for files in nested for file in files]

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median_high
 
-from mvcnn_tf.datasets.files.columns import NUMBER, has_usual_name
+from mvcnn_tf.datasets.files.columns import has_usual_name
+from mvcnn_tf.datasets.files.profiles import NUMBER
 from mvcnn_tf.datasets.files.sheet import Column, Row
 
 _MOST_TITLE_ROWS = 20
@@ -29,7 +30,7 @@ def find_start(
                 return position, True
             if columns.is_data(row) and not _counts_up(row):
                 break
-            if columns.is_full(row) and columns.names_a_role(row):
+            if columns.is_full(row) and any(map(has_usual_name, row.cells)):
                 return position, True
 
     # What stands above the first row that is plainly data is titles, and perhaps a header.
@@ -47,7 +48,7 @@ def find_start(
 
 def _counts_up(row: Row) -> bool:
     """The names that pandas gives to columns without any."""
-    names = [cell.strip() for cell in row.cells if cell.strip()]
+    names = [cell.strip() for cell in row.cells if cell.strip() and not has_usual_name(cell)]
     return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
@@ -80,9 +81,6 @@ class _Columns:
             for column, cell in enumerate(row.cells)
             if cell.strip()
         )
-
-    def names_a_role(self, row: Row) -> bool:
-        return any(has_usual_name(cell) for cell in row.cells) and not _counts_up(row)
 
     def could_be_header(self, row: Row) -> bool:
         if not self.is_full(row) or self._filled < 2:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.columns import Columns, choose_columns, given_texts
+from mvcnn_tf.datasets.files.columns import Columns, choose_columns
 from mvcnn_tf.datasets.files.header import find_start
-from mvcnn_tf.datasets.files.sheet import Choices, Row, Sheet
+from mvcnn_tf.datasets.files.sheet import Choices, NoRows, Row, Sheet, as_list
 
 _SAMPLE_ROWS = 20_000
 _TOP_ROWS = 100
@@ -59,17 +59,19 @@ def find_layout(sheet: Sheet, rows: Iterable[Row], choices: Choices, labelled: b
     """`rows` are the sheet's non-empty ones, or the first of them."""
     sample = _spread_sample(rows)
     if not sample:
-        raise InputError(f"{sheet.path} is empty. It needs a text in each row.")
+        raise NoRows(f"{sheet.path} is empty. It needs a text in each row.")
     if sheet.names is not None:
         names = [name.strip() for name in sheet.names]
         return Layout(
             sheet, choose_columns(sheet.path, names, sample, choices, labelled), [], None, 0
         )
 
-    named = [*given_texts(choices), *filter(None, [labelled and choices.label_column])]
+    named = as_list(choices.text_column) + as_list(choices.label_column if labelled else None)
     start, has_header = find_start(sample, choices.header, named)
     header = sample[start] if has_header else None
     body = sample[start + has_header :]
+    if labelled and not body:
+        raise NoRows(f"{sheet.path} has no row under its header.")
     names = _names(header, body)
     regular = [row for row in body if row.width <= len(names)] or body
     columns = choose_columns(sheet.path, names, regular, choices, labelled)

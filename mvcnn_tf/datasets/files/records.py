@@ -1,17 +1,16 @@
-"""JSON, JSON Lines, fastText's lines, Parquet and Excel."""
+"""Formats whose rows name their fields: JSON, JSON Lines, Parquet and fastText's lines."""
 
+import itertools
 import json
-import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mvcnn_runtime.errors import InputError, unknown_name
-from mvcnn_tf.datasets.files.sheet import Column, NotInFile, Row, Several, Sheet, bounded_lines
+from mvcnn_runtime.errors import InputError
+from mvcnn_tf.datasets.files.columns import has_usual_name
+from mvcnn_tf.datasets.files.sheet import Row, Several, Sheet, as_cell, bounded_lines
 from mvcnn_tf.datasets.text_file import read_lines
-
-logger = logging.getLogger(__name__)
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
@@ -41,15 +40,21 @@ def _unwrapped(document: dict[str, Any]) -> list[Any]:
     tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict | list)]
     if len(tables) == 1 and not any(isinstance(v, list) and v is not tables[0] for v in values):
         return tables[0]
-    if values and all(isinstance(value, dict) for value in values):
-        if all(map(str.isdecimal, document)) and not all(map(str.isdecimal, values[0])):
+    if values and all(isinstance(v, dict) and v.keys() & values[0].keys() for v in values):
+        inner = dict.fromkeys(key for value in values for key in value)
+        if _likeness_to_names(inner) > _likeness_to_names(document):
             return values  # by row
-        return [{name: column.get(key) for name, column in document.items()} for key in values[0]]
+        return [{name: column.get(key) for name, column in document.items()} for key in inner]
     if values and all(isinstance(value, list) for value in values):
         if len({len(value) for value in values}) == 1 and _has_short_column(values):
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
         return [{"text": text, "label": name} for name in document for text in document[name]]
     return [document]
+
+
+def _likeness_to_names(keys: Collection[str]) -> tuple[bool, bool, int]:
+    """Of a table's two sets of keys, one names the columns and the other the rows."""
+    return any(map(has_usual_name, keys)), not all(map(str.isdecimal, keys)), -len(keys)
 
 
 def _has_short_column(columns: list[list[Any]]) -> bool:
@@ -67,8 +72,8 @@ def _parsed(path: Path, text: str, first_line: int) -> Any:
         raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
 
 
-def _of_records(path: Path, records: Records) -> Sheet:
-    names = list(dict.fromkeys(key for _, record in records() for key in _fields(record)))
+def _of_records(path: Path, records: Records, known_names: list[str] | None = None) -> Sheet:
+    names = known_names or _field_names(records)
 
     def cells(record: Any) -> list[Any]:
         if isinstance(record, dict):
@@ -76,17 +81,33 @@ def _of_records(path: Path, records: Records) -> Sheet:
         return record if isinstance(record, list) else [record]
 
     def rows() -> Iterator[Row]:
-        return (Row(number, list(map(_cell, cells(record)))) for number, record in records())
+        return (Row(number, list(map(as_cell, cells(record)))) for number, record in records())
 
     return Sheet(path, rows, names or None)
 
 
+def _field_names(records: Records) -> list[str]:
+    """An object that some records lack is no column beside those of its fields."""
+    filled: dict[str, bool] = {}
+    for _, record in records():
+        for name, value in _fields(record).items():
+            filled[name] = filled.get(name) or value not in (None, [])
+    outer = {name.rpartition(".")[0] for name in filled if "." in name}
+    return [name for name in filled if filled[name] or name not in outer]
+
+
 def _fields(record: Any) -> dict[str, Any]:
-    """An object's fields; those of an object inside it are named `outer.inner`."""
+    """An object's fields. Those of an object inside it, or of a list of them, are `outer.inner`."""
     flat: dict[str, Any] = {}
     for key, value in record.items() if isinstance(record, dict) else ():
-        inner = {f"{key}.{name}": item for name, item in _fields(value).items()}
-        flat |= inner if isinstance(value, dict) else {key: value}
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            items = list(map(_fields, value))
+            names = dict.fromkeys(name for item in items for name in item)
+            value = {name: [item.get(name) for item in items] for name in names}
+        if isinstance(value, dict):
+            flat |= {f"{key}.{name}": item for name, item in _fields(value).items()}
+        else:
+            flat[key] = value
     return flat
 
 
@@ -105,55 +126,18 @@ def open_parquet(path: Path) -> Sheet:
     import pyarrow
     from pyarrow import parquet
 
-    def rows() -> Iterator[Row]:
+    def records() -> Iterator[tuple[int, Any]]:
         try:
             with parquet.ParquetFile(path) as file:
-                records = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
-                for number, record in enumerate(records, 1):
-                    yield Row(number, list(map(_cell, record.values())))
-        except pyarrow.ArrowException as error:
+                batches = file.iter_batches(4096)
+                lists = (batch.to_pylist(maps_as_pydicts="strict") for batch in batches)
+                yield from enumerate(itertools.chain.from_iterable(lists), 1)
+        except (pyarrow.ArrowException, KeyError) as error:  # a map that has a key twice
             raise InputError(f"{path} is a damaged Parquet file: {error}") from None
 
     try:
-        return Sheet(path, rows, parquet.read_schema(path).names)
+        schema = parquet.read_schema(path)
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is a damaged Parquet file: {error}") from None
-
-
-def open_workbook(path: Path, wanted: Column | None) -> Sheet:
-    """By default, the sheet with the most rows."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    except CalamineError as error:
-        raise InputError(
-            f"{path} is not a workbook that can be read ({error}). If it is an archive, unpack it."
-        ) from None
-    names = list(sheets)
-    if wanted is None:
-        name = max(names, key=lambda name: sheets[name].height)
-        if sum(sheet.height > 0 for sheet in sheets.values()) > 1:
-            logger.warning(
-                "%s: read the sheet %r, of %s. --sheet picks another.", path, name, names
-            )
-    else:
-        by_key = {str(n): name for n, name in enumerate(names, 1)}
-        by_key |= {name.casefold(): name for name in names if isinstance(wanted, str)}
-        if str(wanted).casefold() not in by_key:
-            raise NotInFile(f"{path}: {unknown_name('sheet', wanted, names)}")
-        name = by_key[str(wanted).casefold()]
-    values = sheets[name].to_python(skip_empty_area=False)
-    return Sheet(path, lambda: (Row(n, list(map(_cell, row))) for n, row in enumerate(values, 1)))
-
-
-def _cell(value: Any) -> str:
-    """As the value would stand in a CSV file."""
-    if isinstance(value, list):
-        return Several([_cell(item) for item in value])
-    if value is None or value != value:
-        return ""
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    is_nested = any(map(pyarrow.types.is_nested, schema.types))
+    return _of_records(path, records, None if is_nested else schema.names)

@@ -4,12 +4,14 @@ import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mvcnn_tf.datasets.files.label_cells import name_positions, split_cells
 from mvcnn_tf.datasets.files.table import Skipped, Table, some
 from mvcnn_tf.datasets.split import text_key
 
@@ -25,13 +27,14 @@ class Reading:
 
     Attributes:
         text_columns: By name, or where `header` is false by position from 1.
-        label_column: The same.
+        label_column: The same. Columns of marks are joined by ` + `, or go by their object's name.
         skipped_lines: The lines of the rows that gave no example.
         skipped: The same rows, each with its file and the reason.
         header: Whether the columns had names.
         multi_label: Whether a text has a list of labels.
         repeated_texts: How many rows repeat an earlier one's text.
         conflicting_texts: How many texts occur with different labels.
+        mark_columns: The columns that each mark one label with 0 or 1, if the file has such.
     """
 
     text_columns: list[str]
@@ -42,11 +45,21 @@ class Reading:
     multi_label: bool = False
     repeated_texts: int = 0
     conflicting_texts: int = 0
+    mark_columns: list[str] = field(default_factory=list)
 
 
-def tidy_labels(tables: Iterable[Table], known: Sequence[Any] = ()) -> None:
+def split_labels(tables: Collection[Table], separator: str | None, path: Path) -> None:
+    """Makes each cell a tuple of labels. What a list means is decided once, for all the splits."""
+    cells = {cell for table in tables for cell in table.labels}
+    lists = name_positions(split_cells(cells, separator, path), path)
+    labels = {cell: tuple(filter(None, map(str.strip, items))) for cell, items in lists.items()}
+    for table in tables:
+        table.labels = [labels[cell] for cell in table.labels]
+        table.multi_label |= any(len(row) != 1 for row in set(table.labels))
+
+
+def tidy_labels(tables: Collection[Table], known: Sequence[Any] = ()) -> None:
     """Gives labels that differ only in form one spelling: the `known` one, or the commonest."""
-    tables = list(tables)
     counts = Counter(label for table in tables for labels in table.labels for label in labels)
     tidy = {label: _tidied(label) for label, _ in counts.most_common()}
     exact = {str(label) for label in known}
@@ -112,4 +125,5 @@ def review(table: Table, source: object) -> Reading:
         table.multi_label,
         repeated_texts=len(later),
         conflicting_texts=conflicts,
+        mark_columns=table.mark_columns,
     )

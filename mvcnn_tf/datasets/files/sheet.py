@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.text_file import read_lines
@@ -22,6 +22,21 @@ class Several(str):
         cell = super().__new__(cls, " ".join(items))
         cell.items = tuple(items)
         return cell
+
+
+def label_cell(cell: str) -> str | tuple[str, ...]:
+    return cell.items if isinstance(cell, Several) else cell
+
+
+def as_cell(value: Any) -> str:
+    """As the value would stand in a CSV file."""
+    if isinstance(value, list):
+        return Several([as_cell(item) for item in value])
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 class Row(NamedTuple):
@@ -52,16 +67,25 @@ class Choices:
     """The arguments of `datasets.load` that are about files; None is found from the file."""
 
     text_column: Column | Sequence[Column] | None = None
-    label_column: Column | None = None
+    label_column: Column | Sequence[Column] | None = None
     weight_column: Column | None = None
     label_separator: str | None = None
     header: bool | None = None
     sheet: Column | None = None
     encoding: str | None = None
+    delimiter: str | None = None
+
+
+def as_list(columns: Column | Sequence[Column] | None) -> list[Column]:
+    return [columns] if isinstance(columns, str | int) else list(columns or [])
 
 
 class NotInFile(InputError):
     """A column or a sheet was named that the file does not have."""
+
+
+class NoRows(InputError):
+    """A file holds nothing, or only a header."""
 
 
 def bounded_lines(path: Path, encoding: str | None) -> Iterator[str]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.columns import parts
 from mvcnn_tf.datasets.files.formats import open_sheet
+from mvcnn_tf.datasets.files.label_cells import LabelCell, marked
 from mvcnn_tf.datasets.files.layout import Layout, find_layout
-from mvcnn_tf.datasets.files.sheet import Choices, Row, Several
+from mvcnn_tf.datasets.files.sheet import Choices, Row, Several, label_cell
 from mvcnn_tf.datasets.spool import TextSpool
 
 logger = logging.getLogger(__name__)
@@ -28,15 +28,16 @@ class Skipped:
 
 @dataclass
 class Table:
-    """Each text has a tuple of labels, of one unless `multi_label`."""
+    """Each text has a cell of labels as it was read. `review.split_labels` makes each a tuple."""
 
     texts: TextSpool = field(default_factory=TextSpool)
-    labels: list[tuple[str, ...]] = field(default_factory=list)
+    labels: list[LabelCell] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     multi_label: bool = False
     text_columns: list[str] = field(default_factory=list)
     label_column: str = ""
+    mark_columns: list[str] = field(default_factory=list)
     has_header: bool = False
 
     def add(self, other: "Table") -> None:
@@ -50,14 +51,15 @@ class Table:
 def read_table(path: Path, choices: Choices) -> Table:
     sheet = open_sheet(path, choices)
     layout = find_layout(sheet, (row for row in sheet.rows() if row.width), choices, labelled=True)
-    columns, at = layout.columns, layout.columns.label
+    columns, at, marks = layout.columns, layout.columns.label, layout.columns.marks
     assert at is not None
     table = Table(
         skipped=[Skipped(str(path), row.line, "a title above the table") for row in layout.titles],
         multi_label=bool(choices.label_separator),
         text_columns=[columns.names[column] for column in columns.texts],
-        label_column=columns.names[at],
-        has_header=layout.header is not None or sheet.names is not None,
+        label_column=columns.outer or " + ".join(columns.names[n] for n in columns.labels),
+        mark_columns=[columns.names[column] for column in marks],
+        has_header=bool(sheet.names[columns.texts[0]] if sheet.names else layout.header),
     )
 
     def rows() -> Iterator[Row]:
@@ -70,23 +72,24 @@ def read_table(path: Path, choices: Choices) -> Table:
         }
 
     spilled: list[int] = []
-    seen: dict[tuple[str, ...], tuple[str, ...]] = {}
+    seen: dict[LabelCell, LabelCell] = {}
     for row in rows():
         if spills := len(row.cells) > layout.width < row.width:
             spilled.append(row.line)
         cells = layout.fitted(row, known_labels() if spills else ())
-        text, cell = layout.text(cells), cells[at]
-        labels = tuple(filter(None, map(str.strip, parts(cell, choices.label_separator))))
+        text, labels = layout.text(cells), label_cell(cells[at])
         if layout.header and row.cells == layout.header.cells:
             table.skipped.append(Skipped(str(path), row.line, "the header again"))
-        elif not labels and not isinstance(cell, Several):  # an empty list means that none apply
+        elif all(_is_blank(cells[column], choices.label_separator) for column in columns.labels):
             table.skipped.append(Skipped(str(path), row.line, "no label"))
         elif not text:
             table.skipped.append(Skipped(str(path), row.line, "no text"))
         else:
+            if marks:
+                pairs = ((label, cells[column]) for column, label in marks.items())
+                labels = marked(pairs, f"{path}, line {row.line}")
             table.texts.append(text)
             table.labels.append(seen.setdefault(labels, labels))  # one object for equal ones
-            table.multi_label |= len(labels) != 1
             if columns.weight is not None:
                 table.weights.append(_weight(layout, row, cells[columns.weight]))
 
@@ -109,6 +112,11 @@ def read_table(path: Path, choices: Choices) -> Table:
 
 def some(items: list[int] | list[str]) -> str:
     return ", ".join(map(str, items[:10])) + (", ..." if len(items) > 10 else "")
+
+
+def _is_blank(cell: str, separator: str | None) -> bool:
+    """An empty list is not: it says that no label applies."""
+    return not isinstance(cell, Several) and not cell.replace(separator or " ", "").strip()
 
 
 def _weight(layout: Layout, row: Row, cell: str) -> float:
