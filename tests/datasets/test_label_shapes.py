@@ -143,6 +143,16 @@ def test_an_object_of_marks(load, save):
     assert labels_of(load(save(frame), label_column="cats")) == named(NAMES)
 
 
+def test_spacys_pairs_of_a_text_and_its_marks(load):
+    cats = [{"cats": dict(zip(NAMES, row, strict=True))} for row in MARKS]
+    assert labels_of(load(json.dumps(list(zip(TEXTS, cats, strict=True))))) == named(NAMES)
+
+
+def test_json_of_columns_whose_vectors_all_differ(load):
+    marks = [list(map(int, f"{n:05b}")) for n in range(len(TEXTS))]
+    assert labels_of(load(json.dumps({"text": TEXTS, "labels": marks}))) == named("01234", marks)
+
+
 def test_a_parquet_map_of_marks_beside_other_columns(load):
     cats = pa.array(
         [list(zip(NAMES, row, strict=True)) for row in MARKS], pa.map_(pa.string(), pa.int8())

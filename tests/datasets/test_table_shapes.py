@@ -91,9 +91,10 @@ def test_a_missing_struct_is_a_row_without_text(load):
 
 @pytest.mark.parametrize("orient", ["index", "columns"])
 @pytest.mark.parametrize("names", [["text", "label"], ["Anliegen", "Team"]])
-def test_json_from_pandas_with_ids_as_its_index(load, orient, names):
+@pytest.mark.parametrize("count", [2, 24])
+def test_json_from_pandas_with_ids_as_its_index(load, orient, names, count):
     frame = pd.DataFrame(ROWS, [f"T{n}" for n in range(len(ROWS))], names)
-    assert examples(load(frame.to_json(orient=orient)).train) == ROWS
+    assert examples(load(frame[:count].to_json(orient=orient)).train) == ROWS[:count]
 
 
 @pytest.mark.parametrize("state", ["hidden", "veryHidden"])

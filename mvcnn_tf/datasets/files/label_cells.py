@@ -110,7 +110,7 @@ def _bare_items(inside: str) -> list[str]:
     """NumPy puts only spaces between numbers."""
     if not any(math.isnan(_number(word)) for word in inside.replace(",", " ").split()):
         return inside.replace(",", " ").split()
-    if "]" in inside:  # as in `[a]|[b]`
+    if "]" in inside or "}" in inside:  # nested, or as in `[a]|[b]`
         return [inside]
     return [_unquoted(quoted) if quoted else bare for quoted, bare in _ITEM.findall(inside)]
 

@@ -46,15 +46,18 @@ def _unwrapped(document: dict[str, Any]) -> list[Any]:
             return values  # by row
         return [{name: column.get(key) for name, column in document.items()} for key in inner]
     if values and all(isinstance(value, list) for value in values):
-        if len({len(value) for value in values}) == 1 and _has_short_column(values):
+        is_named = not document.keys().isdisjoint(("text", "label", "labels"))
+        if len(set(map(len, values))) == 1 and (is_named or _has_short_column(values)):
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
         return [{"text": text, "label": name} for name in document for text in document[name]]
     return [document]
 
 
-def _likeness_to_names(keys: Collection[str]) -> tuple[bool, bool, int]:
+def _likeness_to_names(keys: Collection[str]) -> tuple[int, ...]:
     """Of a table's two sets of keys, one names the columns and the other the rows."""
-    return any(map(has_usual_name, keys)), not all(map(str.isdecimal, keys)), -len(keys)
+    are_numbers = all(map(str.isdecimal, keys))
+    are_ids = all(re.search(r"\d", key) for key in keys)
+    return any(map(has_usual_name, keys)), not are_numbers, not are_ids, -len(keys)
 
 
 def _has_short_column(columns: list[list[Any]]) -> bool:
@@ -76,8 +79,8 @@ def _of_records(path: Path, records: Records, known_names: list[str] | None = No
     names = known_names or _field_names(records)
 
     def cells(record: Any) -> list[Any]:
-        if isinstance(record, dict):
-            return list(map(_fields(record).get, names))
+        if (fields := _fields(record)) or isinstance(record, dict):
+            return list(map(fields.get, names))
         return record if isinstance(record, list) else [record]
 
     def rows() -> Iterator[Row]:
@@ -98,6 +101,8 @@ def _field_names(records: Records) -> list[str]:
 
 def _fields(record: Any) -> dict[str, Any]:
     """An object's fields. Those of an object inside it, or of a list of them, are `outer.inner`."""
+    if isinstance(record, list) and any(isinstance(item, dict) for item in record):
+        record = {str(number): item for number, item in enumerate(record, 1)}  # spaCy's pairs
     flat: dict[str, Any] = {}
     for key, value in record.items() if isinstance(record, dict) else ():
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
