@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 EXTRAS = {
-    "hf": ["huggingface_hub>=1.0", "tokenizers>=0.23"],
+    "hf": ["huggingface_hub>=1.0", "safetensors>=0.6", "tokenizers>=0.23"],
     "spacy": ["spacy>=3.7"],
     "teacher": ["torch", "transformers>=5"],
     "onnx": ["onnxruntime", "tf2onnx>=1.17"],
@@ -27,7 +27,7 @@ EXTRAS["test"] = [
     "pytest",
     "pytest-xdist",
     "ruff",
-    "safetensors",
+    "setuptools>=69",
 ]
 
 setup(
@@ -37,7 +37,8 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    license_files=["LICENSE", "NOTICE"],
+    python_requires=">=3.11,<3.14",  # gensim has no wheel for 3.14
     packages=find_packages(include=["mvcnn_runtime*", "mvcnn_tf*", "mvcnn_cli*", "zoo*"]),
     package_data={
         "zoo": ["weights/*", "py.typed"],
