@@ -1,4 +1,7 @@
-"""word2vec's binary format and fastText's `.bin` models, read without holding all their rows."""
+"""word2vec's binary format and fastText's `.bin` models, read without holding all their rows.
+
+gensim's readers load every row, and its fastText reader needs twice the file's size in memory.
+"""
 
 import functools
 import itertools

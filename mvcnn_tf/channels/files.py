@@ -1,5 +1,6 @@
 """Tells the formats of vector files apart, by their contents."""
 
+import codecs
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
@@ -33,6 +34,8 @@ def open_file(path: Path) -> Source:
         )
     if start.startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is a zip archive. Unpack it, and give one file of vectors.")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path} is UTF-16 text. Save it as UTF-8.")
     first, _, rest = start.partition(b"\n")
     if (header := HEADER.fullmatch(first)) and _holds_floats(rest, int(header["width"])):
         return Word2VecBinary(path, int(header["width"]))

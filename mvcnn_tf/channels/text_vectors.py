@@ -5,6 +5,7 @@ gensim's reader keeps every row, and fails without a line number on words that h
 
 import codecs
 import functools
+import io
 import itertools
 import re
 import statistics
@@ -93,11 +94,16 @@ def starts_with_numbers(path: Path) -> bool:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Numbered lines that are not blank. As bytes, so that only a line feed ends one."""
+    """Numbered lines that are not blank. As bytes, since a word may be a Unicode line break."""
     with reading(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
-            if line := (line.removeprefix(codecs.BOM_UTF8) if number == 1 else line).rstrip():
-                yield number, line
+        # The first line shows how lines end. Where that is a line feed, a word may hold a return.
+        ending = "\r" if b"\r" in file.readline(_LONGEST_LINE).rstrip() else "\n"
+        file.seek(0)
+        with io.TextIOWrapper(file, "latin-1", newline=ending) as text:
+            for number, raw in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                line = raw.encode("latin-1").rstrip()
+                if line := line.removeprefix(codecs.BOM_UTF8) if number == 1 else line:
+                    yield number, line
 
 
 def _parse(numbers: bytes, width: int, path: Path, line: int) -> np.ndarray:

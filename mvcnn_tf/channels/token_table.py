@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import os
 import re
-import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+import filelock
 import ml_dtypes
 import numpy as np
 
@@ -20,13 +21,12 @@ _TABLE_NAME = re.compile(
     r"(^|\.)(word_embeddings|wte|shared|embed_tokens|tok_embeddings|embed_in)\b"
 )
 _DTYPES = {"F32": "<f4", "F16": "<f2", "F64": "<f8", "BF16": ml_dtypes.bfloat16}
-_LONGEST_HEADER = 100_000_000  # the limit of the safetensors format
 
 
 class TokenTable(Source):
     """A word is the mean of its subwords' rows, as they would be in the middle of a sentence.
 
-    `repo` is on the hub, or a local folder. What comes from the hub is cached.
+    `repo` is a local folder, or OWNER/REPO[@REVISION] on the hub. Downloads are cached.
     """
 
     def __init__(self, repo: str) -> None:
@@ -34,7 +34,9 @@ class TokenTable(Source):
         tokenizers = import_extra("tokenizers", "hf")
         try:
             definition, self._table = _local(Path(repo)) if Path(repo).is_dir() else _cached(repo)
-        except (OSError, ValueError, struct.error) as error:
+        except InputError:  # a missing extra
+            raise
+        except (OSError, ValueError) as error:
             raise InputError(
                 f"Could not read {self.name}: {error!s:.300}. It needs a tokenizer.json and "
                 "safetensors weights; check the name and the network."
@@ -71,52 +73,66 @@ class TokenTable(Source):
         return list(self._tokenizer.encode(f" {word}", add_special_tokens=False).ids)
 
 
+def _is_table(name: str, shape: Sequence[int], dtype: str) -> bool:
+    return bool(_TABLE_NAME.search(name)) and len(shape) == 2 and dtype in _DTYPES
+
+
 def _local(folder: Path) -> tuple[str, np.ndarray]:
+    safetensors = import_extra("safetensors", "hf")
     definition = (folder / "tokenizer.json").read_text("utf-8")
     for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            if (table := _read_table(file)) is not None:
-                return definition, table
+        try:
+            with safetensors.safe_open(path, "numpy") as weights:
+                for name in weights.offset_keys():
+                    tensor = weights.get_slice(name)
+                    if _is_table(name, tensor.get_shape(), tensor.get_dtype()):
+                        return definition, weights.get_tensor(name).astype(np.float32, copy=False)
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"{path.name} is damaged ({error})") from error
     raise FileNotFoundError("found no token table")
 
 
-def _cached(repo: str) -> tuple[str, np.ndarray]:
-    folder = cache_dir() / "token-tables" / hashlib.sha256(repo.encode()).hexdigest()[:16]
-    if not folder.exists():
-        definition, table = _from_hub(repo)
-        with staged(folder) as draft:
-            draft.mkdir()
-            (draft / "tokenizer.json").write_text(definition, "utf-8")
-            np.save(draft / "table.npy", table)
+def _cached(name: str) -> tuple[str, np.ndarray]:
+    """`name` includes any revision, so each has a folder of its own."""
+    folder = cache_dir() / "token-tables" / hashlib.sha256(name.encode()).hexdigest()[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder.with_suffix(".lock")):  # for other workers
+        if not folder.exists():
+            definition, table = _from_hub(name)
+            with staged(folder) as draft:
+                draft.mkdir()
+                (draft / "tokenizer.json").write_text(definition, "utf-8")
+                np.save(draft / "table.npy", table)
     table = np.asarray(np.load(folder / "table.npy", mmap_mode="r"))
     return (folder / "tokenizer.json").read_text("utf-8"), table
 
 
-def _from_hub(repo: str) -> tuple[str, np.ndarray]:
+def _from_hub(name: str) -> tuple[str, np.ndarray]:
+    """`safetensors` opens only whole local files, so the table is fetched by its range of bytes."""
     hub = import_extra("huggingface_hub", "hf")
+    repo, _, pinned = name.partition("@")
+    revision = pinned or None
     try:
-        definition = Path(hub.hf_hub_download(repo, "tokenizer.json")).read_text("utf-8")
-        files = hub.get_safetensors_metadata(repo).weight_map
-        for name in sorted({file for key, file in files.items() if _TABLE_NAME.search(key)}):
-            # Each read of this file is one HTTP range request.
-            with hub.HfFileSystem().open(f"{repo}/{name}", "rb", cache_type="none") as file:
-                if (table := _read_table(file)) is not None:
-                    return definition, table
+        tokenizer_file = hub.hf_hub_download(repo, "tokenizer.json", revision=revision)
+        files = hub.get_safetensors_metadata(repo, revision=revision).files_metadata
+        file_name, tensor = _find_table(files)
+        start, end = tensor.data_offsets
+        # Offsets count from the end of the header, and the last tensor ends the file.
+        data_size = max(other.data_offsets[1] for other in files[file_name].tensors.values())
+        remote = f"{repo}/{file_name}"
+        with hub.HfFileSystem().open(remote, "rb", revision=revision, cache_type="none") as file:
+            file.seek(start - data_size, os.SEEK_END)
+            values = np.frombuffer(file.read(end - start), _DTYPES[tensor.dtype])
     except Exception as error:  # The hub's and its HTTP client's errors share no narrower base.
         raise OSError(error) from error
+    table = values.reshape(tensor.shape).astype(np.float32, copy=False)
+    return Path(tokenizer_file).read_text("utf-8"), table
+
+
+def _find_table(files: Mapping[str, Any]) -> tuple[str, Any]:
+    """The name of the file that holds the table, and the hub's description of the tensor."""
+    for file_name in sorted(files):
+        for name, tensor in files[file_name].tensors.items():
+            if _is_table(name, tensor.shape, tensor.dtype):
+                return file_name, tensor
     raise FileNotFoundError("found no token table")
-
-
-def _read_table(file: IO[bytes]) -> np.ndarray | None:
-    """From a safetensors file: the length of a JSON header, the header, then the tensors."""
-    (length,) = struct.unpack("<Q", file.read(8))
-    if length > _LONGEST_HEADER:
-        raise ValueError("the weights are not a safetensors file")
-    header: dict[str, Any] = json.loads(file.read(length))
-    for name, tensor in header.items():
-        if _TABLE_NAME.search(name) and len(tensor["shape"]) == 2 and tensor["dtype"] in _DTYPES:
-            start, end = tensor["data_offsets"]
-            file.seek(8 + length + start)
-            values = np.frombuffer(file.read(end - start), _DTYPES[tensor["dtype"]])
-            return values.reshape(tensor["shape"]).astype(np.float32, copy=False)
-    return None

@@ -42,7 +42,8 @@ class _LabelledTexts(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
     def _locate(self) -> dict[str, Path]:
         raise NotImplementedError
 
-    def _rows(self, split: str) -> Rows:
+    def rows(self, split: str) -> Rows:
+        """Straight from the upstream files, with nothing prepared."""
         raise NotImplementedError
 
     def _split_names(self) -> list[str]:
@@ -62,7 +63,7 @@ class _LabelledTexts(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
         return {split: self._generate_examples(split) for split in self._split_names()}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, str]]]:
-        for key, (text, label) in enumerate(self._rows(split)):
+        for key, (text, label) in enumerate(self.rows(split)):
             yield key, {"text": text, "label": label}
 
 
@@ -82,7 +83,7 @@ class MvcnnSst(_LabelledTexts):
     def _split_names(self) -> list[str]:
         return [*self.files, "phrases"]
 
-    def _rows(self, split: str) -> Rows:
+    def rows(self, split: str) -> Rows:
         if split == "phrases":
             trees = read_trees(self.files["train"])
             graded = list(dict.fromkeys(phrase for tree in trees for phrase in tree))
@@ -104,7 +105,7 @@ class MvcnnSubj(_LabelledTexts):
     def _split_names(self) -> list[str]:
         return [f"fold{fold}" for fold in range(SUBJ_FOLDS)]
 
-    def _rows(self, split: str) -> Rows:
+    def rows(self, split: str) -> Rows:
         fold = self._split_names().index(split)
         for label, path in self.files.items():
             # Its bytes above 127 are Windows punctuation and accents.
@@ -123,7 +124,7 @@ class MvcnnTrec(_LabelledTexts):
             "test": upstream.locate("trec/TREC_10.label"),
         }
 
-    def _rows(self, split: str) -> Rows:
+    def rows(self, split: str) -> Rows:
         with self.files[split].open(encoding="latin-1") as lines:
             for line in filter(str.strip, lines):
                 label, _, text = line.strip().partition(" ")
@@ -144,7 +145,7 @@ class MvcnnSentiment140(_LabelledTexts):
             "test": upstream.locate("sentiment140/testdata.manual.2009.06.14.csv"),
         }
 
-    def _rows(self, split: str) -> Rows:
+    def rows(self, split: str) -> Rows:
         path = self.files[split]
         masked = path.name == self._MASKED
         labels = {"0": "negative", "2": None, "1" if masked else "4": "positive"}

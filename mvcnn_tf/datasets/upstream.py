@@ -8,9 +8,11 @@ import tarfile
 import tempfile
 import urllib.request
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import tensorflow_datasets as tfds
 from tqdm import tqdm
 
 from mvcnn_runtime.atomic import staged, tidied_by
@@ -18,6 +20,14 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_tf.cache import cache_dir
 
 _TIMEOUT_SECONDS = 30
+_FAILURES = (
+    OSError,
+    EOFError,
+    http.client.HTTPException,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ DOWNLOADS = [
         },
     ),
     Download(
-        "https://cogcomp.org/Data/QA/QC/train_5500.label",
+        "https://cogcomp.seas.upenn.edu/Data/QA/QC/train_5500.label",
         {
             "trec/train_5500.label": (
                 "9e4c8bdcaffb96ed61041bd64b564183d52793a8e91d84fc3a8646885f466ec3"
@@ -64,7 +74,7 @@ DOWNLOADS = [
         },
     ),
     Download(
-        "https://cogcomp.org/Data/QA/QC/TREC_10.label",
+        "https://cogcomp.seas.upenn.edu/Data/QA/QC/TREC_10.label",
         {"trec/TREC_10.label": "033f22c028c2bbba9ca682f68ffe204dc1aa6e1cf35dd6207f2d4ca67f0d0e8e"},
     ),
     Download(
@@ -93,7 +103,7 @@ def locate(name: str, *stand_ins: str) -> Path:
         )
     try:
         _fetch(download, root)
-    except (OSError, http.client.HTTPException, tarfile.TarError, zipfile.BadZipFile) as error:
+    except _FAILURES as error:
         raise InputError(
             f"Could not download {name} from {download.url}: {error}. Put a copy at "
             f"{root / name}, or set MVCNN_DATA_DIR to a folder that holds {name}."
@@ -110,6 +120,7 @@ def _fetch(download: Download, root: Path) -> None:
     scratch = tempfile.TemporaryDirectory()
     with tidied_by(scratch.cleanup):
         received = Path(scratch.name, PurePosixPath(download.url).name)
+        # The downloaders of TFDS and Keras have no timeout, so a silent server would hang them.
         with urllib.request.urlopen(download.url, timeout=_TIMEOUT_SECONDS) as response:
             size = int(response.headers.get("Content-Length", 0)) or None
             with (
@@ -130,18 +141,15 @@ def _unpack(received: Path, name: str) -> Path:
     """Copies one member out by its base name, so that an archive's paths are never used."""
     if received.name == name:
         return received
-    if received.suffix == ".zip":
-        with zipfile.ZipFile(received) as archive:
-            found = [archive.read(n) for n in archive.namelist() if PurePosixPath(n).name == name]
-    else:
-        with tarfile.open(received) as tar:
-            members = (tar.extractfile(m) for m in tar if PurePosixPath(m.name).name == name)
-            found = [member.read() for member in members if member]
-    if not found:
-        raise FileNotFoundError(f"the archive holds no {name}")
-    copy = received.with_name(name)
-    copy.write_bytes(found[0])
-    return copy
+    methods = tfds.download.ExtractMethod
+    method = methods.ZIP if received.suffix == ".zip" else methods.TAR_GZ
+    with received.open("rb") as archive:
+        for path, member in tfds.download.iter_archive(archive, method):
+            if Path(path).name == name:
+                with received.with_name(name).open("wb") as copy:
+                    shutil.copyfileobj(member, copy)
+                return received.with_name(name)
+    raise FileNotFoundError(f"the archive holds no {name}")
 
 
 def _verify(path: Path, expected: str | None) -> None:

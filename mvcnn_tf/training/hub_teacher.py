@@ -1,6 +1,8 @@
 """A fine-tuned transformer from the Hugging Face hub, as a teacher."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -9,24 +11,32 @@ from mvcnn_runtime.errors import InputError, import_extra
 
 _BATCH_SIZE = 32
 _MAX_TOKENS = 512
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 class HubClassifier:
-    """The sequence classifier in the repository `name`. Loading it runs no code from there."""
+    """The sequence classifier in a folder, or in OWNER/REPO[@REVISION].
+
+    Loading it runs no code from there.
+    """
 
     def __init__(self, name: str, verbose: bool) -> None:
         self._torch = import_extra("torch", "teacher")
         transformers = import_extra("transformers", "teacher")
         self._verbose = verbose
+        repo, _, revision = (name, "", "") if os.path.isdir(name) else name.partition("@")
+        options = {"revision": revision or "main", "trust_remote_code": False}
+        classifier = transformers.AutoModelForSequenceClassification
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False
-            )
-            self._model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-            )
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(repo, **options)
+            with _no_conversion():
+                self._model, loading = classifier.from_pretrained(
+                    repo, use_safetensors=True, output_loading_info=True, **options
+                )
         except (OSError, ValueError) as error:
-            raise InputError(f"Could not load hf:{name}: {error!s:.300}") from error
+            raise InputError(
+                f"Could not load hf:{name}, which needs safetensors weights: {error!s:.300}"
+            ) from error
         config = self._model.config
         if loading["missing_keys"] or config.num_labels < 2:
             raise InputError(
@@ -53,3 +63,17 @@ class HubClassifier:
                 logits = self._model(**batch).logits.float()
             answers[rows] = (logits.sigmoid() if self.multi_label else logits.softmax(1)).numpy()
         return answers
+
+
+@contextlib.contextmanager
+def _no_conversion() -> Iterator[None]:
+    """Otherwise transformers asks the hub to convert a repository that has only `.bin` weights."""
+    before = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_NO_CONVERSION]
+        else:
+            os.environ[_NO_CONVERSION] = before

@@ -1,10 +1,12 @@
 import gzip
 import io
+import json
 import tracemalloc
 from types import SimpleNamespace
 
 import gensim.downloader
 import huggingface_hub
+import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -56,6 +58,9 @@ FORMS = {
     "header promises more": b"2519370 3\n" + GLOVE,
     "trailing spaces and CRLF": GLOVE.replace(b"\n", b" \r\n"),
     "byte-order mark, blank lines": b"\xef\xbb\xbf3 3\n\n" + GLOVE + b"\n\n",
+    "bare CR": (b"3 3\n" + GLOVE).replace(b"\n", b"\r"),
+    "bare CR, no header": GLOVE.replace(b"\n", b"\r"),
+    "a word that holds a CR": GLOVE + b"a\rb 1 1 1\n",
     "tabs": GLOVE.replace(b" ", b"\t"),
     "gzip": gzip.compress(GLOVE, mtime=0),
     "words with spaces": GLOVE + b". . . 1 1 1\nthe end 2 2 2\n",
@@ -96,8 +101,9 @@ def test_files_that_gensim_writes(tmp_path, is_binary):
         (gzip.compress(GLOVE, mtime=0)[:-12], "damaged gzip"),
         (b"0.5 0.1\n0.2 0.3\n", "words.lst"),
         (b"\x80\x04anything", "pickle"),
+        (GLOVE.decode().encode("utf-16"), "UTF-16"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_broken_file_says_where(file, content, message):
     with pytest.raises(InputError, match=message):
@@ -180,7 +186,8 @@ def hf_folder(tmp_path):
     )
     tensors = {
         "bert.embeddings.position_embeddings.weight": np.ones((9000, 3), np.float32),
-        "bert.embeddings.word_embeddings.weight": VECTORS.astype(np.float16),
+        "bert.embeddings.word_embeddings.weight": VECTORS.astype(ml_dtypes.bfloat16),
+        "bert.pooler.weight": np.ones((10, 3), np.int8),
     }
     safetensors.numpy.save_file(tensors, tmp_path / "model.safetensors")
     return tmp_path
@@ -193,25 +200,44 @@ def test_a_token_table_gives_the_mean_of_subword_rows(hf_folder):
     assert source.frequent_words(5) == ["play"]
 
 
-def test_only_the_token_table_is_fetched_from_the_hub_and_only_once(hf_folder, monkeypatch):
-    fetched = []
+def test_damaged_weights_are_refused(hf_folder):
+    weights = hf_folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-5])
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
+        open_source(f"hf:{hf_folder}", 9)
+
+
+def test_only_the_token_table_is_fetched_and_only_once_for_each_revision(hf_folder, monkeypatch):
+    weights = (hf_folder / "model.safetensors").read_bytes()
+    header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
+    tensors = {name: SimpleNamespace(**tensor) for name, tensor in header.items()}
+    fetched, asked = [], []
 
     class Remote(io.BytesIO):
         def read(self, size):
             fetched.append(size)
             return super().read(size)
 
-    weights = (hf_folder / "model.safetensors").read_bytes()
-    index = SimpleNamespace(
-        weight_map={"bert.embeddings.word_embeddings.weight": "model.safetensors"}
-    )
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name: hf_folder / name)
-    monkeypatch.setattr(huggingface_hub, "get_safetensors_metadata", lambda _: index)
-    monkeypatch.setattr(huggingface_hub.HfFileSystem, "open", lambda *_, **__: Remote(weights))
-    for _ in range(2):
-        assert_allclose(open_source("hf:some/model", 9).vectors(["play"]), VECTORS[1:2], atol=1e-3)
-        assert len(fetched) == 3
-    assert sum(fetched) < len(weights) / 100
+    def download(repo, name, revision):
+        asked.append((repo, revision))
+        return hf_folder / name
+
+    def metadata(repo, revision):
+        asked.append((repo, revision))
+        file = SimpleNamespace(tensors=tensors)
+        return SimpleNamespace(files_metadata={"model.safetensors": file})
+
+    def open_remote(_, path, mode, revision, cache_type):
+        asked.append((path.removesuffix("/model.safetensors"), revision))
+        return Remote(weights)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "get_safetensors_metadata", metadata)
+    monkeypatch.setattr(huggingface_hub.HfFileSystem, "open", open_remote)
+    for name in ["hf:some/model", "hf:some/model@v2"] * 2:
+        assert_allclose(open_source(name, 9).vectors(["play"]), VECTORS[1:2], atol=1e-3)
+    assert asked == [("some/model", None)] * 3 + [("some/model", "v2")] * 3
+    assert fetched == [2 * VECTORS.size] * 2
 
 
 @pytest.mark.parametrize("method", ["word2vec", "fasttext"])

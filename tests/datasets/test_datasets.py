@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import http.server
 import io
+import tarfile
 import threading
 import zipfile
 from collections import Counter
@@ -54,7 +55,7 @@ def test_subj_folds_are_balanced_and_hold_every_sentence_once(real_data):
 
 def test_sentiment140_counts(real_data):
     builder = builders.MvcnnSentiment140()  # read directly: preparing 1.6 million rows is slow
-    counts = [Counter(label for _, label in builder._rows(split)) for split in ("train", "test")]
+    counts = [Counter(label for _, label in builder.rows(split)) for split in ("train", "test")]
     assert counts == [
         {"negative": 800_000, "positive": 800_000},
         {"negative": 177, "positive": 182},
@@ -118,6 +119,29 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(served_treebank, t
         datasets.load("sst2")
     left = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
     assert {path.suffix for path in left} <= {".lock"}
+
+
+def test_a_tar_archive_is_unpacked_and_a_cut_one_is_refused(served_treebank, monkeypatch):
+    (tree := served_treebank.with_name("train.txt")).write_text("(4 (2 a) (3 gem))\n" * 50)
+    packed = served_treebank.with_name("trees.tar.gz")
+    with tarfile.open(packed, "w:gz") as archive:
+        archive.add(tree, "./trees/train.txt")
+    address = upstream.DOWNLOADS[0].url.replace(".zip", ".tar.gz")
+    download = upstream.Download(address, {"sst/train.txt": None})
+    monkeypatch.setattr(upstream, "DOWNLOADS", [download])
+    found = upstream.locate("sst/train.txt")
+    assert found.read_text() == tree.read_text()
+    found.unlink()
+    packed.write_bytes(packed.read_bytes()[:-60])
+    with pytest.raises(InputError, match="Could not download"):
+        upstream.locate("sst/train.txt")
+
+
+def test_a_missing_trec_file_is_sought_at_its_current_address(tmp_path, monkeypatch):
+    monkeypatch.setenv("MVCNN_DATA_DIR", str(tmp_path))
+    for name in ("train_5500.label", "TREC_10.label"):
+        with pytest.raises(InputError, match=f"https://cogcomp.seas.upenn.edu/Data/QA/QC/{name}"):
+            upstream.locate(f"trec/{name}")
 
 
 def test_a_wrong_name_gets_a_suggestion():
