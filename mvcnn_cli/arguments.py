@@ -3,7 +3,7 @@
 import argparse
 import ast
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,19 @@ _CHANNELS = (
     "word vectors: a file, shipped:NAME, hf:REPO, spacy:PACKAGE, gensim:NAME, train:word2vec "
     "or train:fasttext"
 )
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """As `parse_args`, which in Python 3.11 misses an optional positional after a flag."""
+    parser = make_parser()
+    arguments, others = parser.parse_known_args(argv)
+    optional = {"predict": "file", "explain": "text"}.get(arguments.command)
+    is_positional = len(others) == 1 and (others[0] == "-" or not others[0].startswith("-"))
+    if optional and is_positional and getattr(arguments, optional) is None:
+        setattr(arguments, optional, others.pop())
+    if others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    return arguments
 
 
 def make_parser() -> argparse.ArgumentParser:

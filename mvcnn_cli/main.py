@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mvcnn_cli.arguments import make_parser
+from mvcnn_cli.arguments import parse_arguments
 from mvcnn_cli.stopping import exit_on_signals
 
 _LOST_WORKER = 1
@@ -18,7 +18,7 @@ _USER_ERROR = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = make_parser().parse_args(argv)
+    arguments = parse_arguments(argv)
     hint = " Add --resume to the same command to carry on." if hasattr(arguments, "resume") else ""
     if arguments.command == "predict" and "tensorflow" not in sys.modules:
         # oneDNN builds and keeps code for each shape of matrix, and here no two batches are alike.

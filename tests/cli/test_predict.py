@@ -150,3 +150,9 @@ def test_an_abstention_keeps_its_best_guess(mvcnn, run, texts):
     assert withheld == {**plain, "label": None, "best_label": plain["label"]}
     (row,) = csv.DictReader(io.StringIO(mvcnn("predict", run, texts, "--threshold", 1, "--csv")))
     assert (row["predicted_label"], row["predicted_best_label"]) == ("", plain["label"])
+
+
+def test_the_file_may_follow_a_flag(mvcnn, run, texts):
+    assert mvcnn("predict", run, "--csv", texts) == mvcnn("predict", run, texts, "--csv")
+    with pytest.raises(SystemExit):
+        mvcnn("predict", run, texts, "--csv", texts)
