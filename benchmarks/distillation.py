@@ -11,7 +11,7 @@ from benchmarks.training import train_and_record
 from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.evaluation.scores import read_rows
 from mvcnn_tf.text.augmentation import augmented
-from mvcnn_tf.training.teachers import open_teacher
+from mvcnn_tf.training.hub_teacher import HubClassifier
 
 # Trained on the training phrases of GLUE's SST-2, which come from the treebank's training split.
 TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -32,7 +32,7 @@ def _taught_reviews() -> tuple[list[str], np.ndarray]:
         snippets = [x for x, y in zip(texts, labels, strict=True) if y == "subjective"]
         texts = own + unlabelled.without(snippets, held + own)
         texts += unlabelled.without(augmented(texts, _VARIANTS, seed=0), held)
-        answers = open_teacher(f"hf:{TEACHER}", verbose=True).predict(texts)
+        answers = HubClassifier(TEACHER, verbose=True).predict(texts)
         _CACHE.parent.mkdir(exist_ok=True)
         np.savez(_CACHE, texts=texts, answers=answers)
     with np.load(_CACHE) as stored:

@@ -46,12 +46,12 @@ def main() -> None:
 
 def _best_frequency_rule(model: TextClassifier, held_out: Corpus) -> float:
     """The accuracy of "true if the middle word is among the n most frequent", at the best n."""
-    size = len(model._vocabulary)
+    size = len(model.network.vocabulary)
     counted = np.arange(size) >= RESERVED
     lead = np.zeros(size)  # true windows less corrupted ones, by middle word; ids go by frequency
     total = 0
     for seed, block in enumerate(map(tokenize_block, held_out.blocks())):
-        windows, is_true = paired_windows(block, model._vocabulary, counted, seed)
+        windows, is_true = paired_windows(block, model.network.vocabulary, counted, seed)
         np.add.at(lead, windows[:, WINDOW // 2], 2 * is_true - 1)
         total += len(windows)
     return 0.5 + float(lead.cumsum().max()) / total

@@ -60,7 +60,7 @@ def _against_plain(sentences_only: bool, optimizer: str) -> tuple[Stepper, Stepp
 def _at_vocabulary(words: int) -> Stepper:
     """Texts of 20 words drawn evenly from the whole table, which is the worst case for caches."""
     model = zoo.build("mvcnn", weights=None, seed=0)
-    model._add_words(model._vocabulary.extended(map(str, range(words))))
+    model.network.learn_words(dict.fromkeys(map(str, range(words)), 1), list, words, 0.05)
     numbers = np.random.default_rng(0).integers(words, size=(_OUR_STEPS * _BATCH, 20))
     return _stepper(model, [" ".join(map(str, row)) for row in numbers], numbers[:, 0] % 2)
 

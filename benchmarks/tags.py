@@ -10,8 +10,8 @@ from benchmarks import stand_ins
 from benchmarks.defaults import tokenized, train_fasttext
 from benchmarks.records import percent, record
 from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.evaluation.calibration import fit_threshold
 from mvcnn_tf.evaluation.scores import Answers, Names, answer
+from mvcnn_tf.training.calibration import fit_threshold
 
 Part = tuple[Sequence[str], Sequence[Names]]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import zoo
 from mvcnn_tf import InputError, TextClassifier, load_model
-from mvcnn_tf.models.storage import HUB_PREFIX, stored_name
+from mvcnn_tf.storage.archive import HUB_PREFIX, stored_name
 from zoo import registry, shipped
 
 _SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parameters have flags

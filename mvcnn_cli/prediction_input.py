@@ -32,7 +32,7 @@ def open_inputs(
     if reader.is_table(arguments.file):
         layout, rows = reader.table(arguments.file)
         return layout, _batched((row.cells, text) for row, text in rows)
-    lines = bounded_lines(path, arguments.encoding)
+    lines = bounded_lines(path, reader.encoding(arguments.file))
     return None, _batched(_as_input(line.rstrip("\r\n")) for line in lines)
 
 

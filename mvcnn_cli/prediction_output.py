@@ -8,8 +8,8 @@ from typing import Any, TextIO
 import numpy as np
 
 from mvcnn_tf import TextClassifier
-from mvcnn_tf.datasets.files.columns import NUMBER
 from mvcnn_tf.datasets.files.layout import Layout
+from mvcnn_tf.datasets.files.profiles import NUMBER
 
 Answer = dict[str, Any]
 
@@ -29,10 +29,12 @@ def answers(
         for row, column in zip(rows, probabilities.argmax(1).tolist(), strict=True):
             row["best_label"] = labels[column]
     if model.multi_label:
-        for row, chosen in zip(rows, model._decide(probabilities, threshold), strict=True):
+        chosen_labels = model.network.labels.decide(probabilities, threshold, model.threshold)
+        for row, chosen in zip(rows, chosen_labels, strict=True):
             row["labels"] = chosen
     if top_k:
-        for row, ranked in zip(rows, model._labels.ranked(probabilities, top_k), strict=True):
+        rankings = model.network.labels.ranked(probabilities, top_k)
+        for row, ranked in zip(rows, rankings, strict=True):
             row["top"] = [{"label": label, "probability": round(p, 6)} for label, p in ranked]
     return rows
 

@@ -11,11 +11,16 @@ from typing import Any
 import filelock
 
 from mvcnn_cli import run_files
-from mvcnn_cli.run_files import CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE, SERVING_FOLDER
+from mvcnn_cli.run_files import (
+    CHECKPOINT_FILE,
+    METRICS_FILE,
+    MODEL_FILE,
+    REPORT_FILE,
+    SERVING_FOLDER,
+)
 from mvcnn_runtime.atomic import clear_leftovers, staged, tidied_by
 from mvcnn_tf import InputError, TextClassifier
 from mvcnn_tf.export.saved_model import next_version
-from mvcnn_tf.models.storage import MODEL_FILE
 from mvcnn_tf.training import distribution
 
 _LOCK_FILE = ".mvcnn-lock"

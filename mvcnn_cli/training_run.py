@@ -14,12 +14,12 @@ import tensorflow as tf
 
 from mvcnn_cli import run_files, run_folder
 from mvcnn_cli.reading import Reader
+from mvcnn_cli.run_files import MODEL_FILE
 from mvcnn_cli.tables import print_table
 from mvcnn_runtime.atomic import staged
 from mvcnn_tf import InputError, TextClassifier
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.evaluation.report import Report
-from mvcnn_tf.models.storage import MODEL_FILE
 
 _WORK_FOR_EACH_SECOND_OF_SAVING = 30
 

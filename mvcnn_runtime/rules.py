@@ -1,8 +1,9 @@
 """The tokenizer's rules, as data that any RE2 engine can apply.
 
 A text is cut to `BYTES_PER_TOKEN * max_tokens` bytes, decoded as UTF-8 (invalid bytes and C0
-controls become spaces) and lower-cased. Then come `ESCAPES`, the look-up of every match of
-`SPELLING` in `spellings()`, and `REWRITES`. What is left is split at ASCII spaces.
+controls become spaces) and lower-cased. Then come `ESCAPES`. Next the text is cut at both ends of
+every match of `SPELLING`, and each piece is looked up in `spellings()`. Last come `REWRITES`, and
+what is left is split at ASCII spaces.
 
 No rule looks across a space. Saved models depend on these rules: a change that gives any text
 other tokens needs a new `VERSION`, with this one kept beside it.

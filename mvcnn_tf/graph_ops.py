@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import tensorflow as tf
 
+from mvcnn_tf import internals
+
 Result = TypeVar("Result")
 
 
@@ -30,6 +32,14 @@ def distinct_in_each(rows: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.
     keys = tf.unique(tf.cast(rows, tf.int64) * 2**31 + values).y
     numbers = tf.cast(tf.bitwise.right_shift(keys, 31), tf.int32)
     return numbers, tf.bitwise.bitwise_and(keys, 2**31 - 1)
+
+
+def distinct_places(padded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The distinct values of `[batch, time]`, with padding's 0 first, and each one's place."""
+    values, places = tf.unique(
+        tf.concat([tf.zeros([1], padded.dtype), tf.reshape(padded, [-1])], 0)
+    )
+    return values, tf.reshape(places[1:], tf.shape(padded))
 
 
 def padded_rows(
@@ -63,9 +73,7 @@ def has_only_cpus() -> bool:
 
 def if_any(marks: tf.Tensor, then: Callable[[], Result], otherwise: Callable[[], Result]) -> Result:
     """`then()` if any of the integer `marks` is above 0."""
-    # Left to itself, TensorFlow inlines both branches, and visits every op of the one not taken.
     result = tf.cond(tf.reduce_max(marks) > 0, then, otherwise)
     if has_only_cpus() and not tf.executing_eagerly():
-        branching = tf.nest.flatten(result)[0].op.inputs[0].op
-        branching._set_attr("_lower_using_switch_merge", tf.compat.v1.AttrValue(b=False))
+        internals.keep_as_branch(result)
     return result

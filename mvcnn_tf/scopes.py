@@ -9,7 +9,7 @@ import tensorflow as tf
 Result = TypeVar("Result")
 
 
-def alone(job: Callable[[], Result]) -> Result:
+def outside_strategy(job: Callable[[], Result]) -> Result:
     """Runs `job` where a new variable is not mirrored, and so waits for no other worker.
 
     Saving and exporting both make variables.

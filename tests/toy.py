@@ -18,6 +18,9 @@ _ROWS = [
 ]
 TEXTS = [text for text, _ in _ROWS]
 LABELS = [label for _, label in _ROWS]
+TAGS = [[label, "long"][: 1 + ("what" in text)] for text, label in _ROWS]
+
+TINY_PLUS = {"dim": 8, "projection": 8, "filters": 4, "ngram_buckets": 64, "linear_buckets": 1024}
 
 AWKWARD = ["", "good", "a dull film", "never seen 词 🙂", "bad , good " * 333 + "film"]
 

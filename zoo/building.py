@@ -7,23 +7,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mvcnn_runtime.errors import unknown_name
-from mvcnn_tf import InputError, TextClassifier, load_model
+from mvcnn_runtime.labels import Label
+from mvcnn_tf import InputError, TextClassifier, forking, load_model
 from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
-from mvcnn_tf.layers import GatedContext, MultichannelEmbedding, RowBias, WideConv2D
-from mvcnn_tf.models.labels import Label
-from mvcnn_tf.models.network import Origin, empty_tables
-from mvcnn_tf.models.word_input import Lexicon
+from mvcnn_tf.layers import GatedContext, RowBias, WideConv2D
+from mvcnn_tf.network import Network
+from mvcnn_tf.network.input_stage import empty_tables
+from mvcnn_tf.seeding import new_layers
+from mvcnn_tf.storage.config import Origin
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.seeding import seeded_layers
 from zoo import registry, shipped
 from zoo.options import apply_options, replaced
 from zoo.registry import Architecture
 
-_FREEZABLE = (MultichannelEmbedding, Lexicon, GatedContext, WideConv2D, RowBias)
+_FREEZABLE = (GatedContext, WideConv2D, RowBias)  # in the encoder
 
 
 def build(
@@ -63,71 +64,83 @@ def build(
         **options: Fields of the model's architecture (`filter_sizes`, `k_top`, ...) or of its
             `Recipe` (`learning_rate`, `dropout`, ...).
     """
+    forking.refuse_if_forked()
     entry = registry.find(name)
     if task is not None and task not in TASKS:
         raise unknown_name("task", task, TASKS)
-    if seed is not None and seed < 0:
-        raise InputError(f"seed must not be negative, got {seed}.")
-    seed = random.randrange(2**31) if seed is None else int(seed)
-    seed = distribution.from_chief(distribution.current(), seed)
-    start = entry.tasks.get(task or "", entry.architecture)
-    general = weights in ("default", shipped.GENERAL)
-    if general and entry.general_channels:
+    seed = _chosen_seed(seed)
+    architecture, usual_recipe = entry.tasks.get(task or "", entry.architecture), entry.recipe
+
+    is_general = weights in ("default", shipped.GENERAL)
+    if is_general and entry.general_channels:
         weights = None
         if channels is None and "random_channels" not in options:
             channels = entry.general_channels
-    if weights == "default" and (channels is not None or _reshapes_tables(start, options)):
+    if weights == "default" and (channels is not None or _reshapes_tables(architecture, options)):
         weights = None
     stored = _stored(name, weights)
-    kin = stored if stored is not None and stored._origin.model == name else None
 
-    built_as = start if kin is None else replaced(start, kin._origin.architecture)
-    start, inherited = (start, entry.recipe) if kin is None or general else (built_as, kin.recipe)
-    architecture, settings = apply_options(start, _recipe(name, recipe, inherited), options)
-    # The stored model, if its encoder fits as well as its word vectors.
-    whole = kin if channels is None and architecture == built_as else None
-    keeps_head = whole is not None and labels is None
+    # A model of the same name hands on its options too, unless its weights are the general ones.
+    stored_architecture = None
+    if stored is not None and stored.origin.model == name:
+        stored_architecture = replaced(architecture, stored.origin.architecture)
+        if not is_general:
+            architecture, usual_recipe = stored_architecture, stored.recipe
+    table_option = _reshapes_tables(architecture, options)
+    architecture, settings = apply_options(
+        architecture, _recipe(name, recipe, usual_recipe), options
+    )
 
+    keeps_encoder = channels is None and architecture == stored_architecture
+    keeps_head = keeps_encoder and labels is None
+    state = _inherited_state(stored, labels, max_tokens, keeps_head)
     if stored is None or channels is not None:
         arranged = architecture.arrange(as_channels([] if channels is None else channels))
         chosen = ChannelSet(arranged, architecture.dim, mutual_learning, extra_words)
-        unread = chosen if chosen.pretrained else None
         embedding = empty_tables(chosen.dims, chosen.frozen)
-        words: Sequence[str] = ()
+        state["channels"] = chosen if chosen.pretrained else None
+    elif table_option:
+        raise InputError(f"{table_option} cannot change the word vectors of {weights}.")
     else:
-        if option := _reshapes_tables(start, options):
-            raise InputError(f"{option} cannot change the word vectors of {weights}.")
-        unread, embedding, words = None, stored.embedding, stored._vocabulary.words
-    with seeded_layers(seed):
-        encoder = entry.builder(embedding, architecture)
+        embedding, state["words"] = stored.embedding, stored.network.vocabulary.words
 
-    if max_tokens is None:
-        max_tokens = MAX_TOKENS if stored is None else stored.tokenizer.max_tokens
-    state: dict[str, Any] = {"labels": labels if labels is not None else ()}
-    if stored is not None and labels is None:
-        state = {"labels": stored.labels, "multi_label": stored.multi_label}
-    if whole is not None and keeps_head:
-        buckets = whole._linear and whole._linear.buckets
-        state |= {"fits": whole._fits, "threshold": whole.threshold, "linear_buckets": buckets}
+    with new_layers(seed):
+        parts = entry.builder(embedding, architecture)
+    origin = Origin(name, dataclasses.asdict(architecture))
     model = TextClassifier(
-        embedding,
-        encoder,
-        name=name,
-        words=words,
-        channels=unread,
-        recipe=settings,
-        max_tokens=max_tokens,
-        origin=Origin(name, dataclasses.asdict(architecture)),
-        seed=seed,
-        additions=architecture.additions(),
-        **state,
+        embedding, parts, name=name, recipe=settings, origin=origin, seed=seed, **state
     )
-    if whole is not None:
-        _copy_weights(whole, model, keeps_head)
-    for layer in (embedding, model._lexicon, *encoder.layers):
-        if isinstance(layer, _FREEZABLE):
-            layer.trainable = not freeze
+    if stored is not None and keeps_encoder:
+        _copy_weights(stored.network, model.network, keeps_head)
+    _set_frozen(model.network, freeze)
     return model
+
+
+def _chosen_seed(seed: int | None) -> int:
+    if seed is not None and seed < 0:
+        raise InputError(f"seed must not be negative, got {seed}.")
+    # From Python's generator, so that `keras.utils.set_random_seed` decides it as for any layer.
+    seed = random.randrange(2**31) if seed is None else int(seed)
+    return distribution.from_chief(distribution.current(), seed)
+
+
+def _inherited_state(
+    stored: TextClassifier | None,
+    labels: Iterable[Label] | None,
+    max_tokens: int | None,
+    keeps_head: bool,
+) -> dict[str, Any]:
+    """The arguments of `TextClassifier` that a stored model gives unless the caller does."""
+    state: dict[str, Any] = {"max_tokens": MAX_TOKENS}
+    if stored is not None:
+        state["max_tokens"] = stored.tokenizer.max_tokens
+        if labels is None:
+            state |= {"labels": stored.labels, "multi_label": stored.multi_label}
+        if keeps_head:
+            state |= {"fits": stored.fits, "threshold": stored.threshold}
+            state["linear_buckets"] = stored.network.head.buckets
+    given = {"labels": labels, "max_tokens": max_tokens}
+    return state | {key: value for key, value in given.items() if value is not None}
 
 
 def _stored(model: str, weights: str | os.PathLike[str] | None) -> TextClassifier | None:
@@ -150,15 +163,22 @@ def _reshapes_tables(start: Architecture, options: Mapping[str, Any]) -> str | N
     return next(changed, None)
 
 
-def _copy_weights(source: TextClassifier, target: TextClassifier, with_head: bool) -> None:
-    """The word vectors are left out: the two models hold one embedding layer."""
-    for part in ("encoder", "_lexicon", *(("_head", "_linear") if with_head else ())):
-        if (layer := getattr(source, part)) is not None:
-            getattr(target, part).set_weights(layer.get_weights())
-    if with_head:
-        target._temperature.assign(source._temperature)
-        if source._linear is not None:
-            target._mixture.assign(source._mixture)
+def _copy_weights(source: Network, target: Network, with_head: bool) -> None:
+    """The word vectors are left out: the two networks hold one embedding layer."""
+    owners: tuple[str, ...] = ("spelling.", "projection.", "encoder.")
+    owners += ("head.", "linear.", "calibration.") if with_head else ()
+    stored = source.named_variables()
+    for name, variable in target.named_variables().items():
+        if name.startswith(owners):
+            variable.assign(stored[name])
+
+
+def _set_frozen(network: Network, freeze: bool) -> None:
+    stage = network.input_stage
+    in_encoder = [layer for layer in network.encoder.layers if isinstance(layer, _FREEZABLE)]
+    for layer in (stage.embedding, stage.spelling, stage.projection, *in_encoder):
+        if layer is not None:
+            layer.trainable = not freeze
 
 
 def _recipe(model: str, name: str | None, otherwise: Recipe) -> Recipe:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import keras
 
 from mvcnn_tf.layers import GatedContext, MaxMeanPooling, MultichannelEmbedding, WideConv2D
-from mvcnn_tf.models.word_input import Additions
+from mvcnn_tf.layers.channel_projection import ChannelProjection
+from mvcnn_tf.layers.character_ngrams import CharacterNGrams
+from mvcnn_tf.network import Parts
 from mvcnn_tf.training.recipe import Recipe
 from zoo.registry import Architecture, register
 
@@ -28,9 +30,6 @@ class PlusConfig(Architecture):
 
     MAY_BE_ZERO = ("ngram_dim", "linear_buckets")
 
-    def additions(self) -> Additions:
-        return Additions(self.projection, self.ngram_dim, self.ngram_buckets, self.linear_buckets)
-
 
 @register(
     paper="This project",
@@ -48,8 +47,19 @@ class PlusConfig(Architecture):
         pretrain_learning_rate=3e-4,
     ),
 )
-def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> keras.Model:
+def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> Parts:
     """Wide frozen channels, a gate, variable-size convolutions and a linear path."""
+    # A word is its rows in the tables and its character n-grams, projected to one narrow vector.
+    widths, spelling = [sum(embedding.dims)], None
+    if config.ngram_dim:
+        widths.append(config.ngram_dim)
+        spelling = CharacterNGrams(config.ngram_dim, config.ngram_buckets, name="ngrams")
+    projection = ChannelProjection(widths, config.projection, name="projection")
+
     words = keras.Input((None, config.projection), name="word_vectors")
-    x = WideConv2D(config.filters, config.filter_sizes, activation="relu")(GatedContext()(words))
-    return keras.Model(words, MaxMeanPooling()(x), name="encoder")
+    x = GatedContext()(words)
+    x = WideConv2D(config.filters, config.filter_sizes, activation="relu")(x)
+    encoder = keras.Model(words, MaxMeanPooling()(x), name="encoder")
+
+    # Beside all that, a linear path goes straight from the text's n-grams to the logits.
+    return Parts(encoder, spelling, projection, linear_buckets=config.linear_buckets)

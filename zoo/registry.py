@@ -10,10 +10,10 @@ import keras
 from mvcnn_runtime.errors import unknown_name
 from mvcnn_tf.channels import Channel
 from mvcnn_tf.layers import MultichannelEmbedding
-from mvcnn_tf.models.word_input import Additions
+from mvcnn_tf.network import Parts
 from mvcnn_tf.training.recipe import Recipe
 
-Builder = TypeVar("Builder", bound=Callable[[MultichannelEmbedding, Any], keras.Model])
+Builder = TypeVar("Builder", bound=Callable[[MultichannelEmbedding, Any], keras.Model | Parts])
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,13 @@ class Architecture:
         """The model's channels, given those that the user named."""
         return channels or [Channel("random")]
 
-    def additions(self) -> Additions:
-        """What the classifier adds around the encoder."""
-        return Additions()
-
 
 @dataclass(frozen=True)
 class Entry:
     """A model of the zoo.
 
     Attributes:
-        builder: Makes the encoder: word vectors in, sentence vector out.
+        builder: Makes the encoder, from word vectors to a sentence vector, or `Parts` around one.
         paper: Who described the model.
         architecture: Its default options.
         recipe: Training settings that work.
@@ -52,7 +48,7 @@ class Entry:
         general_channels: Its general weights, where those are only shipped channels.
     """
 
-    builder: Callable[[MultichannelEmbedding, Any], keras.Model]
+    builder: Callable[[MultichannelEmbedding, Any], keras.Model | Parts]
     paper: str
     architecture: Architecture
     recipe: Recipe
@@ -61,7 +57,7 @@ class Entry:
     general_channels: tuple[str, ...] = ()
 
 
-_ENTRIES: dict[str, Entry] = {}
+ENTRIES: dict[str, Entry] = {}
 
 
 def register(
@@ -76,7 +72,7 @@ def register(
     """Adds a builder to the zoo, under its own name. The arguments are those of `Entry`."""
 
     def add(builder: Builder) -> Builder:
-        _ENTRIES[builder.__name__] = Entry(
+        ENTRIES[builder.__name__] = Entry(
             builder, paper, architecture, recipe, paper_recipe, tasks or {}, general_channels
         )
         return builder
@@ -86,13 +82,13 @@ def register(
 
 def list_models() -> list[str]:
     """The names that `zoo.build` takes."""
-    return sorted(_ENTRIES)
+    return sorted(ENTRIES)
 
 
 def find(name: str) -> Entry:
-    if name not in _ENTRIES:
+    if name not in ENTRIES:
         raise unknown_name("model", name, list_models())
-    return _ENTRIES[name]
+    return ENTRIES[name]
 
 
 def word_vectors(embedding: MultichannelEmbedding) -> keras.KerasTensor:

@@ -1,4 +1,4 @@
-"""The weights that ship with the package: arrays and JSON, with the shared table left out."""
+"""The weights that ship with the package: named arrays and JSON, with the shared table left out."""
 
 import json
 import re
@@ -10,6 +10,7 @@ import numpy as np
 from mvcnn_runtime.atomic import staged
 from mvcnn_tf import TextClassifier
 from mvcnn_tf.channels import shared_table
+from mvcnn_tf.quantization import quantize
 
 FOLDER = Path(__file__).with_name("weights")
 GENERAL = "general"
@@ -38,13 +39,13 @@ def read(model: str, name: str) -> TextClassifier:
     with np.load(path(model, name)) as stored:
         arrays = dict(stored)
     config = json.loads(arrays["config"].tobytes())
-    shares = config["words"] is None
-    if shares:
+    uses_shared_table = config["words"] is None
+    if uses_shared_table:
         config["words"] = " ".join(shared_table.read().words)
     classifier = TextClassifier.from_config(config)
-    for number, variable in enumerate(_own_variables(classifier, shares)):
-        variable.assign(arrays[f"values_{number}"] * arrays[f"scale_{number}"])
-    if shares:
+    for key, variable in _own_variables(classifier, uses_shared_table).items():
+        variable.assign(arrays[key] * arrays.get(f"{key}.scales", 1))
+    if uses_shared_table:
         shared_table.fill(classifier.embedding)
     return classifier
 
@@ -52,25 +53,22 @@ def read(model: str, name: str) -> TextClassifier:
 def write(classifier: TextClassifier, name: str) -> None:
     """Rounds the weights, so score what `read` gives back, not `classifier`."""
     config = classifier.get_config()
-    shares = list(classifier._vocabulary.words) == shared_table.read().words
-    if shares:
+    uses_shared_table = list(classifier.network.vocabulary.words) == shared_table.read().words
+    if uses_shared_table:
         config["words"] = None
     arrays = {"config": np.frombuffer(json.dumps(config).encode(), np.uint8)}
-    for number, variable in enumerate(_own_variables(classifier, shares)):
-        arrays[f"values_{number}"], arrays[f"scale_{number}"] = _rounded(variable.numpy())
+    for key, variable in _own_variables(classifier, uses_shared_table).items():
+        values = variable.numpy()
+        if values.size <= _HALF_PRECISION_UP_TO:
+            arrays[key] = values.astype(np.float16)
+        else:  # Steps finer than an eighth of the spread would not compress.
+            finest = max(float(values.std()) / 8, 1e-12)
+            arrays[key], arrays[f"{key}.scales"] = quantize(values, None, finest)
     with staged(path(classifier.name, name)) as draft:
         np.savez_compressed(draft, allow_pickle=False, **arrays)
 
 
-def _own_variables(classifier: TextClassifier, shares: bool) -> list[Any]:
-    embedding = classifier.embedding
-    shared = {id(embedding.tables[0]), id(embedding.scales[0])} if shares else set()
-    return [variable for variable in classifier.weights if id(variable) not in shared]
-
-
-def _rounded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if values.size <= _HALF_PRECISION_UP_TO:
-        return values.astype(np.float16), np.ones((), np.float32)
-    # No finer than an eighth of the spread, since finer steps would not compress.
-    scale = np.array(max(np.abs(values).max() / 127, values.std() / 8, 1e-12), np.float32)
-    return np.rint(values / scale).astype(np.int8), scale
+def _own_variables(classifier: TextClassifier, uses_shared_table: bool) -> dict[str, Any]:
+    shared = ("embedding.channel_0", "embedding.scale_0") if uses_shared_table else ()
+    variables = classifier.network.named_variables()
+    return {key: variable for key, variable in variables.items() if key not in shared}

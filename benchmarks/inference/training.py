@@ -64,7 +64,7 @@ def tfidf(folder: Path) -> float:
     trained: list[Any] = []
     seconds = _seconds(lambda: trained.append(TfidfBaseline(*rows, multi_label=False)))
     # As plain scikit-learn, so that serving it does not load TensorFlow.
-    pipeline = make_pipeline(trained[0]._features, trained[0]._models[0].densify())
+    pipeline = make_pipeline(trained[0].features, trained[0].models[0].densify())
     (folder / "model.pickle").write_bytes(pickle.dumps(pipeline))
     return seconds
 

@@ -14,11 +14,12 @@ from mvcnn_tf.channels import shared_table
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
-from mvcnn_tf.models.network import Origin
+from mvcnn_tf.seeding import new_layers
+from mvcnn_tf.storage.config import Origin
+from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training.callbacks import LinearDecay
 from mvcnn_tf.training.objectives import Objective
 from mvcnn_tf.training.optimizers import RowwiseAdam
-from mvcnn_tf.training.seeding import seeded_layers
 from zoo import registry
 
 _MATCHED_AXES = 128
@@ -28,35 +29,28 @@ _MATCHING_EPOCHS = 6
 def _on_the_shared_table(name: str) -> TextClassifier:
     """A model with an untrained encoder."""
     entry, embedding = registry.find(name), shared_table.embedding()
-    with seeded_layers(0):
-        encoder = entry.builder(embedding, entry.architecture)
+    with new_layers(0):
+        parts = entry.builder(embedding, entry.architecture)
     return TextClassifier(
         embedding,
-        encoder,
+        parts,
         name=name,
         words=shared_table.read().words,
         recipe=entry.recipe,
         origin=Origin(name, dataclasses.asdict(entry.architecture)),
-        additions=entry.architecture.additions(),
     )
 
 
 class _Matching(Objective):
     """Predicts a sentence encoder's vector from ours, through a head that is thrown away."""
 
-    def _add_head(self) -> None:
+    def add_head(self) -> None:
         self.head = keras.layers.Dense(_MATCHED_AXES)
-        self.head.build(self.encoder.output_shape)
+        self.head.build(self.network.encoder.output_shape)
 
-    def call(self, words: tf.Tensor, training: bool = False) -> tf.Tensor:
-        found = self._look_up(words)
-        return self._logits(found.vectors, found.mask, training)
-
-    def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
-        return self.head(self.encoder(vectors, mask=mask))
-
-    def _activate(self, logits: tf.Tensor) -> tf.Tensor:
-        return logits
+    def call(self, words: WordBatch) -> tf.Tensor:
+        rows = self.network.word_vectors(words)
+        return self.head(self.network.sentence_vectors(rows, words.places))
 
     def compute_loss(self, x: Any, y: Any, y_pred: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
         return tf.reduce_mean(tf.square(y - y_pred))
@@ -67,14 +61,13 @@ def mvcnn_plus() -> TextClassifier:
     texts, vectors = texts_and_vectors()
     vectors = vectors - vectors.mean(0)
     targets = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -_MATCHED_AXES:]
-    batches = Batches(
-        tokenize(as_examples(texts), model.tokenizer), None, targets / targets.std(), 48
-    )
-    ngrams = model._lexicon and model._lexicon.ngrams
+    examples = tokenize(as_examples(texts), model.tokenizer)
+    batches = Batches(examples, model.network.word_list, targets / targets.std(), 48)
+    ngrams = model.network.input_stage.spelling
     assert ngrams is not None
     ngrams.trainable = False  # its rows are left for the user's own words and language
-    with seeded_layers(0):
-        matching = _Matching(model, np.zeros(0))
+    with new_layers(0):
+        matching = _Matching(model.network, np.zeros(0))
     matching.compile(RowwiseAdam(3e-3), jit_compile=False)
     matching.fit(
         batches.shuffled(seed=0),

@@ -12,11 +12,11 @@ import tensorflow as tf
 
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
+from mvcnn_runtime.labels import as_set
 from mvcnn_tf.channels import coverage
 from mvcnn_tf.datasets.examples import as_examples, to_python
 from mvcnn_tf.datasets.split import shared_texts
 from mvcnn_tf.datasets.tokenized import tokenize
-from mvcnn_tf.models.labels import as_set
 from mvcnn_tf.text import Tokenizer
 
 _FEW = 10

@@ -19,8 +19,7 @@ from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_runtime.streams import is_stream, open_stream
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_texts
-from mvcnn_tf.models.predictor import Predictor, over_texts
-from mvcnn_tf.models.word_tables import FoldedTables
+from mvcnn_tf.network import Predictor, precomputed
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
@@ -28,11 +27,10 @@ def run(arguments: Namespace, results: TextIO) -> None:
     suffix = arguments.output.suffix.lower() if arguments.output else ""
     adds_columns = arguments.csv or suffix in (".csv", ".tsv")
     model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
-    model._require_labels()
-    model._require_words()
+    folded = model.folded()
     longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # the tokenizer reads no further
     layout, batches = open_inputs(arguments, reader, whole_lines=adds_columns)
-    predict = over_texts(Predictor(model, FoldedTables(model)).probabilities)
+    predict = Predictor(precomputed(folded)).probabilities
     settings = (arguments.top_k, arguments.threshold)
 
     with _destination(arguments.output, results) as out:

@@ -5,12 +5,12 @@ from typing import Any, TextIO
 
 from mvcnn_cli import inputs, output_checks, run_folder, training_run
 from mvcnn_cli.reading import Reader
+from mvcnn_runtime.labels import as_set
 from mvcnn_tf import InputError, TextClassifier, datasets
 from mvcnn_tf.datasets.split import shared_texts, split_validation
 from mvcnn_tf.evaluation.cross_validation import cross_validate
 from mvcnn_tf.evaluation.report import make_report, scores_before
 from mvcnn_tf.evaluation.scores import spooled_rows
-from mvcnn_tf.models.labels import as_set
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
@@ -49,7 +49,7 @@ def _train(arguments: Namespace, results: TextIO) -> None:
     if validation is None:
         print("Too few texts to hold any out, so there is no validation score.")
     splits = training_run.scored_splits(validation=validation, test=test)
-    previous = scores_before(model, splits) if model._trained_labels else {}
+    previous = scores_before(model, splits) if model.fits else {}
     print(f"Training {model.name} on {len(train):,} texts.")
     options = training_run.fit_options(arguments)
     history = model.fit(train, validation_data=validation, class_weight=class_weight, **options)

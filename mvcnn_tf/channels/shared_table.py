@@ -52,6 +52,7 @@ def embedding() -> MultichannelEmbedding:
         quantized=[0],
         embeddings_initializer="zeros",
         name="embedding",
+        dtype="float32",
     )
     layer.build()
     fill(layer)

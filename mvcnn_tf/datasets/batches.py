@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.graph_ops import padded_rows
-from mvcnn_tf.text.vocabulary import Vocabulary
+from mvcnn_tf.text.word_list import WordBatch, WordList
 
-Batch = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # ids, targets, weights
+Batch = tuple[WordBatch, tf.Tensor, tf.Tensor]  # words, targets, weights
 
 # 4, 8, 12, 16, 24, 32, 48, ...: few shapes for XLA to compile, and little padding.
 _WIDTHS = np.array([4, *(step << power for power in range(2, 28) for step in (2, 3))])
@@ -21,26 +21,32 @@ _FINE_WIDTHS = np.array(
 
 
 class Batches:
-    """Cuts examples into (ids, targets, weights) batches, padded to their length bucket.
+    """Cuts examples into (words, targets, weights) batches, padded to their length bucket.
 
     Examples are sorted by bucket and then cut, so an epoch has `ceil(examples / batch_size)`
-    steps, as it would without buckets. With no `vocabulary`, tokens stay strings, padded with "".
+    steps, as it would without buckets.
+
+    Args:
+        examples: With their weights.
+        word_list: A network's method of that name, which turns their words into numbers.
+        targets: One for each example.
+        batch_size: How many examples a batch has.
     """
 
     def __init__(
         self,
         examples: Tokenized,
-        vocabulary: Vocabulary | None,
+        word_list: Callable[[tf.Tensor], WordList],
         targets: np.ndarray,
         batch_size: int,
     ) -> None:
         self.batch_size = batch_size
         self.steps = -(-len(examples) // batch_size)
-        widths = _FINE_WIDTHS if vocabulary is None else _WIDTHS
+        self._words = word_list(tf.constant(["", *examples.words]))
+        # XLA is not chosen for a network that spells, so it loses nothing by more shapes.
+        widths = _FINE_WIDTHS if self._words.spelled else _WIDTHS
         self._widths = widths[np.searchsorted(widths, examples.lengths)]
         self._tokens_at = _reader(examples.tokens)
-        words = ["", *examples.words]
-        self._words = tf.constant(words if vocabulary is None else vocabulary.ids(words))
         columns = (examples.starts, examples.lengths, self._widths, targets, examples.weights)
         self._columns = [tf.constant(column) for column in columns]
 
@@ -58,6 +64,10 @@ class Batches:
         """What `shuffled` starts with, without the cost of setting up a pipeline."""
         rows, steps = self._order(seed, tf.constant(0, tf.int64))
         return (self._batch(rows, step) for step in steps.numpy().tolist())
+
+    def first(self) -> Batch:
+        """What `in_order` starts with, again without a pipeline."""
+        return self._batch(tf.range(len(self._widths)), 0)
 
     def in_order(self) -> tf.data.Dataset:
         """One epoch, in the examples' own order."""
@@ -82,7 +92,7 @@ class Batches:
         chosen = rows[step * self.batch_size : (step + 1) * self.batch_size]
         starts, lengths, widths, targets, weights = (tf.gather(c, chosen) for c in self._columns)
         numbers = padded_rows(self._tokens_at, starts, lengths, tf.reduce_max(widths), -1)
-        return tf.gather(self._words, numbers + 1), targets, weights
+        return self._words.batch(numbers + 1), targets, weights
 
 
 def prefetched(batches: tf.data.Dataset) -> tf.data.Dataset:

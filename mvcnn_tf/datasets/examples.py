@@ -59,6 +59,20 @@ def as_examples(
     return Examples(tf.data.Dataset.from_tensor_slices(columns).batch(_CHUNK))
 
 
+def labelled_examples(*arguments: Any, **options: Any) -> Examples:
+    """`as_examples`, for the methods that need labels."""
+    examples = as_examples(*arguments, **options)
+    if not examples.labelled:
+        raise InputError("The texts have no labels. Pass labels, or a dataset of (text, label).")
+    return examples
+
+
+def validation_examples(data: Any, **options: Any) -> Examples:
+    """`validation_data` in any of Keras's forms: a dataset, or (texts, labels[, weights])."""
+    columns = data if isinstance(data, tuple | list) and len(data) in (2, 3) else (data,)
+    return labelled_examples(*columns, **options)
+
+
 def to_python(values: np.ndarray) -> list[Any]:
     """Labels that came out of a tensor, as plain Python values; a set of them is a tuple."""
     plain = {
@@ -115,12 +129,23 @@ def _one_text_a_row(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
 
 def _rows(values: Any, what: str) -> list[Any]:
     """`values` as a list, with a single column unwrapped."""
+    if hasattr(values, "to_pylist"):  # pyarrow's, which would yield its own kind of scalar
+        return _arrow_rows(values)
     if isinstance(values, str | bytes | os.PathLike | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"Expected a list of {what}, got one {type(values).__name__}.")
     if hasattr(values, "shape"):
         array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
         return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
-    return list(values)
+    rows = list(values)
+    return [row.as_py() for row in rows] if rows and hasattr(rows[0], "as_py") else rows
+
+
+def _arrow_rows(values: Any) -> list[Any]:
+    """A table's rows are lists, as those of a DataFrame are."""
+    if not hasattr(values, "columns"):
+        return values.to_pylist()
+    columns = [column.to_pylist() for column in values.columns]
+    return columns[0] if len(columns) == 1 else list(map(list, zip(*columns, strict=True)))
 
 
 def as_texts(values: Any) -> tf.Tensor:
@@ -159,14 +184,17 @@ def _labels(values: Any) -> tf.Tensor:
 
 
 def _rows_of_labels(rows: list[Any]) -> tf.Tensor:
-    """Equally long rows of fractions, or of 0 and 1, are a matrix. Any others list labels."""
+    """Equally long rows of fractions, or of 0 and 1, are a matrix. Any others list labels.
+
+    Rows of one number each are a column of plain labels, as in Keras.
+    """
     if len({len(row) for row in rows}) == 1 and not isinstance(rows[0], set | frozenset):
         matrix = np.array(rows)
-        whole = matrix.dtype.kind in "biu" and (
-            matrix.shape[1] == 1 or np.isin(matrix, (0, 1)).all()
-        )
-        if matrix.size and (whole or matrix.dtype.kind == "f"):
-            return tf.constant(matrix.astype(np.float32))
+        if matrix.size and matrix.dtype.kind in "biuf":
+            if matrix.shape[1:] == (1,):
+                return _labels(matrix)
+            if matrix.dtype.kind == "f" or np.isin(matrix, (0, 1)).all():
+                return tf.constant(matrix.astype(np.float32))
     return tf.constant([to_utf8(packed) for packed in label_sets.pack(rows)], tf.string)
 
 

@@ -53,9 +53,8 @@ class Tokenized:
         return {self.words[word]: int(counts[word]) for word in order}
 
     def sentences(self) -> Iterator[list[str]]:
-        words = np.array(self.words, object)
-        spans = zip(self.starts, self.starts + self.lengths, strict=True)
-        return (words[self.tokens[start:end]].tolist() for start, end in spans)
+        for start, length in zip(self.starts, self.lengths, strict=True):
+            yield [self.words[word] for word in self.tokens[start : start + length].tolist()]
 
 
 def tokenize(examples: Examples, tokenizer: Tokenizer) -> Tokenized:

@@ -29,14 +29,14 @@ class TfidfBaseline:
         characters = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True)
         words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", sublinear_tf=True)
         within_words = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-        self._features = make_union(words, within_words) if spaced else characters
-        features = self._features.fit_transform(texts)
+        self.features = make_union(words, within_words) if spaced else characters
+        features = self.features.fit_transform(texts)
         marks = MultiLabelBinarizer(sparse_output=True)
         columns = marks.fit_transform(labels).tocsc()
         self._names = marks.classes_
 
         # Without their zeros, the weights of hundreds of classes fit in memory.
-        self._models = []
+        self.models = []
         for column in range(1 if len(self._names) == 2 and not multi_label else len(self._names)):
             target = columns[:, column].toarray().ravel()
             model = None
@@ -44,12 +44,12 @@ class TfidfBaseline:
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                     model = LinearSVC(C=cost, random_state=0, tol=0.01).fit(features, target)
                 model.sparsify()
-            self._models.append(model)
+            self.models.append(model)
 
     def margins(self, texts: Sequence[str]) -> np.ndarray:
-        features = self._features.transform(texts)
+        features = self.features.transform(texts)
         always = np.ones(len(texts))
-        scores = [always if m is None else m.decision_function(features) for m in self._models]
+        scores = [always if m is None else m.decision_function(features) for m in self.models]
         return np.stack(scores if len(scores) == len(self._names) else [scores[0], -scores[0]], 1)
 
     def classify(self, texts: Iterable[str]) -> list[Names]:

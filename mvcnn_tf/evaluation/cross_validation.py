@@ -2,19 +2,17 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import tensorflow as tf
 from sklearn.model_selection import StratifiedGroupKFold
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_tf.datasets.examples import validation_examples
 from mvcnn_tf.datasets.split import text_key
+from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.scores import Scores, answer, read_rows
-from mvcnn_tf.models.fitting import validation_examples
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.classifier import TextClassifier
 
 
 class CrossValidation(TypedDict):
@@ -28,7 +26,7 @@ class CrossValidation(TypedDict):
 
 
 def cross_validate(
-    build: Callable[[], "TextClassifier"], data: Any, folds: int = 5, **fit_options: Any
+    build: Callable[[], Classifier], data: Any, folds: int = 5, **fit_options: Any
 ) -> CrossValidation:
     """Trains a fresh model from `build` for each fold of `data`: a dataset, or (texts, labels).
 

@@ -1,22 +1,18 @@
 """Explains a prediction by deleting parts of the text and asking the model again."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
 from scipy import special
 
+from mvcnn_runtime.labels import Label
+from mvcnn_runtime.tokenizer import Token, token_spans
 from mvcnn_tf.evaluation.explanation import Explanation, Span
-from mvcnn_tf.models.by_length import map_by_length
-from mvcnn_tf.models.labels import Label
-from mvcnn_tf.text.spans import Token, token_spans
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.network import TextNetwork
+from mvcnn_tf.network import Predictor
+from mvcnn_tf.text.tokenizer import Tokens
 
 Run = tuple[int, int]  # of words: the first, and one past the last
-Scorer = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 # Trying every word of a long text would cost the square of its length. So blocks of words are
 # tried first, and then the words of the strongest blocks.
@@ -26,30 +22,19 @@ _PHRASE_LENGTHS = (2, 3, 4)
 _PHRASE_SEEDS = 5
 
 
-def make_scorer(model: "TextNetwork") -> Scorer:
-    """Logits for texts that are given as their tokens end to end, and their lengths."""
-
-    def logits(tokens: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        words = model._as_words(tf.RaggedTensor.from_row_lengths(tokens, lengths, validate=False))
-        return map_by_length(model._scores, words, len(model.labels))
-
-    signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
-    return tf.function(logits, signature, autograph=False)
-
-
-def explain(model: "TextNetwork", scorer: Scorer, text: str, label: Label | None) -> Explanation:
-    words = _grouped(token_spans(text, model.tokenizer.max_tokens))
+def explain(predictor: Predictor, text: str, label: Label | None) -> Explanation:
+    labels = predictor.folded.labels
+    words = _grouped(token_spans(text, predictor.folded.tokenizer.max_tokens))
 
     def logits_without(runs: Sequence[Run]) -> np.ndarray:
         kept = [[t.text for word in (*words[:a], *words[b:]) for t in word] for a, b in runs]
-        tokens = tf.constant([token for row in kept for token in row], tf.string)
-        return scorer(tokens, tf.constant([len(row) for row in kept], tf.int64)).numpy()
+        return predictor.logits_of_tokens(_as_tokens(kept)).numpy()
 
     whole = logits_without([(0, 0)])
-    column = int(whole.argmax()) if label is None else model._labels.column(label)
+    column = int(whole.argmax()) if label is None else labels.column(label)
 
     def log_odds(logits: np.ndarray) -> np.ndarray:
-        others = 0 if model.multi_label else special.logsumexp(np.delete(logits, column, 1), 1)
+        others = 0 if labels.multi else special.logsumexp(np.delete(logits, column, 1), 1)
         return logits[:, column] - others
 
     def effects(runs: Sequence[Run]) -> np.ndarray:
@@ -63,10 +48,21 @@ def explain(model: "TextNetwork", scorer: Scorer, text: str, label: Label | None
     order = np.argsort(-scores, kind="stable").tolist()
     return Explanation(
         text,
-        model.labels[column],
+        labels.values[column],
         float(special.expit(log_odds(whole))[0]),
         [span((n, n + 1), scores[n]) for n in order],
         [span(*found) for found in _phrases(scores, order[:_PHRASE_SEEDS], effects)],
+    )
+
+
+def _as_tokens(texts: list[list[str]]) -> Tokens:
+    numbers: dict[str, int] = {}
+    places = [numbers.setdefault(token, len(numbers)) for text in texts for token in text]
+    splits = np.cumsum([0, *map(len, texts)])
+    return Tokens(
+        tf.constant(list(numbers), tf.string),
+        tf.constant(places, tf.int32),
+        tf.constant(splits, tf.int32),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 from rich.text import Text
 
-from mvcnn_tf.models.labels import Label
+from mvcnn_runtime.labels import Label
 
 _FOR, _AGAINST = (60, 190, 110), (240, 100, 90)
 _FAINTEST_SHOWN = 0.1

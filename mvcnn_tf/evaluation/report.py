@@ -5,22 +5,20 @@ import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.labels import as_set, label_name
 from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
-from mvcnn_tf.evaluation.calibration import reliability
 from mvcnn_tf.evaluation.explanation import Explanation
+from mvcnn_tf.evaluation.interface import Classifier
+from mvcnn_tf.evaluation.reliability import reliability
 from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, score, spooled_rows
-from mvcnn_tf.models.labels import as_set, label_name
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.classifier import TextClassifier
 
 _MISTAKES = 12
 _CONFUSIONS = 10
@@ -63,13 +61,13 @@ class Report:
 
 def write_report(
     path: str | os.PathLike[str],
-    model: "TextClassifier",
+    model: Classifier,
     train: Any,
     *,
     validation: Any = None,
     test: Any = None,
     history: Any = None,
-    previous: "TextClassifier | None" = None,
+    previous: Classifier | None = None,
 ) -> None:
     """Writes the page that `mvcnn train` does.
 
@@ -90,13 +88,13 @@ def write_report(
         draft.write_text(report.html(), "utf-8", errors="replace")
 
 
-def scores_before(model: "TextClassifier", splits: Mapping[str, Any]) -> dict[str, Scores]:
+def scores_before(model: Classifier, splits: Mapping[str, Any]) -> dict[str, Scores]:
     """An old model's scores, which may be on labels that it never met."""
     return {name: answer(model, rows, notice=False).scores() for name, rows in splits.items()}
 
 
 def make_report(
-    model: "TextClassifier",
+    model: Classifier,
     train: Any,
     splits: Mapping[str, Any],
     history: Mapping[str, Sequence[float]],
@@ -123,7 +121,7 @@ def make_report(
     return Report(model.name, len(texts), history, scores, baseline, size, previous, last, mistakes)
 
 
-def _mistakes(model: "TextClassifier", answers: Answers) -> list[tuple[Names, Explanation]]:
+def _mistakes(model: Classifier, answers: Answers) -> list[tuple[Names, Explanation]]:
     wrong = np.flatnonzero(~answers.top_is_right())
     surest = wrong[np.argsort(-answers.probabilities[wrong].max(1), kind="stable")[:_MISTAKES]]
     longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # all that the model read

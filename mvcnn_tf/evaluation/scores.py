@@ -3,20 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from sklearn import preprocessing
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.examples import to_python
+from mvcnn_runtime.labels import Labels, as_set, label_name
+from mvcnn_tf.datasets.examples import to_python, validation_examples
 from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.evaluation.calibration import calibration_error
-from mvcnn_tf.models.fitting import validation_examples
-from mvcnn_tf.models.labels import as_set, label_name
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.classifier import TextClassifier
+from mvcnn_tf.evaluation.interface import Classifier
+from mvcnn_tf.evaluation.reliability import calibration_error
 
 logger = logging.getLogger(__name__)
 
@@ -91,12 +88,13 @@ def spooled_rows(rows: Any) -> tuple[TextSpool, list[Any]]:
     return texts, labels
 
 
-def answer(model: "TextClassifier", rows: Any, notice: bool = True) -> Answers:
+def answer(model: Classifier, rows: Any, notice: bool = True) -> Answers:
     """A label that the model lacks counts as a wrong answer."""
     texts, labels = spooled_rows(rows)
     if not model.multi_label and any(isinstance(row, tuple) and len(row) != 1 for row in labels):
         raise InputError("This model gives each text one label, but these texts have several.")
-    known = model._labels.names
+    classes = Labels(model.labels, model.multi_label)
+    known = classes.names
     spelling = {name.casefold(): name for name in known} | {name: name for name in known}
 
     def named(row: Any) -> Names:
@@ -113,11 +111,11 @@ def answer(model: "TextClassifier", rows: Any, notice: bool = True) -> Answers:
             )
         logger.warning("The model was not trained on %s; those texts count as wrong.", unseen[:20])
     probabilities = model.predict(texts.dataset(), verbose=0)
-    predicted = list(map(named, model._decide(probabilities)))
+    predicted = list(map(named, classes.decide(probabilities, default=model.threshold)))
     return Answers(texts, truth, predicted, probabilities, known, model.multi_label)
 
 
-def score_model(model: "TextClassifier", rows: Any) -> Scores:
+def score_model(model: Classifier, rows: Any) -> Scores:
     """Scores on a dataset of (text, label), or on (texts, labels)."""
     return answer(model, rows).scores()
 

@@ -1,79 +1,83 @@
 """ONNX and LiteRT. Neither has an operator that rewrites a string, so a loader tokenizes."""
 
 import contextlib
+import functools
 import json
 import os
-import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tensorflow as tf
 
-from mvcnn_runtime import rules
+from mvcnn_runtime import hashing, rules
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import import_extra
+from mvcnn_runtime.portable_files import LOADER_FILE, checked_model_file
+from mvcnn_tf.export.loader_source import loader_source
 from mvcnn_tf.export.quiet import quiet_tensorflow
-from mvcnn_tf.models.word_tables import FoldedTables, Rows
-from mvcnn_tf.text import spelling
+from mvcnn_tf.network import Folded, lookups, precomputed
+from mvcnn_tf.network.padded import encode_padded
+from mvcnn_tf.network.predictor import as_probabilities, head_logits
+from mvcnn_tf.quantization import row_count, take_rows
 from mvcnn_tf.text.vocabulary import RESERVED, UNKNOWN
 
-if TYPE_CHECKING:
-    from mvcnn_tf.models.network import TextNetwork
-
-SUFFIXES = {"onnx": ".onnx", "litert": ".tflite"}
-_LOADER_FILE = "mvcnn_loader.py"
+_FEATURE_GROUPS = ("word_features", "character_features")
 _ONNX_OPSET = 18
 
 
 def export_portable(
-    model: "TextNetwork", path: str | os.PathLike[str], runtime: str, quantize: bool
+    folded: Folded, path: str | os.PathLike[str], quantize: bool, runtime: str
 ) -> Path:
     """`path` is the model's file, or a folder for it. Its rules and the loader go beside it."""
-    file = Path(path)
-    if file.suffix != SUFFIXES[runtime] or file.is_dir():
-        file = file / f"model{SUFFIXES[runtime]}"
-    tables = FoldedTables(model, quantize, cache_scores=False)
-    graph = _graph(model, tables)
+    file = checked_model_file(path, runtime)
+    folded = precomputed(folded, quantize, most_word_scores=0)
+    graph = _graph(folded)
     with quiet_tensorflow():
         converted = _to_onnx(graph) if runtime == "onnx" else _to_litert(graph)
     with contextlib.ExitStack() as outputs:
-        names = (file.name, f"{file.name}.json", _LOADER_FILE)
+        names = (file.name, f"{file.name}.json", LOADER_FILE)
         drafts = [outputs.enter_context(staged(file.with_name(name))) for name in names]
         drafts[0].write_bytes(converted)
-        described = _rules(model, tables, runtime)
-        drafts[1].write_text(json.dumps(described, separators=(",", ":")), "utf-8")
-        shutil.copyfile(Path(__file__).with_name("loader.py"), drafts[2])
+        drafts[1].write_text(json.dumps(_facts(folded, runtime), separators=(",", ":")), "utf-8")
+        drafts[2].write_text(loader_source(), "utf-8")
     return file
 
 
-def _graph(model: "TextNetwork", tables: FoldedTables) -> Any:
-    """From what `loader.Classifier.inputs` gives to probabilities."""
+def _graph(folded: Folded) -> Any:
+    """From what the loader's `Classifier.inputs` gives to probabilities."""
     names = ["word_ids", "places"]
-    names += ["ngram_rows"] if tables.ngrams else []
-    names += ["word_features", "character_features"] if tables.linear else []
+    names += ["ngram_rows"] if folded.spelling else []
+    names += _FEATURE_GROUPS if folded.linear else ()
 
     def answer(*values: tf.Tensor) -> dict[str, tf.Tensor]:
         given = dict(zip(names, values, strict=True))
-        vectors, places = tables.vectors(given["word_ids"]), given["places"]
-        if tables.ngrams:
-            count = tf.reduce_sum(tf.cast(given["ngram_rows"] >= 0, tf.float32), 1, keepdims=True)
-            spelled = _summed(tables.ngrams, given["ngram_rows"]) / tf.sqrt(tf.maximum(count, 1))
-            vectors += spelled @ tables.ngram_kernel
-        logits = model._head(model.encoder(tf.gather(vectors, places), mask=places > 0))
-        sums = None
-        if tables.linear:
-            sums = tf.stack([_summed(tables.linear_rows, given[name]) for name in names[-2:]], 1)
-        return {"probabilities": model._activate(model._from_sums(logits, sums))}
+        vectors = lookups.word_vectors(folded, given["word_ids"])
+        vectors *= tf.expand_dims(tf.cast(given["word_ids"] > 0, tf.float32), 1)
+        if folded.spelling:
+            vectors += _spelled(folded, given["ngram_rows"])
+        sentences, sums = encode_padded(folded.encoder, vectors, given["places"]), None
+        if folded.linear:
+            rows = functools.partial(lookups.linear_rows, folded.linear)
+            sums = tf.stack([_summed(rows, given[name]) for name in _FEATURE_GROUPS], 1)
+        return {"probabilities": as_probabilities(folded, head_logits(folded, sentences, sums))}
 
     shapes = {name: [None] if name == "word_ids" else [None, None] for name in names}
     signature = [tf.TensorSpec(shape, tf.int32, name) for name, shape in shapes.items()]
     return tf.function(answer, signature, autograph=False)
 
 
-def _summed(table: Rows, rows: tf.Tensor) -> tf.Tensor:
+def _spelled(folded: Folded, ngram_rows: tf.Tensor) -> tf.Tensor:
+    spell, *rest = folded.spelling
+    sums = _summed(functools.partial(take_rows, spell.arrays["table"]), ngram_rows)
+    count = tf.reduce_sum(tf.cast(ngram_rows >= 0, tf.float32), 1, keepdims=True)
+    return lookups.run_affine(rest, sums / tf.sqrt(tf.maximum(count, 1)))
+
+
+def _summed(take: Callable[[tf.Tensor], tf.Tensor], rows: tf.Tensor) -> tf.Tensor:
     """The sum over each list of `rows`, which is padded with -1."""
     real = tf.expand_dims(tf.cast(rows >= 0, tf.float32), 2)
-    return tf.reduce_sum(table(tf.maximum(rows, 0)) * real, 1)
+    return tf.reduce_sum(take(tf.maximum(rows, 0)) * real, 1)
 
 
 def _to_onnx(graph: Any) -> bytes:
@@ -89,31 +93,32 @@ def _to_litert(graph: Any) -> bytes:
     return converter.convert()
 
 
-def _rules(model: "TextNetwork", tables: FoldedTables, runtime: str) -> dict[str, Any]:
+def _facts(folded: Folded, runtime: str) -> dict[str, Any]:
+    """The loader has its own copy of the rules and the hash. They are here for other languages."""
     return {
         "runtime": runtime,
-        "labels": model.labels,
-        "threshold": model.threshold if model.multi_label else None,
+        "labels": folded.labels.values,
+        "threshold": folded.threshold if folded.labels.multi else None,
         "tokenizer_version": rules.VERSION,
-        "max_tokens": model.tokenizer.max_tokens,
-        "max_bytes": rules.BYTES_PER_TOKEN * model.tokenizer.max_tokens,
+        "max_tokens": folded.tokenizer.max_tokens,
+        "max_bytes": rules.BYTES_PER_TOKEN * folded.tokenizer.max_tokens,
         "escapes": rules.ESCAPES,
         "spelling": rules.SPELLING,
         "rewrites": rules.REWRITES,
         "hashing": {
-            "base": spelling.BASE,
-            "pair_base": spelling.PAIR_BASE,
-            "prime": spelling.PRIME,
-            "start": spelling.START,
-            "end": spelling.END,
-            "longest_word": spelling.LONGEST_WORD,
-            "gram_sizes": spelling.GRAM_SIZES,
-            "unspaced": (spelling.UNSPACED.start, spelling.UNSPACED.stop),
+            "base": hashing.BASE,
+            "pair_base": hashing.PAIR_BASE,
+            "prime": hashing.PRIME,
+            "start": hashing.START,
+            "end": hashing.END,
+            "longest_word": hashing.LONGEST_WORD,
+            "gram_sizes": hashing.GRAM_SIZES,
+            "unspaced": (hashing.UNSPACED.start, hashing.UNSPACED.stop),
         },
-        "ngram_buckets": tables.ngram_buckets if tables.ngrams else 0,
-        "linear_buckets": tables.linear_buckets if tables.linear else 0,
+        "ngram_buckets": row_count(folded.spelling[0].arrays["table"]) if folded.spelling else 0,
+        "linear_buckets": row_count(folded.linear.arrays["table"]) if folded.linear else 0,
         "unknown_id": UNKNOWN,
         "first_word_id": RESERVED,
         "spellings": rules.spellings(),
-        "words": model._vocabulary.words,
+        "words": folded.vocabulary.words,
     }

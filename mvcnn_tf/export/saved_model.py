@@ -2,51 +2,46 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.export.quiet import quiet_tensorflow
-from mvcnn_tf.models.predictor import TEXTS, Predictor
-from mvcnn_tf.models.word_tables import FoldedTables
+from mvcnn_tf.network import Folded, precomputed
+from mvcnn_tf.network.predictor import TEXTS, text_probabilities
 from mvcnn_tf.text.tokenizer import spelling_table
 
-if TYPE_CHECKING:
-    from mvcnn_tf.models.network import TextNetwork
-
-# The second is large enough to be cut into parts, which takes another branch of the graph.
-_WARM_UP_BATCHES = (["a short text"], ["", "It's a longer one (with @user, 42 and 🙂)!"] * 64)
+# Each is a request of its own: a server that batches does not load a model whose warm-up has more
+# texts than its `max_batch_size`. The second is long enough to take the branch for large batches.
+_WARM_UP_TEXTS = ("a short text", "It's a longer one (with @user, 42, 很好很 and 🙂)! " * 64)
 
 
-def export_saved_model(
-    model: "TextNetwork", folder: str | os.PathLike[str], quantize: bool
-) -> Path:
+def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize: bool) -> Path:
     """Writes the export to `folder`, in one step. Only an earlier export is ever replaced."""
     target = Path(folder)
     if target.is_file() or (any(target.glob("*")) and not (target / "saved_model.pb").exists()):
         raise InputError(f"{target} exists and is not an export. Choose a new or empty folder.")
 
-    predictor = Predictor(model, FoldedTables(model, quantize, cache_scores=not quantize))
+    folded = precomputed(folded, quantize, most_word_scores=0) if quantize else precomputed(folded)
 
     @tf.function(input_signature=[TEXTS], autograph=False)
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        probabilities = predictor.probabilities(text)
-        names = tf.constant(model._labels.names)
+        probabilities = text_probabilities(folded, text)
+        names = tf.constant(folded.labels.names)
         answer = {
             "probabilities": probabilities,
             "classes": tf.tile(names[None], [tf.size(text), 1]),
             "label": tf.gather(names, tf.argmax(probabilities, 1)),
         }
-        if model.multi_label:
-            answer["selected"] = probabilities >= model.threshold
+        if folded.labels.multi:
+            answer["selected"] = probabilities >= folded.threshold
         return answer
 
     # A bare module, and not the Keras model, which would bring its optimizer's state along.
     module = tf.Module()
     module.weights = list(serve.get_concrete_function().variables)
-    module.tables = [spelling_table(), model._vocabulary.table]
+    module.tables = [spelling_table(), folded.vocabulary.table]
     module.serve = serve
     with staged(target) as draft, quiet_tensorflow():
         try:
@@ -68,8 +63,8 @@ def _write_warm_up(path: Path) -> None:
 
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as records:
-        for texts in _WARM_UP_BATCHES:
+        for text in _WARM_UP_TEXTS:
             log = prediction_log_pb2.PredictionLog()
             log.predict_log.request.model_spec.signature_name = "serving_default"
-            log.predict_log.request.inputs["text"].CopyFrom(tf.make_tensor_proto(texts, tf.string))
+            log.predict_log.request.inputs["text"].CopyFrom(tf.make_tensor_proto([text], tf.string))
             records.write(log.SerializeToString())

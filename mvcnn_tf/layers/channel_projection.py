@@ -7,7 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape
+from mvcnn_tf.layers.masks import Shape
+from mvcnn_tf.layers.operation import Operation
 
 _DROPOUT_MASKS = 509
 
@@ -23,14 +24,15 @@ class ChannelProjection(keras.layers.Layer):
     Args:
         widths: Of the inputs.
         dim: Of the output.
-        dropout: The share of each word's input dimensions that training hides.
+
+    Call arguments:
+        dropout: The share of each word's input dimensions to hide.
     """
 
-    def __init__(self, widths: Sequence[int], dim: int, dropout: float = 0, **kwargs: Any) -> None:
+    def __init__(self, widths: Sequence[int], dim: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.widths = tuple(widths)
         self.dim = dim
-        self.dropout = dropout
         self.seed_generator = keras.random.SeedGenerator()
         self.kernels = [
             self.add_weight(name=f"kernel_{number}", shape=(width, dim))
@@ -38,17 +40,22 @@ class ChannelProjection(keras.layers.Layer):
         ]
         self.built = True
 
-    def call(self, inputs: Sequence[tf.Tensor], training: bool = False) -> tf.Tensor:
-        if training and self.dropout:
-            inputs = [self._dropped(x) for x in inputs]
+    def call(self, inputs: Sequence[tf.Tensor], dropout: float = 0) -> tf.Tensor:
+        if dropout:
+            inputs = [self._dropped(x, dropout) for x in inputs]
         return tf.add_n([x @ kernel for x, kernel in zip(inputs, self.kernels, strict=True)])
 
-    def _dropped(self, x: tf.Tensor) -> tf.Tensor:
+    def _dropped(self, x: tf.Tensor, rate: float) -> tf.Tensor:
         """Each word draws one of many fixed masks; fresh ones would cost more than the product."""
-        kept = np.random.default_rng(0).random((_DROPOUT_MASKS, x.shape[1])) >= self.dropout
+        kept = np.random.default_rng(0).random((_DROPOUT_MASKS, x.shape[1])) >= rate
         masks = (kept / np.maximum(kept.mean(0), 1e-3)).astype(np.float32)
         drawn = keras.random.randint((tf.shape(x)[0],), 0, len(masks), seed=self.seed_generator)
         return x * tf.gather(masks, drawn)
+
+    def fold(self, position: int) -> list[Operation]:
+        """For one of the inputs."""
+        arrays = {"kernel": self.kernels[position].value}
+        return [Operation("affine", arrays, {"activation": "linear"})]
 
     def compute_mask(self, inputs: Sequence[tf.Tensor], previous_mask: Any) -> None:
         return None
@@ -57,5 +64,4 @@ class ChannelProjection(keras.layers.Layer):
         return (*inputs_shape[0][:-1], self.dim)
 
     def get_config(self) -> dict[str, Any]:
-        settings = {"widths": list(self.widths), "dim": self.dim, "dropout": self.dropout}
-        return {**super().get_config(), **settings}
+        return {**super().get_config(), "widths": list(self.widths), "dim": self.dim}

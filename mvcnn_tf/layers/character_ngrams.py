@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.text.spelling import Spelling
 
 
@@ -39,6 +40,13 @@ class CharacterNGrams(keras.layers.Layer):
         count = tf.size(numbers)
         padded = tf.pad(numbers, [[0, tf.maximum(1 - count, 0)]])
         return tf.gather(self.table.value, padded)[:count]
+
+    def compute_output_spec(self, spelling: Any, wanted: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor((*wanted.shape, self.dim))
+
+    def fold(self, known_words: bool) -> list[Operation]:
+        """`known_words` is whether the words of the vocabulary are wanted too."""
+        return [Operation("spell", {"table": self.table.value}, {"known_words": known_words})]
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "dim": self.dim, "buckets": self.buckets}

@@ -5,10 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape, count_steps, feature_mask, flatten_features
-
-# Up to this k, k passes of max over time are faster than top_k, which works a row at a time.
-_SMALL_K = 8
+from mvcnn_tf.layers.k_max import dynamic_k_max
+from mvcnn_tf.layers.masks import Shape, read_mask, with_mask
+from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -56,44 +55,16 @@ class DynamicKMaxPooling(keras.layers.Layer):
         inputs_mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
         # Keras fills in `mask` for a call with one tensor, and `inputs_mask` for one with two.
-        mask = inputs_mask if mask is None else mask
-        if self.layer == self.total_layers:
-            k = width = self.k_top
-        else:
-            if sentence_lengths is None:
-                sentence_lengths = count_steps(inputs, mask)
-            k = self._k(tf.reshape(tf.cast(sentence_lengths, tf.int32), [-1, 1, 1]))
-            width = self._width(k, tf.shape(inputs)[1])
+        real = read_mask(inputs, inputs_mask if mask is None else mask)
+        pooled, kept = dynamic_k_max(inputs, real, sentence_lengths, **self._settings())
+        # Masked here because compute_mask is not given the sentence lengths.
+        return pooled if kept is None else with_mask(pooled, kept)
 
-        # One more masked step holds the zero that fills unused places.
-        end = tf.shape(inputs)[1]
-        padding = [[0, 0], [0, tf.maximum(width - end, 1)], [0, 0]]
-        x = tf.pad(flatten_features(inputs), padding)
-        real = tf.pad(feature_mask(inputs, mask), padding)
-        scores = tf.maximum(tf.cast(tf.stop_gradient(x), tf.float32), tf.float32.min)
-        scores = _only(real, scores)
+    def fold(self) -> list[Operation]:
+        return [Operation("k_max", settings=self._settings())]
 
-        if isinstance(k, int) and k <= _SMALL_K:
-            positions = _by_repeated_max(scores, k, end)
-        else:
-            positions = _by_top_k(scores, k, width, end)
-        pooled = tf.reshape(_take(x, positions), [tf.shape(x)[0], width, *inputs.shape[2:]])
-        if not isinstance(k, int):
-            # Set here because compute_mask is not given the sentence lengths.
-            pooled._keras_mask = tf.range(width) < k[:, 0]
-        return pooled
-
-    def _k(self, lengths: tf.Tensor) -> tf.Tensor:
-        above = self.total_layers - self.layer
-        # In integers: with floats, ceil(2 / 3 * s) can come out one too high.
-        return tf.maximum(self.k_top, -(-above * lengths // self.total_layers))
-
-    def _width(self, k: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
-        if tf.__internal__.get_enclosing_xla_context() is None:
-            return tf.maximum(self.k_top, tf.reduce_max(k))
-        # XLA needs a width that follows from shapes alone. The first layer's input is at least as
-        # long as the sentence, and a later layer's at least as long as its own k.
-        return self._k(time) if self.layer == 1 else tf.maximum(self.k_top, time)
+    def _settings(self) -> dict[str, int]:
+        return {"k_top": self.k_top, "layer": self.layer, "total_layers": self.total_layers}
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> None:
         return None
@@ -108,48 +79,4 @@ class DynamicKMaxPooling(keras.layers.Layer):
         return (input_shape[0], width, *input_shape[2:])
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "k_top": self.k_top,
-            "layer": self.layer,
-            "total_layers": self.total_layers,
-        }
-
-
-def _only(keep: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
-    """`scores`, with -inf where not `keep`. On a CPU, a `where` that broadcasts is much slower."""
-    return tf.minimum(scores, (tf.cast(keep, tf.float32) - 0.5) * float("inf"))
-
-
-def _by_repeated_max(scores: tf.Tensor, k: int, end: tf.Tensor) -> tf.Tensor:
-    """Ascending positions of the k best scores, `[batch, k, features]`; `end` if none is left."""
-    steps = tf.cast(tf.range(tf.shape(scores)[1])[:, None], tf.float32)
-    last = tf.cast(end, tf.float32)
-    countdown = last - steps
-    chosen: list[tf.Tensor] = []
-    for _ in range(k):
-        best = tf.maximum(tf.reduce_max(scores, 1, keepdims=True), tf.float32.min)
-        to_end = tf.reduce_max(tf.cast(scores >= best, tf.float32) * countdown, 1, keepdims=True)
-        position = last - to_end
-        scores = _only(tf.not_equal(steps, position), scores)
-        for index, earlier in enumerate(chosen):  # an insertion sort
-            chosen[index], position = tf.minimum(earlier, position), tf.maximum(earlier, position)
-        chosen.append(position)
-    return tf.cast(tf.concat(chosen, 1), tf.int32)
-
-
-def _by_top_k(scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
-    """The same for a k that differs between sentences, `[batch, width, features]`."""
-    best, positions = tf.math.top_k(tf.transpose(scores, [0, 2, 1]), width)
-    kept = (tf.range(width) < k) & tf.not_equal(best, float("-inf"))
-    # XLA's fast top_k takes float32 only.
-    positions = tf.cast(tf.where(kept, positions, end), tf.float32)
-    ascending = -tf.math.top_k(-positions, width).values
-    return tf.transpose(tf.cast(ascending, tf.int32), [0, 2, 1])
-
-
-def _take(x: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-    """`x[b, positions[b, j, f], f]`."""
-    batch, time, features = tf.unstack(tf.shape(x))
-    flat = (tf.range(batch)[:, None, None] * time + positions) * features + tf.range(features)
-    return tf.gather(tf.reshape(x, [-1]), flat)
+        return {**super().get_config(), **self._settings()}

@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape
+from mvcnn_tf.layers.masks import Shape
+from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -24,11 +25,19 @@ class Folding(keras.layers.Layer):
         self.supports_masking = True
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        rows, *maps = inputs.shape[2:]
-        x = tf.concat([inputs, tf.zeros_like(inputs[:, :, :1])], 2) if rows % 2 else inputs
-        pairs = tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], (rows + 1) // 2, 2, *maps])
-        return tf.reduce_sum(pairs, 3)
+        return sum_row_pairs(inputs)
+
+    def fold(self) -> list[Operation]:
+        return [Operation("sum_row_pairs")]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, time, rows, *maps = input_shape
         return (batch, time, rows and (rows + 1) // 2, *maps)
+
+
+def sum_row_pairs(x: tf.Tensor) -> tf.Tensor:
+    rows, *maps = x.shape[2:]
+    if rows % 2:
+        x = tf.concat([x, tf.zeros_like(x[:, :, :1])], 2)
+    pairs = tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], (rows + 1) // 2, 2, *maps])
+    return tf.reduce_sum(pairs, 3)

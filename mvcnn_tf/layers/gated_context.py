@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape, feature_mask
+from mvcnn_tf.layers.masks import Mask, Shape, read_mask
+from mvcnn_tf.layers.operation import Operation
 
 RECENT_WORDS = 6
 
@@ -31,18 +32,25 @@ class GatedContext(keras.layers.Layer):
         self.bias = self.add_weight(name="bias", shape=(2 * width,), initializer="zeros")
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
-        real = tf.cast(feature_mask(inputs, mask), inputs.dtype)
-        x, shape = inputs * real, tf.shape(inputs)
-        padded = tf.pad(x, [[0, 0], [RECENT_WORDS + 1, 1], [0, 0]])
-        before, after = (tf.slice(padded, [0, RECENT_WORDS + n, 0], shape) for n in (0, 2))
-        recent = tf.slice(tf.nn.avg_pool1d(padded, RECENT_WORDS, 1, "VALID"), [0, 0, 0], shape)
-        length = tf.maximum(tf.reduce_sum(real, 1, keepdims=True), 1)
-        steps = tf.cast(tf.range(shape[1])[:, None], x.dtype)
-        place = ((2 * steps + 1) / length - 1) * real
-        context = [before, x, after, 2 * recent, place, tf.math.log(length) / 3 * real]
-        rows = tf.reshape(tf.concat(context, 2), [-1, self.kernel.shape[0]])
-        values, gates = tf.split(tf.nn.bias_add(rows @ self.kernel, self.bias), 2, 1)
-        return x + tf.reshape(values * tf.sigmoid(gates), shape)
+        return gate(inputs, read_mask(inputs, mask), self.kernel, self.bias)
+
+    def fold(self) -> list[Operation]:
+        return [Operation("gate", {"kernel": self.kernel.value, "bias": self.bias.value})]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
+
+
+def gate(inputs: tf.Tensor, mask: Mask, kernel: Any, bias: Any) -> tf.Tensor:
+    real = tf.cast(tf.expand_dims(mask.steps, 2), inputs.dtype)
+    x, shape = inputs * real, tf.shape(inputs)
+    padded = tf.pad(x, [[0, 0], [RECENT_WORDS + 1, 1], [0, 0]])
+    before, after = (tf.slice(padded, [0, RECENT_WORDS + n, 0], shape) for n in (0, 2))
+    recent = tf.slice(tf.nn.avg_pool1d(padded, RECENT_WORDS, 1, "VALID"), [0, 0, 0], shape)
+    length = tf.maximum(tf.reduce_sum(real, 1, keepdims=True), 1)
+    steps = tf.cast(tf.range(shape[1])[:, None], x.dtype)
+    place = ((2 * steps + 1) / length - 1) * real
+    context = [before, x, after, 2 * recent, place, tf.math.log(length) / 3 * real]
+    rows = tf.reshape(tf.concat(context, 2), [-1, kernel.shape[0]])
+    values, gates = tf.split(tf.nn.bias_add(rows @ kernel, bias), 2, 1)
+    return x + tf.reshape(values * tf.sigmoid(gates), shape)

@@ -7,8 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.graph_ops import distinct_in_each, ranges, row_numbers
-from mvcnn_tf.text.spelling import Spelling, is_unspaced, joined
+from mvcnn_tf.layers.operation import Operation
+from mvcnn_tf.text.spelling import pairs_and_triples
+from mvcnn_tf.text.word_list import WordBatch
 
+LEAST_SQUARED_NORM = 1e-6  # so that a text with no known feature scores 0
 # A row that more of a batch's texts share than this takes a shorter step, so none overshoots.
 _SHARERS_AT_FULL_STEP = 8
 
@@ -29,7 +32,7 @@ class LinearNGrams(keras.layers.Layer):
     words (in Chinese and Japanese, triples too), and the character n-grams of its distinct words.
     `learn` is its own update, so an optimizer keeps no state for its table.
 
-    Input a `Spelling`, output `[batch, classes]`.
+    Input a `WordBatch` with its spelling, output `[batch, classes]`.
 
     Args:
         classes: The number of scores.
@@ -47,18 +50,18 @@ class LinearNGrams(keras.layers.Layer):
         self.bias.assign(np.full(classes, 2 / classes - 1))
         self.built = True
 
-    def call(self, spelling: Spelling) -> tf.Tensor:
-        return self._scores(self._features(spelling), tf.shape(spelling.places)[0])
+    def call(self, batch: WordBatch) -> tf.Tensor:
+        return self._scores(self._features(batch), tf.shape(batch.places)[0])
 
     def learn(
-        self, spelling: Spelling, targets: tf.Tensor, weights: tf.Tensor, rate: tf.Tensor
+        self, batch: WordBatch, targets: tf.Tensor, weights: tf.Tensor, rate: tf.Tensor
     ) -> tf.Tensor:
         """One descent step on the squared hinge loss of each class against the rest.
 
         `targets` is `[batch, classes]`, from 0 to 1, and `weights` broadcasts to that. Returns
         the scores from before the step.
         """
-        features = self._features(spelling)
+        features = self._features(batch)
         scores = self._scores(features, tf.shape(targets)[0])
         pull = targets * tf.nn.relu(1 - scores) - (1 - targets) * tf.nn.relu(1 + scores)
         # Weights above 1 would overshoot, and only their ratios matter.
@@ -80,14 +83,15 @@ class LinearNGrams(keras.layers.Layer):
         self.bias.assign_add(shift)
         return scores
 
-    def from_sums(self, sums: tf.Tensor) -> tf.Tensor:
-        """From `[batch, 2, classes + 1]`: each group's sum of IDF times weights, and of IDF²."""
-        scores, squares = tf.split(sums, [self.classes, 1], 2)
-        return tf.reduce_sum(scores * tf.math.rsqrt(squares + 1e-6), 1) + self.bias
+    def compute_output_spec(self, batch: Any) -> keras.KerasTensor:
+        return keras.KerasTensor((None, self.classes))
 
-    def count(self, spelling: Spelling) -> tf.Tensor:
+    def fold(self) -> list[Operation]:
+        return [Operation("linear_ngrams", {weight.name: weight.value for weight in self.weights})]
+
+    def count(self, batch: WordBatch) -> tf.Tensor:
         """How often each row occurs in a batch, `[buckets]`."""
-        return tf.math.bincount(self._entries(spelling)[1], minlength=self.buckets)
+        return tf.math.bincount(self._entries(batch)[1], minlength=self.buckets)
 
     def weigh_new_rows(self, counts: np.ndarray, texts: int) -> None:
         """Sets the IDF of rows that occur for the first time; the rest have weights to match."""
@@ -101,42 +105,34 @@ class LinearNGrams(keras.layers.Layer):
         matrix = (tf.stack([features.texts, places], 1), features.values)
         return _product(*matrix, batch, tf.gather(self.table.value, rows)) + self.bias
 
-    def _features(self, spelling: Spelling) -> _Features:
-        groups, rows = self._entries(spelling)
+    def _features(self, batch: WordBatch) -> _Features:
+        groups, rows = self._entries(batch)
         idf = tf.gather(self.idf.value, rows)
-        squares = tf.math.unsorted_segment_sum(idf * idf, groups, 2 * tf.shape(spelling.places)[0])
-        return _Features(groups // 2, rows, idf * tf.gather(tf.math.rsqrt(squares + 1e-6), groups))
+        squares = tf.math.unsorted_segment_sum(idf * idf, groups, 2 * tf.shape(batch.places)[0])
+        scales = tf.math.rsqrt(squares + LEAST_SQUARED_NORM)
+        return _Features(groups // 2, rows, idf * tf.gather(scales, groups))
 
-    def _entries(self, spelling: Spelling) -> tuple[tf.Tensor, tf.Tensor]:
+    def _entries(self, batch: WordBatch) -> tuple[tf.Tensor, tf.Tensor]:
         """Each feature's group (twice its text's number, plus 1 for characters), and its row."""
-        places = tf.pad(spelling.places, [[0, 0], [1, 1]])
-        hashes = tf.gather(spelling.words, places)
-        pairs = joined(hashes[:, :-1], hashes[:, 1:])
-        unspaced = tf.gather(is_unspaced(spelling.words), places)
-        in_threes = unspaced[:, :-2] & unspaced[:, 1:-1] & unspaced[:, 2:]
-        pair_texts, pairs = _distinct(
-            tf.concat([pairs, joined(pairs[:, :-1], hashes[:, 2:])], 1),
-            tf.concat([places[:, :-1] + places[:, 1:] > 0, in_threes], 1),
-        )
-        word_texts, words = _distinct(tf.cast(places, tf.int64), places > 0)
+        spelling, real = batch.spelling, batch.places > 0
+        assert spelling is not None
+        tokens = tf.where(real)
+        places = tf.gather_nd(batch.places, tokens)
+        splits = tf.pad(tf.cumsum(tf.reduce_sum(tf.cast(real, tf.int32), 1)), [[1, 0]])
+        pair_texts, pairs = pairs_and_triples(spelling.words, places, splits)
+        word_texts, words = distinct_in_each(tokens[:, 0], tf.cast(places, tf.int64))
 
         sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))
         ends = tf.gather(tf.cumsum(sizes), words)
-        splits, grams = ranges(ends - tf.gather(sizes, words), ends)
-        gram_texts = tf.gather(word_texts, row_numbers(splits))
+        gram_splits, grams = ranges(ends - tf.gather(sizes, words), ends)
+        gram_texts = tf.gather(word_texts, row_numbers(gram_splits))
+
         groups = tf.concat([2 * pair_texts, 2 * word_texts, 2 * gram_texts + 1], 0)
-        word_hashes = tf.gather(spelling.words, words)
-        parts = [pairs, word_hashes, tf.gather(spelling.grams, grams)]
-        return groups, tf.cast(tf.concat(parts, 0) % self.buckets, tf.int32)
+        hashes = [pairs, tf.gather(spelling.words, words), tf.gather(spelling.grams, grams)]
+        return groups, tf.cast(tf.concat(hashes, 0) % self.buckets, tf.int32)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "classes": self.classes, "buckets": self.buckets}
-
-
-def _distinct(values: tf.Tensor, real: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """`distinct_in_each`, for the `real` ones of `[batch, time]` values."""
-    where = tf.where(real)
-    return distinct_in_each(where[:, 0], tf.gather_nd(values, where))
 
 
 def _product(indices: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: Any) -> tf.Tensor:

@@ -3,7 +3,8 @@
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape
+from mvcnn_tf.layers.masks import Mask, Shape, read_mask
+from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -16,12 +17,18 @@ class MaxMeanPooling(keras.layers.Layer):
     """
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
-        real = tf.ones(tf.shape(inputs)[:2]) if mask is None else mask
-        steps = tf.maximum(tf.reduce_sum(tf.cast(real, inputs.dtype), 1, keepdims=True), 1)
-        return tf.concat([tf.reduce_max(inputs, 1), tf.reduce_sum(inputs, 1) / steps], 1)
+        return max_and_mean(inputs, read_mask(inputs, mask))
+
+    def fold(self) -> list[Operation]:
+        return [Operation("max_and_mean")]
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> None:
         return None
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], input_shape[2] and 2 * input_shape[2])
+
+
+def max_and_mean(x: tf.Tensor, mask: Mask) -> tf.Tensor:
+    steps = tf.maximum(tf.reduce_sum(tf.cast(mask.steps, x.dtype), 1, keepdims=True), 1)
+    return tf.concat([tf.reduce_max(x, 1), tf.reduce_sum(x, 1) / steps], 1)

@@ -8,10 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape
-from mvcnn_tf.scopes import alone
-
-INT8_MAX = 127
+from mvcnn_tf.layers.masks import Shape
+from mvcnn_tf.layers.operation import Operation
+from mvcnn_tf.quantization import Quantized, quantize, take_rows
+from mvcnn_tf.scopes import outside_strategy
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -85,26 +85,30 @@ class MultichannelEmbedding(keras.layers.Layer):
             trainable=channel not in self.frozen,
             autocast=False,
         )
+        if channel not in self.quantized:
+            return add()
         # Workers cannot mirror int8, and have no need to: it never changes.
-        return alone(lambda: add(dtype="int8")) if channel in self.quantized else add()
+        return outside_strategy(lambda: add(dtype="int8"))
 
     def set_channel(self, channel: int, vectors: np.ndarray) -> None:
         """Fills one channel of a built layer from a `[vocabulary_size, dim]` array."""
         for variable, values in self._stored(channel, vectors):
             variable.assign(values)
 
+    def resized(self, vocabulary_size: int) -> "MultichannelEmbedding":
+        """A built layer with the same settings, and tables of zeros of another length."""
+        changes = {"vocabulary_size": vocabulary_size, "embeddings_initializer": "zeros"}
+        layer = self.from_config(self.get_config() | changes)
+        layer.build()
+        return layer
+
     def extended(self, rows: Sequence[np.ndarray]) -> "MultichannelEmbedding":
         """A copy with more words, whose vectors are `rows[channel]`."""
-        size = self.vocabulary_size + len(rows[0])
-        changes = {"vocabulary_size": size, "embeddings_initializer": "zeros"}
-        longer = self.from_config(self.get_config() | changes)
-        longer.build()
+        longer = self.resized(self.vocabulary_size + len(rows[0]))
+        targets = {variable.name: variable for variable in longer.weights}
         for channel, vectors in enumerate(rows):
-            pairs = zip(
-                self._stored(channel, vectors), longer._stored(channel, vectors), strict=True
-            )
-            for (old, added), (new, _) in pairs:
-                new.assign(np.concatenate([old.numpy(), added]))
+            for old, added in self._stored(channel, vectors):
+                targets[old.name].assign(np.concatenate([old.numpy(), added]))
         return longer
 
     def _stored(self, channel: int, vectors: np.ndarray) -> list[tuple[keras.Variable, np.ndarray]]:
@@ -112,9 +116,8 @@ class MultichannelEmbedding(keras.layers.Layer):
         table = self.tables[channel]
         if channel not in self.quantized:
             return [(table, vectors.astype(table.dtype))]
-        scale = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12) / INT8_MAX
-        scales = self.scales[self.quantized.index(channel)]
-        return [(table, np.rint(vectors / scale).astype(np.int8)), (scales, scale)]
+        values, scales = quantize(vectors, axis=1)
+        return [(table, values), (self.scales[self.quantized.index(channel)], scales)]
 
     def get_channel(self, channel: int) -> np.ndarray:
         """One channel as a float `[vocabulary_size, dim]` array."""
@@ -126,12 +129,16 @@ class MultichannelEmbedding(keras.layers.Layer):
         return vectors * tf.cast(tf.not_equal(ids, 0), vectors.dtype)[..., None]
 
     def _rows(self, channel: int, ids: tf.Tensor) -> tf.Tensor:
-        # Gather from the variable itself; reading it as a tensor would copy the whole table.
-        rows = tf.cast(tf.gather(self.tables[channel].value, ids), self.compute_dtype)
-        if channel in self.quantized:
-            scale = tf.gather(self.scales[self.quantized.index(channel)].value, ids)
-            rows *= tf.cast(scale, rows.dtype)
-        return rows
+        return tf.cast(take_rows(self._table(channel), ids), self.compute_dtype)
+
+    def _table(self, channel: int) -> Any:
+        values = self.tables[channel].value
+        if channel not in self.quantized:
+            return values
+        return Quantized(values, self.scales[self.quantized.index(channel)].value)
+
+    def fold(self) -> list[Operation]:
+        return [Operation("look_up", {"table": self._table(n)}) for n in range(len(self.dims))]
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor:
         return keras.ops.not_equal(inputs, 0)

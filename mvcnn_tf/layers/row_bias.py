@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape
+from mvcnn_tf.layers.masks import Shape
+from mvcnn_tf.layers.operation import Operation, activation_name
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -25,6 +26,10 @@ class RowBias(keras.layers.Layer):
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.activation(inputs + self.bias)
+
+    def fold(self) -> list[Operation]:
+        settings = {"activation": activation_name(self.activation)}
+        return [Operation("affine", {"bias": self.bias.value}, settings)]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape

@@ -3,7 +3,7 @@
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import count_steps
+from mvcnn_tf.layers.masks import read_mask
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -14,7 +14,7 @@ class SentenceLengths(keras.layers.Layer):
     """
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
-        return count_steps(inputs, mask)
+        return read_mask(inputs, mask).lengths()
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> None:
         return None

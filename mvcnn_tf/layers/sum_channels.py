@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers._masks import Shape
+from mvcnn_tf.layers.masks import Shape
+from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -21,7 +22,10 @@ class SumChannels(keras.layers.Layer):
         self.supports_masking = True
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.add_n(tf.split(inputs, self.channels, -1))
+        return sum_channels(inputs, self.channels)
+
+    def fold(self) -> list[Operation]:
+        return [Operation("sum_channels", settings={"channels": self.channels})]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         *leading, width = input_shape
@@ -29,3 +33,7 @@ class SumChannels(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "channels": self.channels}
+
+
+def sum_channels(x: tf.Tensor, channels: int) -> tf.Tensor:
+    return tf.add_n(tf.split(x, channels, -1))

@@ -1,19 +1,15 @@
 """Wide convolution over time, in the MVCNN's and the DCNN's forms."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.layers._gathered import Source, source
-from mvcnn_tf.layers._masks import Shape, feature_mask, flatten_features, real_steps, time_mask
-
-# From this many filters on, a matrix product for each tap beats one for all of them.
-_MANY_FILTERS = 32
+from mvcnn_tf.layers.convolution import MANY_FILTERS, convolve, convolve_rows, convolved_mask
+from mvcnn_tf.layers.masks import Mask, Shape, keras_mask, read_mask, with_mask
+from mvcnn_tf.layers.operation import Operation, activation_name
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -98,113 +94,31 @@ class WideConv2D(keras.layers.Layer):
             self.bias = self.add_weight(name="bias", shape=shape, initializer="zeros")
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
-        x = flatten_features(inputs) * tf.cast(feature_mask(inputs, mask), inputs.dtype)
-        overhang = self._overhang(inputs, mask)
-        if self.filters >= _MANY_FILTERS and not self.rowwise:
-            return self._end_to_end(x, self._reached(overhang, 1, x.dtype))
+        real, bias = read_mask(inputs, mask), self.bias if self.use_bias else None
         if self.rowwise:
-            y = self._convolve_rows(x)
-            reached = tf.expand_dims(self._reached(overhang, 1, x.dtype), 3)
-        else:
-            y = self._convolve(x, source(inputs), real_steps(inputs, mask))
-            reached = self._reached(overhang, self.filters, x.dtype)
-        return self.activation(y + self.bias if self.use_bias else y) * reached
+            return convolve_rows(inputs, real, self.kernels[0], bias, self.activation)
+        return convolve(inputs, real, self.kernels, bias, self.activation)
 
     @property
-    def _multiplies_distinct_words(self) -> bool:
-        return self.filters < _MANY_FILTERS and not self.rowwise
+    def gains_from_distinct_words(self) -> bool:
+        return self.filters < MANY_FILTERS and not self.rowwise
 
-    def _end_to_end(self, x: tf.Tensor, reached: tf.Tensor) -> tf.Tensor:
-        """The whole layer, on all sentences as one line with zeros between them."""
-        widest = max(self.filter_sizes)
-        line = tf.reshape(tf.pad(x, [[0, 0], [0, widest - 1], [0, 0]]), [-1, x.shape[2]])
-        lagged = [line, *(tf.concat([line[-lag:], line[:-lag]], 0) for lag in range(1, widest))]
-        y = tf.concat(
-            [
-                tf.add_n([lagged[lag] @ tap for lag, tap in enumerate(tf.unstack(kernel)[::-1])])
-                for kernel in self.kernels
-            ],
-            1,
-        )
-        y = self.activation(tf.nn.bias_add(y, self.bias) if self.use_bias else y)
-        y = tf.reshape(y, [-1, self.filters]) * tf.reshape(reached, [-1, 1])
-        return tf.reshape(y, [*tf.unstack(tf.shape(reached))[:2], len(self.kernels) * self.filters])
+    def call_on_distinct_words(self, rows: tf.Tensor, places: tf.Tensor, mask: Mask) -> tf.Tensor:
+        """The layer's output for `rows[places]`, where masked steps point at a row of zeros."""
+        bias = self.bias if self.use_bias else None
+        maps = convolve(rows, mask, self.kernels, bias, self.activation, places)
+        return with_mask(maps, convolved_mask(mask, self.filter_sizes, self.filters))
 
-    def _convolve(self, x: tf.Tensor, distinct: Source | None, real: tf.Tensor) -> tf.Tensor:
-        """One matrix product for all taps of all sizes, then shifted sums.
-
-        With few filters this is much faster on a CPU than a convolution op for each size.
-        """
-        by_size = np.argsort(self.filter_sizes, kind="stable")
-        sizes, ends = np.array(self.filter_sizes)[by_size], np.cumsum(self.filter_sizes)[by_size]
-        # For each lag, the taps of the filters that are long enough to have one there.
-        taps = [ends[sizes > lag] - 1 - lag for lag in range(sizes[-1])]
-        products = self._products(x, distinct, real, np.concatenate(taps))
-        by_lag = tf.split(products, [len(some) * self.filters for some in taps], 2)
-        shifted = [
-            tf.pad(part, [[0, 0], [lag, len(taps) - 1 - lag], [0, 0]])
-            for lag, part in enumerate(by_lag)
-        ]
-        y = tf.add_n(
-            [
-                tf.pad(tf.add_n(list(alike)), [[0, 0], [0, 0], [by_lag[0].shape[2] - width, 0]])
-                for width, alike in itertools.groupby(shifted, lambda part: part.shape[2])
-            ]
-        )
-        if list(by_size) == sorted(by_size):
-            return y
-        maps = tf.split(y, len(sizes), 2)
-        return tf.concat([maps[rank] for rank in np.argsort(by_size)], 2)
-
-    def _products(
-        self, x: tf.Tensor, distinct: Source | None, real: tf.Tensor, taps: np.ndarray
-    ) -> tf.Tensor:
-        """Each step times each of `taps`, which count through all kernels, for each filter."""
-        stacked = tf.reshape(tf.concat(self.kernels, 0), [-1, self.filters])
-        # A transpose by multiplying. oneDNN's own takes several times as long.
-        by_filter = tf.matmul(tf.eye(self.filters, dtype=x.dtype), stacked, transpose_b=True)
-        order = (taps[:, None] + len(taps) * np.arange(self.filters)).ravel().astype(np.int32)
-        matrix = tf.gather(tf.reshape(by_filter, [-1, x.shape[2]]), order)
-        if distinct is not None:
-            rows, places = distinct
-            return tf.gather(tf.matmul(rows, matrix, transpose_b=True), tf.where(real, places, 0))
-        products = tf.matmul(tf.reshape(x, [-1, x.shape[2]]), matrix, transpose_b=True)
-        return tf.reshape(products, [*tf.unstack(tf.shape(real)), len(order)])
-
-    def _convolve_rows(self, x: tf.Tensor) -> tf.Tensor:
-        size, rows, depth, filters = self.kernels[0].shape
-        batch, time = tf.shape(x)[0], tf.shape(x)[1]
-        x = tf.transpose(tf.reshape(x, [batch, time, rows, depth]), [2, 0, 1, 3])
-        windows = tf.concat(  # [rows, batch, time + size - 1, size * depth]
-            [tf.pad(x, [[0, 0], [0, 0], [size - 1 - tap, tap], [0, 0]]) for tap in range(size)], 3
-        )
-        matrices = tf.reshape(tf.transpose(self.kernels[0], [1, 0, 2, 3]), [rows, -1, filters])
-        y = tf.reshape(windows, [rows, -1, size * depth]) @ matrices
-        return tf.transpose(tf.reshape(y, [rows, batch, time + size - 1, filters]), [1, 2, 0, 3])
-
-    def _overhang(self, inputs: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
-        """How far each output lies past the last real step; max(l) where no filter reaches."""
-        real, widest = real_steps(inputs, mask), max(self.filter_sizes)
-        time = tf.shape(real)[1]
-        first = tf.reduce_min(tf.where(real, tf.range(time), time), 1, keepdims=True)
-        last = tf.reduce_max(tf.where(real, tf.range(time), -widest), 1, keepdims=True)
-        steps = tf.range(time + widest - 1)
-        # No `minimum` or `maximum`: LiteRT turns them into ReLUs, which it lacks for integers.
-        past = tf.where(steps > last, steps - last, 0)
-        return tf.where((steps < first) | (past > widest), widest, past)
-
-    def _reached(self, overhang: tf.Tensor, repeats: int, dtype: tf.DType) -> tf.Tensor:
-        """Whether a filter of each size reaches each output, `[batch, time, sizes * repeats]`."""
-        sizes = np.repeat(self.filter_sizes, repeats)
-        reaches = np.arange(max(sizes) + 1)[:, None] < sizes
-        return tf.gather(reaches.astype(dtype.as_numpy_dtype), overhang)
+    def fold(self) -> list[Operation]:
+        arrays = {weight.name: weight.value for weight in self.weights}
+        kind = "row_convolution" if self.rowwise else "convolution"
+        return [Operation(kind, arrays, {"activation": activation_name(self.activation)})]
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor | None:
         if isinstance(inputs, keras.KerasTensor):
             return None  # A functional model computes its masks again from real tensors.
-        overhang = self._overhang(inputs, previous_mask)
-        by_feature = self._reached(overhang, self.filters, tf.bool)
-        return time_mask(overhang < max(self.filter_sizes), by_feature)
+        real = read_mask(inputs, previous_mask)
+        return keras_mask(convolved_mask(real, self.filter_sizes, self.filters))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, time, rows = input_shape[:3]

@@ -1,1 +1,1 @@
-"""The classifier, and the format of stored models."""
+"""Kept for the pickles of earlier releases, which name `mvcnn_tf.models.classifier`."""

@@ -1,55 +1,41 @@
-"""Hashes of words and of their character n-grams, in integer arithmetic that any runtime has.
-
-The hash of code points c1 ... cn is h(n), where h(0) = 0 and h(i) = (h(i-1) * BASE + ci) mod PRIME.
-A word is its first `LONGEST_WORD` characters between the marks `START` and `END`. The hash of two
-words a and b is (a * PAIR_BASE + b + 1) mod PRIME, where either end of a text counts as a word of
-hash 0. That of three, which only Chinese and Japanese characters have, joins the first pair's to
-the third word's in the same way. Saved models depend on all of this.
-"""
+"""The hashes of `mvcnn_runtime.hashing`, in TensorFlow ops."""
 
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.graph_ops import row_numbers
-
-BASE = 1_500_450_271
-PAIR_BASE = 1_103_515_245  # not the characters' own, or shifted spellings would collide
-PRIME = 2**31 - 1
-LONGEST_WORD = 256
-GRAM_SIZES = (2, 3, 4, 5)
-START, END = "\x02", "\x03"  # controls, which no token holds
-
-UNSPACED = range(0x3040, 0xA000)  # kana and Chinese characters, each of which is a token
+from mvcnn_runtime.hashing import (
+    BASE,
+    END,
+    GRAM_SIZES,
+    LONGEST_WORD,
+    PRIME,
+    START,
+    UNSPACED,
+    joined,
+)
+from mvcnn_tf.graph_ops import distinct_in_each, if_any, row_numbers, spread
 
 _POWERS = np.array([pow(BASE, n, PRIME) for n in range(LONGEST_WORD + 2)], np.int64)
 
 
 class Spelling(NamedTuple):
-    """The hashes of a batch of tokens. Each distinct word is hashed once.
+    """The hashes of some distinct words.
 
     Attributes:
-        places: `[batch, time]`, each token's position among the distinct words; 0 is padding.
-        words: `[distinct]`, the hash of each whole word; padding's is 0.
+        words: `[words]`, the hash of each whole word. That of "", which is padding, is 0.
         grams: `[n]`, the hashes of the n-grams of all words of two or more characters.
         owners: `[n]`, ascending: the position of each n-gram's word.
     """
 
-    places: tf.Tensor
     words: tf.Tensor
     grams: tf.Tensor
     owners: tf.Tensor
 
 
-def distinct_words(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The distinct ones of `[batch, time]` tokens or ids, padding first, and each one's place."""
-    words, places = tf.unique(tf.concat([tf.zeros([1], tokens.dtype), tf.reshape(tokens, [-1])], 0))
-    return words, tf.reshape(places[1:], tf.shape(tokens))
-
-
-def spell(words: tf.Tensor, places: tf.Tensor | None = None) -> Spelling:
-    """Takes what `distinct_words` gives."""
+def spell(words: tf.Tensor) -> Spelling:
+    """Hashes a vector of strings."""
     marked = START + tf.strings.substr(words, 0, LONGEST_WORD, unit="UTF8_CHAR") + END
     splits, flat = tf.raw_ops.UnicodeDecode(input=marked, input_encoding="UTF-8", Tsplits=tf.int32)
     lengths = splits[1:] - splits[:-1]
@@ -67,15 +53,37 @@ def spell(words: tf.Tensor, places: tf.Tensor | None = None) -> Spelling:
     chosen = tf.where(fits)
     grams = tf.gather_nd(tf.stack([runs[size - 1] for size in GRAM_SIZES], 1), chosen)
     whole *= tf.cast(lengths > 2, tf.int64)
-    return Spelling(places, whole, grams, tf.gather(owners, chosen[:, 0]))
+    return Spelling(whole, grams, tf.gather(owners, chosen[:, 0]))
 
 
-def joined(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    """The hash of a word, or of a pair, that is followed by a word."""
-    return (first * PAIR_BASE + second + 1) % PRIME
+def pairs_and_triples(
+    hashes: tf.Tensor, places: tf.Tensor, splits: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each text's distinct pairs of words, and triples of unspaced ones: its number, their hash.
+
+    Text i is the words whose hashes are at `places[splits[i] : splits[i + 1]]`.
+    """
+    count, texts = tf.size(splits) - 1, row_numbers(splits)
+    # The words' hashes in a line, with a 0 before, between and after the texts.
+    slots = tf.range(1, tf.size(texts) + 1) + texts
+    line = spread(tf.gather(hashes, places), slots, tf.size(texts) + count + 1)
+    pairs = joined(line[:-1], line[1:])
+    owners = row_numbers(splits + tf.range(count + 1))
+
+    def with_triples() -> tuple[tf.Tensor, tf.Tensor]:
+        unspaced = _is_unspaced(line)
+        at = tf.where(unspaced[:-2] & unspaced[1:-1] & unspaced[2:])[:, 0]
+        triples = joined(tf.gather(pairs, at), tf.gather(line, at + 2))
+        return tf.concat([owners, tf.gather(owners, at)], 0), tf.concat([pairs, triples], 0)
+
+    any_unspaced = tf.cast(_is_unspaced(hashes), tf.int32)
+    owners, pairs = distinct_in_each(*if_any(any_unspaced, with_triples, lambda: (owners, pairs)))
+    # An empty text has only the pair of its two ends, which does not count.
+    kept = tf.where(tf.gather(splits[1:] > splits[:-1], owners))[:, 0]
+    return tf.gather(owners, kept), tf.gather(pairs, kept)
 
 
-def is_unspaced(hashes: tf.Tensor) -> tf.Tensor:
+def _is_unspaced(hashes: tf.Tensor) -> tf.Tensor:
     """Whether a word's hash is that of one `UNSPACED` character."""
     marks = (ord(START) * BASE**2 + ord(END)) % PRIME
     code = (hashes + (PRIME - marks)) * pow(BASE, -1, PRIME) % PRIME

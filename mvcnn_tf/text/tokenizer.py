@@ -10,7 +10,7 @@ import tensorflow as tf
 from mvcnn_runtime import rules
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.graph_ops import if_any, ranges
-from mvcnn_tf.text.tables import static_table
+from mvcnn_tf.text.tables import string_table
 
 MAX_TOKENS = 512
 
@@ -67,8 +67,7 @@ def to_utf8(text: str) -> bytes:
 @functools.cache
 def spelling_table() -> tf.lookup.StaticHashTable:
     """`rules.spellings()` as a table, which an export has to track."""
-    spellings = rules.spellings()
-    return static_table(list(spellings), list(spellings.values()), _SEPARATOR)
+    return string_table(rules.spellings(), _SEPARATOR)
 
 
 @tf.function(

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.text.tables import static_table
+from mvcnn_tf.text.tables import position_table
 
 UNKNOWN = 1
-RESERVED = 2  # id 0 is padding, whose token is ""
+RESERVED = 2  # id 0 is padding
+
+_RESERVED_TOKENS = ("", " ")  # which no text gives
 
 
 class Vocabulary:
@@ -24,13 +26,13 @@ class Vocabulary:
 
     @functools.cached_property
     def table(self) -> tf.lookup.StaticHashTable:
-        return static_table(("", *self.words), [0, *range(RESERVED, len(self))], UNKNOWN)
+        return position_table((*_RESERVED_TOKENS, *self.words), UNKNOWN)
 
     @functools.cached_property
     def tokens(self) -> tf.Tensor:
-        """The word of each id. The unknown one's is a space, which no token is."""
+        """The word of each id."""
         with tf.init_scope():
-            return tf.constant(("", " ", *self.words))
+            return tf.constant((*_RESERVED_TOKENS, *self.words))
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
         return self.table.lookup(tf.constant(list(words), tf.string)).numpy()

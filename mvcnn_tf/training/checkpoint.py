@@ -4,7 +4,7 @@ import json
 import logging
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,9 +31,9 @@ class Position:
 
 
 class Checkpoint:
-    """Holds `variables` and a position. `fingerprint` stands for the data and the settings."""
+    """Holds named variables and a position. `fingerprint` stands for the data and settings."""
 
-    def __init__(self, path: Path, variables: Sequence[keras.Variable], fingerprint: str) -> None:
+    def __init__(self, path: Path, variables: Mapping[str, Any], fingerprint: str) -> None:
         self.path, self.variables, self.fingerprint = path, variables, fingerprint
         self._next_save = 0.0
         self._strategy = distribution.current()  # of several workers, only the chief has the file
@@ -43,7 +43,7 @@ class Checkpoint:
         position = self._read() if distribution.is_chief(self._strategy) else Position()
         position = Position(**distribution.from_chief(self._strategy, vars(position)))
         if position.blocks:
-            distribution.copy_from_chief(self._strategy, self.variables)
+            distribution.copy_from_chief(self._strategy, self.variables.values())
         return position
 
     def _read(self) -> Position:
@@ -52,8 +52,9 @@ class Checkpoint:
         try:
             with np.load(self.path) as stored:
                 matches = str(stored["fingerprint"]) == self.fingerprint
-                for number, variable in enumerate(self.variables if matches else ()):
-                    variable.assign(stored[f"arr_{number}"])
+                for number, name in enumerate(self.variables if matches else ()):
+                    # Before model format 3, the arrays had only their positions.
+                    self.variables[name].assign(stored[name if name in stored else f"arr_{number}"])
                 position = Position(**json.loads(str(stored["position"])))
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             raise InputError(f"{self.path} is damaged. Delete it to start again.") from error
@@ -69,11 +70,10 @@ class Checkpoint:
         started = time.monotonic()
         if (started < self._next_save and not force) or not distribution.is_chief(self._strategy):
             return
-        arrays = [variable.numpy() for variable in self.variables]
+        arrays = {name: variable.numpy() for name, variable in self.variables.items()}
+        arrays |= {"fingerprint": self.fingerprint, "position": json.dumps(vars(position))}
         with staged(self.path) as draft, draft.open("wb") as file:
-            np.savez(
-                file, *arrays, fingerprint=self.fingerprint, position=json.dumps(vars(position))
-            )
+            np.savez(file, **arrays)
         took = time.monotonic() - started
         self._next_save = started + took * _WORK_FOR_EACH_SECOND_OF_SAVING
 
@@ -87,6 +87,11 @@ class EpochCheckpoint(keras.callbacks.Callback):
         self.position = checkpoint.restore()
         if self.position.blocks:
             logger.info("Resuming from %s after %d epochs.", checkpoint.path, self.position.blocks)
+
+    def complete(self, history: keras.callbacks.History) -> None:
+        """Adds the epochs from before the run was resumed."""
+        history.history = self.position.metrics
+        history.epoch = list(range(len(history.history.get("loss", ()))))
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         for name, value in (logs or {}).items():

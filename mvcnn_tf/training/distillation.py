@@ -1,53 +1,60 @@
-"""Trains a classifier on a teacher's probabilities (Hinton et al., 2015)."""
+"""Training data from a teacher's probabilities (Hinton et al., 2015)."""
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-import keras
 import numpy as np
 from scipy import special
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.examples import Examples, as_examples, to_python
+from mvcnn_runtime.labels import Label, Labels, as_set, label_name
+from mvcnn_tf.datasets.examples import Examples, as_examples, to_python, validation_examples
 from mvcnn_tf.datasets.label_sets import are_sets
 from mvcnn_tf.datasets.split import held_out, text_key
-from mvcnn_tf.models import fitting
-from mvcnn_tf.models.labels import Label, Labels, as_set, label_name
+from mvcnn_tf.datasets.targets import as_targets
+from mvcnn_tf.network import Network
 from mvcnn_tf.text.augmentation import augmented
-from mvcnn_tf.training.teachers import Teacher, open_teacher
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.classifier import TextClassifier
+from mvcnn_tf.training.teachers import Teacher
 
 logger = logging.getLogger(__name__)
 
 _COPIES = 2
 
 
-def distill(
-    model: "TextClassifier",
+@dataclass(frozen=True)
+class Lessons:
+    """What a student is fitted on. `targets` has a column for each of `labels`."""
+
+    texts: list[str]
+    targets: np.ndarray
+    labels: Labels
+    validation_data: Any
+
+
+def make_lessons(
+    student: Network,
     source: Any,
-    teacher_source: Any,
+    teacher: Teacher,
+    *,
     labelled: Any,
     augment: float | None,
     temperature: float,
     teacher_labels: Sequence[Label] | None,
     validation_data: Any,
     exclude: Any,
-    fit_options: dict[str, Any],
-) -> keras.callbacks.History:
-    """What `TextClassifier.distill` does."""
+) -> Lessons:
+    """The arguments are those of `TextClassifier.distill`."""
     if temperature <= 0 or (augment or 0) < 0:
         raise InputError(f"Need temperature > 0 and augment >= 0, got {temperature}, {augment}.")
-    teacher = open_teacher(teacher_source, verbose=fit_options.get("verbose") != 0)
     if teacher.fixed and augment:
         raise InputError("A file of probabilities cannot label augmented texts. Use augment 0.")
     texts = list(teacher.own_texts) if source is None else _texts(as_examples(source))
     if not texts:
         raise InputError("There are no texts to distil on. Pass some.")
     gold, checks = _gold(labelled), _gold(validation_data)
-    labels, columns = _joint_labels(model, teacher, teacher_labels, [gold[1], checks[1]])
+    labels, columns = _joint_labels(student.labels, teacher, teacher_labels, [gold[1], checks[1]])
 
     def taught(texts: Sequence[str], temperature: float) -> np.ndarray:
         targets = np.zeros((len(texts), len(labels)), np.float32)
@@ -71,15 +78,10 @@ def distill(
     texts, true_texts = [texts[n] for n in mine], [gold[0][n] for n in true]
 
     copies = (0 if teacher.fixed else _COPIES) if augment is None else augment
-    made = [text for text in augmented(texts, copies, model._seed) if text_key(text) not in held]
+    made = [text for text in augmented(texts, copies, student.seed) if text_key(text) not in held]
     parts = (_softened(targets[mine], temperature, labels.multi), taught(made, temperature))
-    model._learn_labels(labels)
-    return model.fit(
-        [*texts, *made, *true_texts],
-        np.concatenate([*parts, true_targets[true]]),
-        validation_data=validation_data,
-        **{"keep_best": True, **fit_options},
-    )
+    all_targets = np.concatenate([*parts, true_targets[true]])
+    return Lessons([*texts, *made, *true_texts], all_targets, labels, validation_data)
 
 
 def _texts(examples: Examples) -> list[str]:
@@ -90,14 +92,14 @@ def _texts(examples: Examples) -> list[str]:
 def _gold(data: Any) -> tuple[list[str], np.ndarray]:
     if data is None:
         return [], np.zeros(0)
-    examples = fitting.validation_examples(data)
+    examples = validation_examples(data)
     return _texts(examples), np.concatenate(
         [c["label"] for c in examples.chunks.as_numpy_iterator()]
     )
 
 
 def _joint_labels(
-    model: "TextClassifier",
+    own: Labels,
     teacher: Teacher,
     renamed: Sequence[Label] | None,
     given: Sequence[np.ndarray],
@@ -108,15 +110,15 @@ def _joint_labels(
         raise InputError(f"The teacher has the labels {teacher.labels}. Give a name for each.")
     listed = [part for part in given if len(part) and part.ndim == 1]
     found = {label for part in listed for row in set(to_python(part)) for label in as_set(row)}
-    ours = {label_name(x).casefold(): x for x in (*sorted(found, key=str), *model.labels)}
+    ours = {label_name(x).casefold(): x for x in (*sorted(found, key=str), *own.values)}
     if ours and ours.keys().isdisjoint(label_name(label).casefold() for label in theirs):
         raise InputError(
             f"The teacher's labels {theirs[:20]} are none of {list(ours.values())[:20]}. Name "
             "them in their order with teacher_labels (--teacher-labels)."
         )
     theirs = [ours.get(label_name(label).casefold(), label) for label in theirs]
-    values = {label_name(x): x for x in (*model.labels, *theirs, *sorted(found, key=str))}
-    multi = model.multi_label or teacher.multi_label or any(map(are_sets, listed))
+    values = {label_name(x): x for x in (*own.values, *theirs, *sorted(found, key=str))}
+    multi = own.multi or teacher.multi_label or any(map(are_sets, listed))
     labels = Labels(values.values(), multi)
     return labels, [labels.column(label) for label in Labels(theirs).values]
 
@@ -124,7 +126,7 @@ def _joint_labels(
 def _distributions(labels: Labels, given: np.ndarray) -> np.ndarray:
     if not len(given):
         return np.zeros((0, len(labels)), np.float32)
-    targets = labels.targets(given)
+    targets = as_targets(labels, given)
     rows = targets if targets.ndim > 1 else targets[:, None] == np.arange(len(labels))
     return rows.astype(np.float32)
 

@@ -14,6 +14,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_tf.text.word_list import WordBatch
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 NO_STRATEGY = tf.distribute.get_strategy()
@@ -28,7 +30,7 @@ def in_scope(method: Method) -> Method:
 
     @functools.wraps(method)
     def scoped(model: Any, *args: Any, **kwargs: Any) -> Any:
-        with model._strategy.scope() if model._strategy else contextlib.nullcontext():
+        with model.strategy.scope() if model.strategy else contextlib.nullcontext():
             return method(model, *args, **kwargs)
 
     return cast(Method, scoped)
@@ -41,11 +43,14 @@ def is_chief(strategy: tf.distribute.Strategy | None) -> bool:
 
 def own_share(batch: Any) -> Any:
     """This replica's rows. If they do not divide evenly, the first few are used twice."""
-    replica = tf.distribute.get_replica_context()
-    rows = tf.shape(tf.nest.flatten(batch)[0])[0]
+    if isinstance(batch, WordBatch):  # Every replica keeps all the batch's distinct words.
+        return batch._replace(places=own_share(batch.places))
+    if isinstance(batch, tuple):
+        return tuple(map(own_share, batch))
+    replica, rows = tf.distribute.get_replica_context(), tf.shape(batch)[0]
     size = -(-rows // replica.num_replicas_in_sync)
     chosen = (tf.cast(replica.replica_id_in_sync_group, tf.int32) * size + tf.range(size)) % rows
-    return tf.nest.map_structure(lambda column: tf.gather(column, chosen), batch)
+    return tf.gather(batch, chosen)
 
 
 def from_chief(strategy: tf.distribute.Strategy | None, value: Any) -> Any:

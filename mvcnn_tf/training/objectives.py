@@ -1,7 +1,7 @@
-"""The two pretraining objectives, each a throwaway model around a classifier's own layers."""
+"""The pretraining objectives, each a throwaway model around a network's own layers."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy as np
@@ -10,13 +10,10 @@ import tensorflow as tf
 from mvcnn_tf.datasets.batches import Batch, Batches, prefetched
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.layers import NCEHead
-from mvcnn_tf.models.word_input import WordInput
+from mvcnn_tf.network import Network
 from mvcnn_tf.text.vocabulary import Vocabulary
-from mvcnn_tf.training.fast_step import FastStepModel
+from mvcnn_tf.text.word_list import WordList
 from mvcnn_tf.training.stepping import SteppingModel
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.network import TextNetwork
 
 WINDOW = 11
 
@@ -24,22 +21,24 @@ WINDOW = 11
 class Objective(SteppingModel):
     """`counts` has each id's frequency in the corpus, with 0 for those not to be predicted.
 
-    The recipe's L2 penalties belong to the supervised task, and are left out of the loss.
+    The recipe's dropout and L2 penalties belong to the supervised task, and are left out.
     """
 
-    def __init__(self, network: "TextNetwork", counts: np.ndarray) -> None:
+    def __init__(self, network: Network, counts: np.ndarray) -> None:
         super().__init__()
-        self.embedding, self.encoder = network.embedding, network.encoder
-        self.lexicon = network._lexicon
-        self._network_look_up = network._look_up
-        self._vocabulary, self._counts = network._vocabulary, counts
-        self._add_head()
+        self.network, self.counts = network, counts
+        stage = network.input_stage
+        self.trained = [stage.embedding, network.encoder, stage.projection, stage.spelling]
+        self._words = network.word_list(network.vocabulary.tokens)
+        self.add_head()
         self.built = True
 
-    def _look_up(self, words: tf.Tensor, training: bool = False) -> WordInput:
-        return self._network_look_up(words)  # The recipe's dropout is for the supervised task.
+    def sentence_vectors(self, ids: tf.Tensor) -> tf.Tensor:
+        """From word ids, `[batch, time]`."""
+        words = self._words.batch(ids)
+        return self.network.sentence_vectors(self.network.word_vectors(words), words.places)
 
-    def _add_head(self) -> None:
+    def add_head(self) -> None:
         raise NotImplementedError
 
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
@@ -55,20 +54,19 @@ class NoiseContrastive(Objective):
 
     _block_batches: Iterator[Batch]
 
-    def _add_head(self) -> None:
-        self.head = NCEHead(len(self._vocabulary))
-        self.head.build(self.encoder.output_shape)
-        self.head.set_noise(self._counts)
+    def add_head(self) -> None:
+        self.head = NCEHead(len(self.network.vocabulary))
+        self.head.build(self.network.encoder.output_shape)
+        self.head.set_noise(self.counts)
         # One pipeline serves all blocks: TensorFlow never frees a new pipeline's functions.
         batches = tf.data.Dataset.from_generator(
-            lambda: (ids for ids, _, _ in self._block_batches),
+            lambda: (tf.gather(words.ids, words.places) for words, _, _ in self._block_batches),
             output_signature=tf.TensorSpec([None, None], tf.int32),
         )
         self._pipeline = prefetched(batches)
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
-        words = self._look_up(ids)
-        return self.head(self.encoder(words.vectors, mask=words.mask), ids)
+        return self.head(self.sentence_vectors(ids), ids)
 
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
@@ -80,28 +78,28 @@ class NoiseContrastive(Objective):
         )
 
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
-        batches = Batches(block, self._vocabulary, np.zeros(len(block), np.int32), size)
+        def only_ids(words: tf.Tensor) -> WordList:
+            return WordList(words, self.network.vocabulary, spelled=False)
+
+        batches = Batches(block, only_ids, np.zeros(len(block), np.int32), size)
         self._block_batches = batches.first_epoch(seed)
         return self._pipeline, batches.steps
 
 
-class WindowDiscriminator(Objective, FastStepModel):
+class WindowDiscriminator(Objective):
     """Ceylan's: tell a window of 11 words from a copy whose middle word is random."""
 
-    def _add_head(self) -> None:
+    def add_head(self) -> None:
+        encoder = self.network.encoder
         self.dropout = keras.layers.Dropout(0.5)
-        self.head = keras.layers.Dense(2)
-        self.head.build(self.encoder.output_shape)
+        self.head = keras.layers.Dense(2, "softmax")
+        self.head.build(encoder.output_shape)
         self._untrained = _Snapshot(
-            [layer for layer in self.encoder.layers if isinstance(layer, keras.layers.Dense)]
+            [layer for layer in encoder.layers if isinstance(layer, keras.layers.Dense)]
         )
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        words = self._look_up(ids)
-        return self._activate(self._logits(words.vectors, words.mask, training))
-
-    def _logits(self, vectors: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Tensor:
-        return self.head(self.dropout(self.encoder(vectors, mask=mask), training=training))
+        return self.head(self.dropout(self.sentence_vectors(ids), training=training))
 
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
@@ -109,7 +107,7 @@ class WindowDiscriminator(Objective, FastStepModel):
         return tf.nn.compute_average_loss(keras.losses.sparse_categorical_crossentropy(y, y_pred))
 
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
-        windows, is_true = paired_windows(block, self._vocabulary, self._counts, seed)
+        windows, is_true = paired_windows(block, self.network.vocabulary, self.counts, seed)
         batches = tf.data.Dataset.from_tensor_slices((windows, is_true)).batch(size)
         return prefetched(batches.repeat()), -(-len(windows) // size)
 

@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy as np
@@ -17,15 +17,14 @@ from tqdm import tqdm
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.corpus import Corpus, count_words, tokenize_block
 from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.network import Network
+from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.text.vocabulary import RESERVED
+from mvcnn_tf.training import distribution
 from mvcnn_tf.training.checkpoint import Checkpoint, Position
-from mvcnn_tf.training.distribution import copy_from_chief
 from mvcnn_tf.training.objectives import OBJECTIVES, Objective
 from mvcnn_tf.training.optimizers import OPTIMIZERS
-from mvcnn_tf.training.seeding import derive_seed, seeded_layers
-
-if TYPE_CHECKING:
-    from mvcnn_tf.models.classifier import TextClassifier
+from mvcnn_tf.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +32,8 @@ _STEPS_BETWEEN_UPDATES = 20
 
 
 def pretrain(
-    model: "TextClassifier",
+    network: Network,
+    recipe: Recipe,
     source: Any,
     epochs: int,
     steps: int | None,
@@ -48,29 +48,29 @@ def pretrain(
     corpus = Corpus(source, encoding)
     held_out = None if validation is None else Corpus(validation, encoding)
     counting = tqdm(corpus.blocks(), "Counting words", unit=" blocks", disable=not verbose)
-    counts, sizes = count_words(iter(counting), model.recipe.pretrain_words)
+    counts, sizes = count_words(iter(counting), recipe.pretrain_words)
     _require_words(counts)
-    model._learn_words(counts, corpus.sentences, len(counts))
+    network.learn_words(counts, corpus.sentences, len(counts), recipe.vector_range)
 
-    run = _Run(model, counts, sizes * epochs, steps, verbose)
+    run = _Run(network, recipe, counts, sizes * epochs, steps, verbose)
     if checkpoint is not None:
         run.resume_from(Path(checkpoint))
     blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))
     metrics = run.train(map(tokenize_block, itertools.islice(blocks, run.position.blocks, None)))
     if held_out is not None:
         metrics |= run.score(map(tokenize_block, held_out.blocks()))
-    run.finish()
+    run.objective.finish()
     return metrics
 
 
-def pretrain_on_task(model: "TextClassifier", texts: Tokenized, verbose: bool) -> None:
-    """The MVCNN paper's way: on the training text itself, whose words the model already has."""
-    counts = dict(itertools.islice(texts.word_counts().items(), model.recipe.pretrain_words))
+def pretrain_on_task(network: Network, recipe: Recipe, texts: Tokenized, verbose: bool) -> None:
+    """The MVCNN paper's way: on the training text itself, whose words the network already has."""
+    counts = dict(itertools.islice(texts.word_counts().items(), recipe.pretrain_words))
     _require_words(counts)
-    epochs = model.recipe.pretrain_epochs
-    run = _Run(model, counts, [int(texts.lengths.sum())] * epochs, None, verbose)
+    epochs = recipe.pretrain_epochs
+    run = _Run(network, recipe, counts, [int(texts.lengths.sum())] * epochs, None, verbose)
     run.train([texts] * epochs)
-    run.finish()
+    run.objective.finish()
 
 
 def _require_words(counts: Sized) -> None:
@@ -86,31 +86,34 @@ class _Run:
 
     def __init__(
         self,
-        model: "TextClassifier",
+        network: Network,
+        recipe: Recipe,
         counts: Mapping[str, int],
         sizes: Sequence[int],
         limit: int | None,
         verbose: bool,
     ) -> None:
-        if not model.encoder.trainable_weights and not model.embedding.trainable_weights:
+        if not (
+            network.encoder.trainable_weights or network.input_stage.embedding.trainable_weights
+        ):
             raise InputError("The model is frozen, so there is nothing to pretrain.")
-        self.model, self.recipe, self.limit, self.verbose = model, model.recipe, limit, verbose
+        self.network, self.recipe, self.limit, self.verbose = network, recipe, limit, verbose
         self.position = Position()
         self._checkpoint: Checkpoint | None = None
         self._done_before = np.cumsum([0, *sizes]) / sum(sizes)
 
-        self._counts = np.zeros(len(model._vocabulary), np.int64)
-        self._counts[model._vocabulary.ids(counts)] = list(counts.values())
+        self._counts = np.zeros(len(network.vocabulary), np.int64)
+        self._counts[network.vocabulary.ids(counts)] = list(counts.values())
         self._counts[:RESERVED] = 0
         _require_words(np.flatnonzero(self._counts))
-        with seeded_layers(derive_seed(model._seed, len(counts))):
+        with new_layers(derive_seed(network.seed, len(counts))):
             kind = OBJECTIVES[self.recipe.objective]
-            self.objective: Objective = kind(model, self._counts)
+            self.objective: Objective = kind(network, self._counts)
         optimizer = OPTIMIZERS[self.recipe.pretrain_optimizer](self.recipe.pretrain_learning_rate)
         metrics = ["accuracy"] if self.recipe.objective == "windows" else None
         self.objective.compile(optimizer, metrics=metrics, jit_compile=False)
-        self.objective._create_state(tf.zeros([1], tf.int32), 2)
-        copy_from_chief(model._strategy, self.objective.weights)
+        self.objective.build_step_state(tf.zeros([1], tf.int32), 2)
+        distribution.copy_from_chief(self.objective.strategy, self.objective.weights)
 
     def resume_from(self, path: Path) -> None:
         # Not the metrics', which a chief could read only together with all other workers.
@@ -118,7 +121,7 @@ class _Run:
         own = [variable for variable in self.objective.variables if id(variable) not in counters]
         variables = [*own, *self.objective.optimizer.variables]
         settings = (
-            self.model._vocabulary.words,
+            self.network.vocabulary.words,
             self._counts.tolist(),
             self._done_before.tolist(),
             self.limit,
@@ -126,7 +129,9 @@ class _Run:
             [variable.shape for variable in variables],
         )
         fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
-        self._checkpoint = Checkpoint(path, variables, fingerprint)
+        self._checkpoint = Checkpoint(
+            path, {f"state.{n}": v for n, v in enumerate(variables)}, fingerprint
+        )
         self.position = self._checkpoint.restore()
         if self.position.steps:
             logger.info("Resuming from %s after %d steps.", path, self.position.steps)
@@ -161,12 +166,8 @@ class _Run:
             for name in scores[0]
         }
 
-    def finish(self) -> None:
-        self.objective.finish()
-        self.model._restart()
-
     def _train_block(self, block: Tokenized, bar: tqdm) -> None:
-        seed = derive_seed(self.model._seed, self.position.blocks)
+        seed = derive_seed(self.network.seed, self.position.blocks)
         batches, whole = self.objective.batches(block, self.recipe.pretrain_batch_size, seed)
         steps = min(whole, self.limit - self.position.steps) if self.limit else whole
 

@@ -7,11 +7,19 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mvcnn_tf import internals
 from mvcnn_tf.training import distribution
+
+Step = Callable[[Any], Any]  # from a batch, or from an iterator of batches, to logs
 
 
 class SteppingModel(keras.Model):
-    """A model whose batches differ in width."""
+    """A model whose batches differ in width. Its `fit` takes a dataset and `steps_per_epoch`.
+
+    Attributes:
+        strategy: The one in whose scope it was made, if any.
+        steps_left: In the epoch, before the next call of the training function.
+    """
 
     optimizer: Any
     train_function: Any
@@ -19,71 +27,98 @@ class SteppingModel(keras.Model):
     predict_function: Any
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**{"dtype": "float32"} | kwargs)
         self.supports_jit = False
-        # Keras's loop cannot split batches of strings, or of unequal widths, among replicas. It
-        # is told of no strategy, and `_on_replicas` runs the steps under the real one.
-        self._strategy, self._distribute_strategy = distribution.current(), None
+        self.steps_left = 1
+        # Keras's loop cannot split batches of unequal widths among replicas. It is told of no
+        # strategy, and `_on_replicas` runs the steps under the real one.
+        self.strategy = distribution.current()
+        internals.forget_strategy(self)
 
     @property
     def distribute_strategy(self) -> tf.distribute.Strategy:
         return distribution.NO_STRATEGY
 
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        if self.steps_per_execution > 1:
+            kwargs["callbacks"] = [_CountStepsLeft(), *(kwargs.get("callbacks") or ())]
+        return super().fit(*args, **kwargs)
+
     def make_train_function(self, force: bool = False) -> None:
-        if force or self.train_function is None:
-            super().make_train_function(force)
-            self.train_function = (
-                self._on_replicas(lambda batch: self.train_step(distribution.own_share(batch)))
-                if self._strategy
-                else self._traced_once(self.train_function)
+        if self.train_function is not None and not force:
+            return
+        if self.strategy:
+            self.train_function = self._on_replicas(
+                lambda batch: self.train_step(distribution.own_share(batch))
             )
+        elif self.steps_per_execution > 1:
+            self.train_function = self._several_train_steps()
+        else:
+            self.train_function = self._one_step(self.train_step)
 
     def make_test_function(self, force: bool = False) -> None:
-        if force or self.test_function is None:
-            super().make_test_function(force)
-            self.test_function = (
-                self._on_replicas(self.test_step)
-                if self._strategy
-                else self._traced_once(self.test_function)
-            )
+        if self.test_function is not None and not force:
+            return
+        if self.strategy:
+            self.test_function = self._on_replicas(self.test_step)
+        elif self.steps_per_execution > 1:
+            super().make_test_function(force)  # which stops where the data ends
+        else:
+            self.test_function = self._one_step(self.test_step)
 
-    def _on_replicas(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        strategy: Any = self._strategy
+    def build_step_state(self, targets: tf.Tensor, classes: int) -> None:
+        """Makes the optimizer's and metrics' variables, or the step would be traced twice."""
+        if not self.optimizer.built:
+            self.optimizer.build(self.trainable_weights)
+        self.compute_metrics(None, targets, tf.fill([len(targets), classes], 1 / classes))
+
+    def _on_replicas(self, step: Step) -> Step:
+        strategy: Any = self.strategy
 
         def run(batches: Any) -> Any:
             return strategy.experimental_local_results(strategy.run(step, (next(batches),)))[0]
 
         return tf.function(run, autograph=False)
 
-    def _traced_once(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """Fetches batches inside the graph. Keras fetches outside, and traces for each shape."""
-        if self.run_eagerly or self.steps_per_execution > 1:
-            return step
+    def _one_step(self, step: Step) -> Step:
+        return self._traced(lambda batches: step(next(batches)))
+
+    def _several_train_steps(self) -> Step:
+        """Keras's own would run on past the end of an epoch, since the batches never end."""
+
+        def steps(batches: Any, count: tf.Tensor) -> Any:
+            def one_more(done: tf.Tensor) -> list[tf.Tensor]:
+                self.train_step(next(batches))
+                return [done + 1]
+
+            tf.while_loop(lambda done: done < count, one_more, [0], parallel_iterations=1)
+            return self.get_metrics_result()
+
+        run = self._traced(steps, tf.TensorSpec([], tf.int32))
+        return lambda batches: run(batches, min(self.steps_per_execution, self.steps_left))
+
+    def _traced(self, function: Callable[..., Any], *more: tf.TensorSpec) -> Callable[..., Any]:
+        """`function` fetches its batches inside the graph, which is thus one for all shapes."""
+        if self.run_eagerly:
+            return function
 
         @functools.cache
-        def traced(spec: tf.data.IteratorSpec) -> Callable[[tf.Tensor], Any]:
+        def traced(spec: tf.data.IteratorSpec) -> Callable[..., Any]:
             """It takes the iterator's handle: checking an iterator's type costs 0.4 ms a call."""
 
-            def next_step(handle: tf.Tensor) -> Any:
-                return step([next(tf.nest.pack_sequence_as(spec, [handle], True))])
+            def by_handle(handle: tf.Tensor, *rest: tf.Tensor) -> Any:
+                return function(tf.nest.pack_sequence_as(spec, [handle], True), *rest)
 
             handle = tf.TensorSpec([], tf.resource)
-            return tf.function(next_step, autograph=False).get_concrete_function(handle)
+            return tf.function(by_handle, autograph=False).get_concrete_function(handle, *more)
 
-        def run(batches: Any) -> Any:
-            if not isinstance(batches, tf.data.Iterator):
-                return step(batches)
-            return traced(tf.type_spec_from_value(batches))(*tf.nest.flatten(batches, True))
+        def run(batches: tf.data.Iterator, *rest: int) -> Any:
+            graph = traced(tf.type_spec_from_value(batches))
+            return graph(*tf.nest.flatten(batches, True), *map(tf.constant, rest))
 
         return run
 
-    def _create_state(self, targets: tf.Tensor, classes: int) -> None:
-        """Makes the optimizer's and metrics' variables, or the step would be traced twice."""
-        if not self.optimizer.built:
-            self.optimizer.build(self.trainable_weights)
-        outputs = tf.fill([len(targets), classes], 1 / classes)
-        self.compute_metrics(None, self._for_loss(targets), outputs)
 
-    def _for_loss(self, targets: tf.Tensor) -> tf.Tensor:
-        """Class numbers or distributions, in the form that the compiled loss takes."""
-        return targets
+class _CountStepsLeft(keras.callbacks.Callback):
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self.model.steps_left = self.params["steps"] - batch

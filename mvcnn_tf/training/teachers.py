@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.labels import Label
 from mvcnn_tf.datasets.files.formats import open_sheet
 from mvcnn_tf.datasets.files.sheet import Choices
-from mvcnn_tf.models.labels import Label
-from mvcnn_tf.models.storage import load_model
 from mvcnn_tf.training.hub_teacher import HubClassifier
 
 logger = logging.getLogger(__name__)
@@ -34,7 +33,7 @@ class Teacher:
     own_texts: Sequence[str] = ()
 
 
-def open_teacher(source: Any, verbose: bool) -> Teacher:
+def open_teacher(source: Any, verbose: bool, load_model: Callable[[Path], Any]) -> Teacher:
     """From a classifier or its path, `hf:REPO`, or the path of a file of probabilities."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
@@ -46,7 +45,8 @@ def open_teacher(source: Any, verbose: bool) -> Teacher:
         source = load_model(path)
     if not hasattr(source, "classify"):
         raise InputError(f"A teacher is a zoo model, a path or hf:REPO, not {source!r:.60}.")
-    source._require_labels()
+    if not source.labels:
+        raise InputError("The teacher has no labels yet. Train it on labelled texts first.")
     return Teacher(source.labels, lambda x: source.predict(x, verbose=0), source.multi_label)
 
 

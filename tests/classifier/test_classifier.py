@@ -13,8 +13,8 @@ import zoo
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import held_out
-from mvcnn_tf.layers._gathered import gathered
 from mvcnn_tf.training.callbacks import KeepBestEpoch
+from mvcnn_tf.training.step import shapes_to_compile
 from tests.toy import LABELS, TEXTS, fitted, quick_model
 
 
@@ -78,7 +78,7 @@ def test_automatic_fit_validates_keeps_the_best_epoch_and_calibrates():
     held = held_out(as_examples(TEXTS, noisy))
     scores = model.evaluate(np.array(TEXTS)[held], np.array(noisy)[held], verbose=0)
     assert scores[1] == pytest.approx(max(history["val_accuracy"]))
-    assert float(model._temperature) != 1
+    assert float(model.network.head.calibration.temperature) != 1
 
 
 def test_given_arguments_keep_their_keras_meaning():
@@ -172,7 +172,7 @@ def test_xla_trains_to_the_same_weights():
     for model, jit_compile in ((plain, False), (compiled, True)):
         model.compile(jit_compile=jit_compile)
         model.fit(*zip(*short, strict=True), epochs=1, verbose=0)
-    assert compiled._xla_shapes
+    assert compiled.step_settings.xla_shapes
     assert_same_weights(plain, compiled, tolerance=1e-5)
 
 
@@ -180,16 +180,15 @@ def test_xla_trains_to_the_same_weights():
     ("name", "compiles"), [("dcnn", True), ("mvcnn", False), ("mvcnn_plus", False)]
 )
 def test_xla_is_chosen_for_frequent_shapes_of_the_models_that_gain_from_it(name, compiles):
-    model = quick_model(name)
-    model._plan_xla({(16, 4): 100, (16, 8): 100_000})
-    assert model._xla_shapes == ({(16, 8)} if compiles else set())
+    chosen = shapes_to_compile(quick_model(name).network, {(16, 4): 100, (16, 8): 100_000}, "auto")
+    assert chosen == ({(16, 8)} if compiles else set())
 
 
 def test_word_dropout_drops_single_tokens_and_scales_the_rest():
-    model = quick_model("mvcnn", word_dropout=0.25)
-    rows = tf.constant([[0.0, 0.0], [3.0, 6.0]])
-    vectors = model._drop_words(gathered(rows, tf.ones([40, 50], tf.int32))).numpy()
-    assert np.unique(vectors.reshape(-1, 2), axis=0).tolist() == [[0, 0], [4, 8]]
+    network = quick_model("nbow", dim=2, word_dropout=0.25).network
+    rows, places = tf.constant([[0.0, 0.0], [0.3, 0.6]]), tf.ones([2000, 1], tf.int32)
+    vectors = np.arctanh(network.sentence_vectors(rows, places, drops_out=True))
+    assert_allclose(np.unique(vectors, axis=0), [[0, 0], [0.4, 0.8]], atol=1e-5)
     assert (vectors == 0).mean() == pytest.approx(0.25, abs=0.03)
 
 

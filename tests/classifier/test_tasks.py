@@ -9,8 +9,9 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from mvcnn_tf import InputError, load_model
-from mvcnn_tf.evaluation import calibration, cross_validate, score_model
-from mvcnn_tf.models import fitting
+from mvcnn_tf.evaluation import cross_validate, score_model
+from mvcnn_tf.evaluation.reliability import calibration_error
+from mvcnn_tf.training import calibration, schedule
 from mvcnn_tf.training.recipe import Recipe
 from tests.toy import LABELS, TEXTS, quick_model
 
@@ -74,7 +75,7 @@ def test_calibration_trusts_the_better_path_and_makes_probabilities_honest():
 
     def error(logits):
         chances = tf.nn.softmax(logits).numpy()
-        return calibration.calibration_error(chances.max(1), chances.argmax(1) == targets)
+        return calibration_error(chances.max(1), chances.argmax(1) == targets)
 
     logits = paths @ mixture
     assert error(logits / calibration.fit_temperature(logits, targets, ones)) < 0.03
@@ -153,5 +154,5 @@ def test_cross_validation_scores_each_text_once_and_keeps_repeats_together():
 )
 def test_the_schedule_follows_the_datas_size(examples, size, epochs):
     recipe = Recipe(batch_size=32, max_epochs=4, min_steps=1500, max_steps=6000)
-    assert fitting.automatic_batch_size(recipe, examples) == size
-    assert fitting.automatic_epochs(recipe, -(-examples // size)) == epochs
+    assert schedule.automatic_batch_size(recipe, examples) == size
+    assert schedule.automatic_epochs(recipe, -(-examples // size)) == epochs

@@ -19,6 +19,7 @@ from mvcnn_tf.datasets.split import held_out
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.text import Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
+from mvcnn_tf.text.word_list import WordList
 
 
 def rows(dataset):
@@ -159,11 +160,12 @@ def test_a_text_stays_on_its_side_of_the_split_as_the_data_grows():
 def test_each_epoch_has_every_example_once_with_little_padding():
     lengths = np.random.default_rng(0).integers(0, 60, 500)
     tokenized = tokenize(as_examples(["w " * length for length in lengths]), Tokenizer())
-    batches = Batches(tokenized, Vocabulary(["w"]), np.arange(500), batch_size=16)
+    word_list = functools.partial(WordList, vocabulary=Vocabulary(["w"]), spelled=False)
+    batches = Batches(tokenized, word_list, np.arange(500), batch_size=16)
     drawn = list(batches.shuffled(seed=0).take(2 * batches.steps).as_numpy_iterator())
     orders = np.split(np.concatenate([numbers for _, numbers, _ in drawn]), 2)
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(500))
     assert (orders[0] != orders[1]).any()
-    for ids, numbers, _ in drawn:
-        assert ((ids > 0).sum(1) == lengths[numbers]).all()
-    assert sum(ids.size for ids, _, _ in drawn) < 1.4 * 2 * lengths.sum()
+    for words, numbers, _ in drawn:
+        assert ((words.ids[words.places] == 2).sum(1) == lengths[numbers]).all()
+    assert sum(words.places.size for words, _, _ in drawn) < 1.4 * 2 * lengths.sum()

@@ -36,7 +36,7 @@ def readers_folder(tickets, tmp_path, monkeypatch):
     """With the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(registry, "_ENTRIES", dict(registry._ENTRIES))
+    monkeypatch.setattr(registry, "ENTRIES", dict(registry.ENTRIES))
     shutil.copytree(ROOT / "examples", "examples")
     tickets.to_csv("tickets.csv", index=False)
     sheet = {"subject": "Help", "body": tickets.text, "team": tickets.label}

@@ -16,9 +16,9 @@ from packaging.requirements import Requirement
 
 import zoo
 from mvcnn_cli.main import main
+from mvcnn_runtime.portable import Classifier
 from mvcnn_tf import InputError, datasets
 from mvcnn_tf.evaluation.scores import read_rows
-from mvcnn_tf.export.loader import Classifier
 from mvcnn_tf.text import Tokenizer
 from tests.text.test_tokenizer import PIECES
 from tests.toy import AWKWARD, LABELS, TEXTS, scrambled

@@ -14,7 +14,7 @@ from mvcnn_tf.layers import (
     SentenceLengths,
     WideConv2D,
 )
-from mvcnn_tf.layers._gathered import gathered
+from mvcnn_tf.layers.masks import Mask, with_mask
 from tests import equations
 
 LENGTHS = st.lists(st.integers(0, 14), min_size=1, max_size=4)
@@ -83,12 +83,11 @@ def test_k_follows_the_given_sentence_lengths_and_the_mask_still_applies(jit_com
 
     @tf.function(jit_compile=jit_compile, autograph=False)
     def pool(x, mask, lengths):
-        x._keras_mask = mask
-        pooled = pooling(x, sentence_lengths=lengths)
-        return pooled, pooled._keras_mask
+        pooled = pooling(with_mask(x, Mask(mask)), sentence_lengths=lengths)
+        return pooled, SentenceLengths()(pooled)
 
     pooled, kept = pool(x, mask, np.array([9, 1]))
-    assert kept.numpy().sum(1).tolist() == [6, 2]
+    assert kept.numpy().tolist() == [6, 2]
     assert_array_equal(pooled[0, :6], equations.k_max_columns(x[0, :14], 6))
     assert_array_equal(pooled[1, :2], equations.k_max_columns(x[1, :5], 2))
 
@@ -116,18 +115,25 @@ def test_wide_convolution_values_and_gradients(lengths, sizes, seed):
 def test_convolving_the_distinct_words_equals_convolving_every_token(lengths, sizes, seed):
     random = np.random.default_rng(seed)
     _, mask = padded_batch(lengths, (), random)
-    places = tf.constant(random.integers(0, 5, mask.shape), tf.int32)  # masked ones point anywhere
+    places = tf.constant(random.integers(0, 5, mask.shape) * mask, tf.int32)
     words = tf.constant(random.normal(size=(4, 3)), tf.float32)
     layer = WideConv2D(2, sizes, activation="tanh")
+    layer.build((None, None, 3))
 
-    def results(look_up):
+    def on_distinct(rows):
+        return layer.call_on_distinct_words(rows, places, Mask(tf.constant(mask)))
+
+    def on_every(rows):
+        return layer(tf.gather(rows, places), mask=mask)
+
+    def results(convolve):
         with tf.GradientTape() as tape:
             tape.watch(words)
-            outputs = layer(look_up(tf.pad(words, [[1, 0], [0, 0]]), places), mask=mask)
+            outputs = convolve(tf.pad(words, [[1, 0], [0, 0]]))
             loss = tf.reduce_sum(outputs**2)
         return outputs, *tape.gradient(loss, [words, *(weight.value for weight in layer.weights)])
 
-    for distinct, every in zip(results(gathered), results(tf.gather), strict=True):
+    for distinct, every in zip(results(on_distinct), results(on_every), strict=True):
         assert_allclose(tf.convert_to_tensor(distinct), tf.convert_to_tensor(every), atol=1e-4)
 
 
@@ -183,7 +189,7 @@ def test_embedding_joins_channels_and_has_sparse_gradients_for_the_tuned_ones():
         vectors = layer(tf.constant([[5, 1, 0]]))
     assert_allclose(vectors[0, :2], np.hstack(tables)[[5, 1]], atol=0.02)
     assert not vectors.numpy()[0, 2].any()
-    assert vectors._keras_mask.numpy().tolist() == [[True, True, False]]
+    assert SentenceLengths()(vectors).numpy().tolist() == [2]
     (gradient,) = tape.gradient(vectors, layer.trainable_weights)
     assert isinstance(gradient, tf.IndexedSlices)
 

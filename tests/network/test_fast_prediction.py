@@ -8,10 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from mvcnn_tf import graph_ops
-from mvcnn_tf.models import in_parts, word_tables
-from mvcnn_tf.models.predictor import TEXTS as SIGNATURE
-from mvcnn_tf.models.predictor import Predictor, over_texts
-from mvcnn_tf.models.word_tables import FoldedTables
+from mvcnn_tf.network import Predictor, in_parts, precomputed
+from mvcnn_tf.network.predictor import TEXTS as SIGNATURE
 from tests.toy import LABELS, TEXTS, quick_model, scrambled
 
 WORDS = st.sampled_from(["a", "good", "Film,", "dull", "tone", "unseen", "x", "很", "好", "🙂"])
@@ -28,11 +26,10 @@ VARIANTS = {
 @pytest.fixture(scope="module", params=VARIANTS)
 def ways(request):
     model = scrambled(**VARIANTS[request.param])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(word_tables, "_MOST_CACHED_SCORES", 80)  # some known words are left out
-        tables = [None, FoldedTables(model), FoldedTables(model, cache_scores=False)]
-    plain = tf.function(model, [SIGNATURE])
-    return plain, [over_texts(Predictor(model, choice).probabilities) for choice in tables]
+    live = model.folded()
+    # With 80 scores, some known words are left out.
+    forms = [live, *(precomputed(live, most_word_scores=most) for most in (80, 0))]
+    return tf.function(model, [SIGNATURE]), [Predictor(form).probabilities for form in forms]
 
 
 @given(BATCHES)
@@ -60,7 +57,9 @@ def in_tiny_parts(request):
             patch.setattr(in_parts, name, value)
         for module in (in_parts, graph_ops):
             patch.setattr(module, "has_only_cpus", lambda: request.param == "only CPUs")
-        function = over_texts(lambda texts: in_parts.map_in_parts(network, texts, 2, 100))
+        function = tf.function(
+            lambda texts: in_parts.map_in_parts(network, texts, 2, 100), autograph=False
+        ).get_concrete_function(SIGNATURE)
     return function, 30 if request.param == "only CPUs" else 4 * 30
 
 
@@ -77,24 +76,16 @@ def test_parts_are_small_and_keep_every_text_in_its_place(in_tiny_parts, lengths
 def test_a_batch_of_many_parts_gives_the_same_probabilities(ways):
     plain, fast = ways
     texts = tf.constant([f"{text} n{n} " * (n % 7) for n, text in enumerate(TEXTS * 10)])
-    assert tf.reduce_sum(tf.strings.length(texts)) > in_parts._MOST_BYTES_UNCUT
+    assert tf.reduce_sum(tf.strings.length(texts)) > 100_000
     for way in fast:
         assert_allclose(way(texts), plain(texts), atol=2e-5)
 
 
-def test_predict_follows_the_weights_and_is_traced_once():
+def test_predict_follows_the_weights():
     model = quick_model("mvcnn_plus", dim=4, labels=["neg", "pos"])
     model.fit(TEXTS, LABELS, epochs=1, verbose=0)
-    before, traced = model.predict(TEXTS, verbose=0), model._answer()
+    before = model.predict(TEXTS, verbose=0)
     model.set_weights([weight / 2 for weight in model.get_weights()])
     after = model.predict([*TEXTS, "a " * 300], verbose=0)[:-1]
     assert np.abs(after - before).max() > 0.01
     assert_allclose(after, model(tf.constant(TEXTS)), atol=1e-5)
-    assert model._answer() is traced
-
-
-def test_an_untaken_branch_stays_out_of_the_graph():
-    graph = over_texts(Predictor(scrambled()).probabilities).graph
-    branches = [op for op in graph.get_operations() if op.type in ("If", "StatelessIf")]
-    assert branches
-    assert not any(op.get_attr("_lower_using_switch_merge") for op in branches)

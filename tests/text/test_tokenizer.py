@@ -1,10 +1,10 @@
 import pytest
 import tensorflow as tf
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from mvcnn_runtime.tokenizer import token_spans, tokenize
 from mvcnn_tf.text import Tokenizer
-from mvcnn_tf.text.spans import token_spans
 
 
 def tokens(text, **options):
@@ -65,8 +65,15 @@ PIECES += ["\x00", "\t", " ", "`", "Σ", "'S"]
 
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+@example("cannotİ")
 def test_the_rules_give_the_same_tokens_without_tensorflow(text):
-    assert [token.text for token in token_spans(text, 512)] == tokens(text)
+    assert tokenize(text, 512) == [token.text for token in token_spans(text, 512)] == tokens(text)
+
+
+@settings(max_examples=200)
+@given(st.text(st.characters(max_codepoint=0x3100), max_size=80), st.integers(1, 3))
+def test_both_tokenizers_cut_any_text_at_the_same_place(text, max_tokens):
+    assert tokenize(text, max_tokens) == tokens(text, max_tokens=max_tokens)
 
 
 def test_the_shortcut_agrees_with_the_rules_on_every_ascii_character_and_special_word():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from mvcnn_tf import InputError
+from mvcnn_tf import InputError, load_model
 from mvcnn_tf.text.augmentation import augmented
 from mvcnn_tf.training.teachers import open_teacher
 from tests.toy import LABELS, TEXTS, fitted, quick_model
@@ -43,7 +43,7 @@ def test_a_student_learns_from_a_model_and_never_sees_held_out_texts():
 @pytest.mark.parametrize("kind", FILES)
 def test_a_file_gives_its_probabilities(tmp_path, kind):
     (tmp_path / "teacher").write_text(FILES[kind], "utf-8-sig")
-    teacher = open_teacher(tmp_path / "teacher", verbose=False)
+    teacher = open_teacher(tmp_path / "teacher", False, load_model)
     assert teacher.labels == ["NEG", "POS"]
     assert teacher.predict(TEXTS) == pytest.approx(np.array(CHANCES))
 
@@ -102,14 +102,14 @@ def test_a_transformer_answers_in_the_texts_order_and_needs_a_head(monkeypatch):
     torch = SimpleNamespace(inference_mode=contextlib.nullcontext, Tensor=Logits)
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setitem(sys.modules, "transformers", library)
-    answers = open_teacher("hf:some/model", False).predict(["longest", "a", "longer"])
+    answers = open_teacher("hf:some/model", False, load_model).predict(["longest", "a", "longer"])
     assert answers.argmax(1).tolist() == [0, 1, 0]
     loading["missing_keys"] = ["classifier.weight"]
     with pytest.raises(InputError, match="no trained classification head"):
-        open_teacher("hf:some/encoder", False)
+        open_teacher("hf:some/encoder", False, load_model)
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match="'teacher' extra"):
-        open_teacher("hf:some/model", False)
+        open_teacher("hf:some/model", False, load_model)
 
 
 def test_variants_are_new_seeded_and_made_of_the_texts_own_words():

@@ -37,7 +37,7 @@ def trained(scope, name, **options):
     rows, step = [], model.train_step
 
     def counted(batch):
-        tf.numpy_function(lambda size: rows.append(int(size)), [tf.shape(batch[0])[0]], [])
+        tf.numpy_function(lambda size: rows.append(int(size)), [tf.shape(batch[0].places)[0]], [])
         return step(batch)
 
     model.train_step = counted

@@ -18,7 +18,9 @@ READY = {
 
 
 def test_all_weights_fit_the_budget_have_a_card_and_hold_no_code():
-    assert sum(file.stat().st_size for file in shipped.FOLDER.iterdir()) < 30e6
+    files = [*shipped.FOLDER.iterdir(), *shared_table.PATH.parent.iterdir()]
+    assert sum(file.stat().st_size for file in files) < 70e6
+    assert max(file.stat().st_size for file in files) < 45e6
     assert shipped.names("mvcnn_plus") == ["general", *sorted(READY)]
     for file in shipped.FOLDER.glob("*.*.npz"):
         assert "Rebuild" in file.with_suffix(".md").read_text("utf-8")

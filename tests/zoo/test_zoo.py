@@ -7,11 +7,10 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import zoo
+from mvcnn_runtime.portable import Classifier
 from mvcnn_tf import InputError
-from mvcnn_tf.export.loader import Classifier
 from mvcnn_tf.layers import DynamicKMaxPooling, RowBias, WideConv2D
-from mvcnn_tf.models.predictor import Predictor, over_texts
-from mvcnn_tf.models.word_tables import FoldedTables
+from mvcnn_tf.network import Predictor, precomputed
 from tests import equations
 from tests.toy import AWKWARD, LABELS, TEXTS, fitted, quick_model
 
@@ -31,8 +30,10 @@ def test_a_text_scores_the_same_alone_as_in_any_batch(model):
     alone = np.concatenate([model.predict_on_batch([text]) for text in AWKWARD])
     assert_allclose(alone.sum(1), 1, atol=1e-5)
     assert_allclose(model.predict(AWKWARD + TEXTS, verbose=0)[: len(AWKWARD)], alone, atol=1e-5)
-    padded_to_a_thousand = model._words(tf.constant(AWKWARD)).to_tensor()
-    assert_allclose(model._activate(model._scores(padded_to_a_thousand)), alone, atol=1e-5)
+    ids = [model.network.vocabulary.ids(row) for row in model.tokenizer.tokenize(AWKWARD)]
+    padded_to_a_thousand = keras.utils.pad_sequences(ids, 1000, padding="post")
+    known = [0, 1, 2, 4]  # an id cannot say how an unknown word is spelled
+    assert_allclose(model(padded_to_a_thousand).numpy()[known], alone[known], atol=1e-5)
 
 
 def test_saves_and_loads(model, tmp_path):
@@ -56,8 +57,9 @@ def test_the_fast_ways_answer_as_the_plain_one_does(model):
     plain = model(tf.constant(texts))
     assert_allclose(model.predict(texts, verbose=0), plain, atol=1e-5)
     for quantize, tolerance in ((False, 1e-5), (True, 0.05)):
-        folded = Predictor(model, FoldedTables(model, quantize))
-        assert_allclose(over_texts(folded.probabilities)(tf.constant(texts)), plain, atol=tolerance)
+        predictor = Predictor(precomputed(model.folded(), quantize))
+        assert_allclose(predictor.probabilities(tf.constant(texts)), plain, atol=tolerance)
+    assert "call_keras" not in [operation.kind for operation in model.folded().encoder]
 
 
 @pytest.mark.parametrize("runtime", ["onnx", "litert"])

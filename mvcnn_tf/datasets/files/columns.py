@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError, unknown_name
-from mvcnn_tf.datasets.files.profiles import NUMBER as NUMBER
 from mvcnn_tf.datasets.files.profiles import Profile
 from mvcnn_tf.datasets.files.sheet import Choices, Column, NotInFile, Row, as_list
 

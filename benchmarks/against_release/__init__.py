@@ -1,0 +1,1 @@
+"""The speed of this checkout against that of another, in the same run."""

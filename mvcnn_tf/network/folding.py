@@ -1,0 +1,71 @@
+"""Folds a network into named arrays and operations. `predict` and every export run those."""
+
+from dataclasses import dataclass
+
+from mvcnn_runtime.labels import Labels
+from mvcnn_tf.layers.operation import Operation
+from mvcnn_tf.network.chain import as_chain, fold_keras_layer
+from mvcnn_tf.network.network import Network
+from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Folded:
+    """All that it takes to answer, with no Keras layer unless the encoder has a user's own.
+
+    Attributes:
+        tokenizer: Cuts a text into words.
+        vocabulary: Gives a word its id.
+        labels: The classes, in the order of the logits.
+        threshold: What a label's probability has to reach, in a multi-label model.
+        words: From a word's id to its vector.
+        spelling: From a word's characters to a vector that is added to that; may be empty.
+        encoder: From a text's word vectors to its sentence vector.
+        sentence_width: The size of that.
+        head: From the sentence vector to logits. It is empty while there are no labels.
+        linear: From a text's n-grams to logits of their own, if the model has that path.
+        calibration: From those one or two sets of logits to the final ones.
+    """
+
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    labels: Labels
+    threshold: float
+    words: list[Operation]
+    spelling: list[Operation]
+    encoder: list[Operation]
+    sentence_width: int
+    head: list[Operation]
+    linear: Operation | None
+    calibration: Operation
+
+
+def fold(network: Network, threshold: float = 0.5) -> Folded:
+    """The arrays are the network's own variables, so the result follows them as they change."""
+    stage, head = network.input_stage, network.head
+    words, spelling = stage.embedding.fold(), []
+    if stage.projection is not None:
+        words += stage.projection.fold(0)
+    if stage.projection is not None and stage.spelling is not None:
+        spelling = stage.spelling.fold(known_words=not stage.spells_only_unknown_words)
+        spelling += stage.projection.fold(1)
+
+    if (chain := as_chain(network.encoder)) is None:
+        encoder = [Operation("call_keras", settings={"model": network.encoder})]
+    else:
+        encoder = [operation for link in chain for operation in link.operations]
+
+    return Folded(
+        network.tokenizer,
+        network.vocabulary,
+        network.labels,
+        threshold,
+        words,
+        spelling,
+        encoder,
+        head.width,
+        head=[] if head.dense is None else fold_keras_layer(head.dense),
+        linear=None if head.linear is None else head.linear.fold()[0],
+        calibration=head.calibration.fold()[0],
+    )

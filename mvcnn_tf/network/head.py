@@ -1,0 +1,61 @@
+"""From a sentence vector, and in some models the text's n-grams, to logits."""
+
+import keras
+import numpy as np
+
+from mvcnn_tf.layers.calibration import Calibration
+from mvcnn_tf.layers.linear_ngrams import LinearNGrams
+from mvcnn_tf.seeding import derive_seed, new_layers
+
+_MOST_LINEAR_WEIGHTS = 12_000_000
+_FEWEST_LINEAR_BUCKETS = 1 << 12
+
+
+class Head:
+    """`dense` and `linear` are None until there are classes. Some models never have `linear`.
+
+    Args:
+        width: Of the sentence vector.
+        most_buckets: The most rows of the linear path; 0 is no such path.
+        seed: Decides how a new class's weights start.
+    """
+
+    def __init__(self, width: int, most_buckets: int, seed: int) -> None:
+        self.width = width
+        self.most_buckets = most_buckets
+        self._seed = seed
+        self.dense: keras.layers.Dense | None = None
+        self.linear: LinearNGrams | None = None
+        self.calibration = Calibration(two_paths=most_buckets > 0, name="calibration")
+
+    @property
+    def buckets(self) -> int | None:
+        """The rows that the linear path has."""
+        return None if self.linear is None else self.linear.buckets
+
+    def start_afresh(self, classes: int, buckets: int | None = None) -> None:
+        """Makes new layers. By default the linear path takes as many rows as it can afford."""
+        self.dense = self.linear = None
+        if not classes:
+            return
+        with new_layers(derive_seed(self._seed, classes)):
+            self.dense = keras.layers.Dense(classes, name="head")
+            self.dense.build((None, self.width))
+            if self.most_buckets:
+                buckets = buckets or min(self.most_buckets, _affordable_buckets(classes))
+                self.linear = LinearNGrams(classes, buckets, name="linear")
+
+    def grow(self, classes: int) -> None:
+        """Makes layers for more classes, in which the present ones keep their weights."""
+        before = (self.dense, self.linear)
+        self.start_afresh(classes, self.buckets)
+        for old, new in zip(before, (self.dense, self.linear), strict=True):
+            if old is None or new is None:
+                continue
+            for kept, longer in zip(old.get_weights(), new.weights, strict=True):
+                longer.assign(np.concatenate([kept, longer.numpy()[..., kept.shape[-1] :]], -1))
+
+
+def _affordable_buckets(classes: int) -> int:
+    power_of_two = 1 << ((_MOST_LINEAR_WEIGHTS // classes).bit_length() - 1)
+    return max(power_of_two, _FEWEST_LINEAR_BUCKETS)

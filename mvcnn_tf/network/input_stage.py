@@ -1,0 +1,47 @@
+"""From a batch's distinct words to the vectors that an encoder takes."""
+
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from mvcnn_tf.layers import MultichannelEmbedding
+from mvcnn_tf.layers.channel_projection import ChannelProjection
+from mvcnn_tf.layers.character_ngrams import CharacterNGrams
+from mvcnn_tf.text.vocabulary import RESERVED, UNKNOWN
+from mvcnn_tf.text.word_list import WordBatch
+
+
+@dataclass
+class InputStage:
+    """A word's rows in the tables, and in some models its spelling, under one projection."""
+
+    embedding: MultichannelEmbedding
+    spelling: CharacterNGrams | None = None
+    projection: ChannelProjection | None = None
+
+    @property
+    def spells_only_unknown_words(self) -> bool:
+        """Beside frozen tables, the n-grams serve the words that those lack, and only those.
+
+        On known words they learned noise. And a frozen table gains nothing by new, random rows,
+        so such a network's vocabulary does not grow.
+        """
+        return self.spelling is not None and len(self.embedding.frozen) == len(self.embedding.dims)
+
+    def vectors(self, batch: WordBatch, dropout: float = 0) -> tf.Tensor:
+        """`[words, width]`, a row for each of the batch's distinct words. Padding's is zero."""
+        channels = [self.embedding(batch.ids)]
+        if self.projection is None:
+            return channels[0]
+        if self.spelling is not None:
+            ids = batch.ids
+            wanted = tf.equal(ids, UNKNOWN) if self.spells_only_unknown_words else ids > 0
+            channels.append(self.spelling(batch.spelling, wanted))
+        return self.projection(channels, dropout=dropout)
+
+
+def empty_tables(dims: list[int], frozen: list[int]) -> MultichannelEmbedding:
+    """Tables for a network that knows no word yet. An unknown word's vector is zero."""
+    return MultichannelEmbedding(
+        RESERVED, dims, frozen, embeddings_initializer="zeros", name="embedding", dtype="float32"
+    )

@@ -1,0 +1,234 @@
+"""The network: its parts, its one forward pass, and how it grows."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.labels import Labels
+from mvcnn_tf.channels.loading import ChannelSet
+from mvcnn_tf.channels.source import Sentences
+from mvcnn_tf.layers import MultichannelEmbedding, WideConv2D
+from mvcnn_tf.layers.masks import Mask
+from mvcnn_tf.network.chain import as_chain
+from mvcnn_tf.network.head import Head
+from mvcnn_tf.network.input_stage import InputStage
+from mvcnn_tf.network.parts import DropoutRates, Parts
+from mvcnn_tf.seeding import derive_seed, new_layers
+from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.text.vocabulary import Vocabulary
+from mvcnn_tf.text.word_list import WordBatch, WordList
+
+
+class Network:
+    """Words in, logits out: `input_stage`, then `encoder`, then `head`.
+
+    It is no Keras layer, because Keras does not let a built layer replace its parts, and this
+    one's tables and head are replaced by larger ones as it learns words and labels.
+
+    Attributes:
+        unread_channels: Sources that will fill the tables, once a text says which words matter.
+        on_growth: Called after a part has been replaced, for whoever holds on to the old one.
+    """
+
+    def __init__(
+        self,
+        embedding: MultichannelEmbedding,
+        parts: Parts,
+        tokenizer: Tokenizer,
+        vocabulary: Vocabulary,
+        dropout: DropoutRates,
+        seed: int,
+        unread_channels: ChannelSet | None = None,
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.vocabulary = vocabulary
+        self.labels = Labels()
+        self.seed = seed
+        self.unread_channels = unread_channels
+        self.on_growth: Callable[[], None] = lambda: None
+
+        embedding.build()
+        self.input_stage = InputStage(embedding, parts.spelling, parts.projection)
+        self.encoder = parts.encoder
+        # The mask ends inside the encoder. Unless told so, Keras warns that it has been lost.
+        self.encoder.supports_masking, self.encoder.compute_mask = True, lambda inputs, mask: None
+        self._chain = as_chain(self.encoder)
+
+        # A projection hides its input's dimensions itself, once for each distinct word.
+        self._projection_dropout = 0 if parts.projection is None else dropout.vectors
+        vector_rate = dropout.vectors if parts.projection is None else 0
+        with new_layers(seed):
+            self._word_dropout = keras.layers.Dropout(dropout.words, name="word_dropout")
+            self._vector_dropout = keras.layers.SpatialDropout1D(vector_rate, name="vector_dropout")
+            self._sentence_dropout = keras.layers.Dropout(dropout.sentences, name="dropout")
+            self.head = Head(self.encoder.output_shape[-1], parts.linear_buckets, seed)
+
+    @property
+    def layers(self) -> list[keras.layers.Layer]:
+        """Their order is that of a saved optimizer's state, so it must not change."""
+        stage, head = self.input_stage, self.head
+        layers = [
+            head.calibration,
+            self._word_dropout,
+            stage.projection,
+            stage.spelling,
+            self._vector_dropout,
+            self.encoder,
+            self._sentence_dropout,
+            stage.embedding,
+            head.dense,
+            head.linear,
+        ]
+        return [layer for layer in layers if layer is not None]
+
+    def named_variables(self) -> dict[str, keras.Variable]:
+        """Every weight, under the name by which it is stored. These names must not change."""
+        stage, head = self.input_stage, self.head
+        weighted = [layer for layer in self.encoder.layers if layer.weights]
+        owners = {
+            "embedding": stage.embedding,
+            "spelling": stage.spelling,
+            "projection": stage.projection,
+            **{f"encoder.{number}": layer for number, layer in enumerate(weighted)},
+            "head": head.dense,
+            "linear": head.linear,
+            "calibration": head.calibration,
+        }
+        named = {}
+        for owner, layer in owners.items():
+            for weight in [] if layer is None else layer.weights:
+                name = f"{owner}.{weight.name}"
+                while name in named:  # a user's layer may hold several of one kind
+                    name += "+"
+                named[name] = weight
+        return named
+
+    # The forward pass
+
+    def word_list(self, words: tf.Tensor) -> WordList:
+        """Gives the batches that this network takes. `words` are distinct, and start with ""."""
+        spelled = self.input_stage.spelling is not None or self.head.most_buckets > 0
+        return WordList(words, self.vocabulary, spelled)
+
+    def logits(self, batch: WordBatch, training: bool = False) -> tf.Tensor:
+        """Calibrated logits, `[texts, classes]`."""
+        return self.head.calibration(self.paths(batch, training))
+
+    def paths(self, batch: WordBatch, training: bool = False) -> list[tf.Tensor]:
+        """The convolutional path's logits, and then the linear path's if there is one."""
+        rows = self.word_vectors(batch, drops_out=training)
+        logits = self.convolutional_logits(rows, batch.places, training, drops_out=training)
+        return [logits] if self.head.linear is None else [logits, self.head.linear(batch)]
+
+    def word_vectors(self, batch: WordBatch, drops_out: bool = False) -> tf.Tensor:
+        """A row for each of the batch's distinct words."""
+        return self.input_stage.vectors(batch, self._projection_dropout if drops_out else 0)
+
+    def convolutional_logits(
+        self, rows: tf.Tensor, places: tf.Tensor, training: bool, drops_out: bool
+    ) -> tf.Tensor:
+        """For the texts whose word vectors are `rows[places]`."""
+        assert self.head.dense is not None
+        sentences = self.sentence_vectors(rows, places, training, drops_out)
+        return self.head.dense(self._sentence_dropout(sentences, training=drops_out))
+
+    def sentence_vectors(
+        self, rows: tf.Tensor, places: tf.Tensor, training: bool = False, drops_out: bool = False
+    ) -> tf.Tensor:
+        """`drops_out` is about the recipe's dropout, and `training` about the encoder's own."""
+        real = tf.not_equal(places, 0)
+        if drops_out and self._word_dropout.rate:
+            # A dropped word keeps its step, and takes padding's row of zeros.
+            kept = self._word_dropout(tf.ones_like(places, rows.dtype), training=True) > 0
+            rows, places = rows / (1 - self._word_dropout.rate), tf.where(kept, places, 0)
+        if self.starts_on_distinct_words and not (drops_out and self._vector_dropout.rate):
+            return self._encode_distinct_words(rows, places, Mask(real))
+        vectors = self._vector_dropout(tf.gather(rows, places), training=drops_out)
+        return self.encoder(vectors, mask=real, training=training)
+
+    @property
+    def starts_on_distinct_words(self) -> bool:
+        """Whether the encoder's first layer saves work by taking each distinct word once."""
+        first = self._chain[0].layer if self._chain else None
+        return isinstance(first, WideConv2D) and first.gains_from_distinct_words
+
+    def _encode_distinct_words(self, rows: tf.Tensor, places: tf.Tensor, mask: Mask) -> tf.Tensor:
+        """A Keras model has no way to hand its first layer more than one tensor."""
+        assert self._chain is not None
+        x = self._chain[0].layer.call_on_distinct_words(rows, places, mask)
+        for layer, takes_lengths, _ in self._chain[1:]:
+            x = layer(x, sentence_lengths=mask.lengths()) if takes_lengths else layer(x)
+        return x
+
+    def probabilities(self, logits: tf.Tensor) -> tf.Tensor:
+        activation = keras.activations.sigmoid if self.labels.multi else keras.activations.softmax
+        return activation(logits)
+
+    # Growing
+
+    def learn_words(
+        self, counts: Mapping[str, int], sentences: Sentences, limit: int, vector_range: float
+    ) -> None:
+        """Appends the new ones among the `limit` most frequent words, and reads any channels.
+
+        A word that no channel gives a vector starts uniform in plus or minus `vector_range`.
+        """
+        if self.unread_channels is None and self.input_stage.spells_only_unknown_words:
+            return
+        vocabulary = self.vocabulary.extended(list(counts)[:limit])
+        tables: list[np.ndarray] = []
+        if self.unread_channels is not None:
+            words, tables = self.unread_channels.load(vocabulary.words, sentences, self.seed)
+            vocabulary = vocabulary.extended(words)
+        self.unread_channels = None
+        self._add_words(vocabulary, tables, vector_range)
+
+    def read_channels(self, vector_range: float) -> None:
+        """Fills the tables with no text to go by, which only the shipped channels can do."""
+        if self.unread_channels is None:
+            return
+        if not self.unread_channels.always_at_hand:
+            raise InputError("The channels are read by the first fit or pretrain. Run one first.")
+        self.learn_words({}, list, 0, vector_range)
+
+    def _add_words(
+        self, vocabulary: Vocabulary, given: Sequence[np.ndarray], vector_range: float
+    ) -> None:
+        """New rows are random, or `given` where that is not NaN."""
+        added, embedding = len(vocabulary) - len(self.vocabulary), self.input_stage.embedding
+        if not added:
+            return
+        random = np.random.default_rng(derive_seed(self.seed, len(vocabulary)))
+        rows = [
+            (2 * random.random((added, dim), np.float32) - 1) * vector_range
+            for dim in embedding.dims
+        ]
+        if given:
+            rows = [np.where(np.isnan(g), r, g) for r, g in zip(rows, given, strict=True)]
+        self.vocabulary, self.input_stage.embedding = vocabulary, embedding.extended(rows)
+        self.on_growth()
+
+    def learn_labels(self, labels: Labels) -> None:
+        """Takes on a list of labels that starts with the present ones, which keep their weights."""
+        before, self.labels = self.labels, labels
+        if len(labels) > len(before):
+            self.head.grow(len(labels))
+        if (len(labels), labels.multi) != (len(before), before.multi):
+            self.on_growth()
+
+    def take_shape(self, words: Iterable[str], labels: Labels, buckets: int | None) -> None:
+        """Readies it for stored weights. A table or head that has to change starts afresh."""
+        vocabulary, stage = Vocabulary(words), self.input_stage
+        has_other_words = vocabulary.words != self.vocabulary.words
+        has_other_head = (len(labels), buckets) != (len(self.labels), self.head.buckets)
+        changes = has_other_words or has_other_head or labels.multi != self.labels.multi
+        if has_other_words:
+            self.vocabulary, stage.embedding = vocabulary, stage.embedding.resized(len(vocabulary))
+        if has_other_head:
+            self.head.start_afresh(len(labels), buckets)
+        self.labels, self.unread_channels = labels, None
+        if changes:
+            self.on_growth()

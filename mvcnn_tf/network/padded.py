@@ -1,0 +1,113 @@
+"""Runs a folded encoder or head on a padded batch, in ops that ONNX and LiteRT have too."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.layers.convolution import convolve, convolve_rows, convolved_mask
+from mvcnn_tf.layers.folding import sum_row_pairs
+from mvcnn_tf.layers.gated_context import gate
+from mvcnn_tf.layers.k_max import dynamic_k_max
+from mvcnn_tf.layers.masks import Mask, read_mask
+from mvcnn_tf.layers.max_mean_pooling import max_and_mean
+from mvcnn_tf.layers.operation import Operation
+from mvcnn_tf.layers.sum_channels import sum_channels
+from mvcnn_tf.layers.sum_over_time import sum_over_time
+
+
+class _Flow(NamedTuple):
+    """What one operation hands to the next.
+
+    Attributes:
+        values: `[texts, ...]`; or with `places`, a row for each distinct word.
+        mask: None once every value is real.
+        lengths: Each text's number of tokens.
+        places: `[texts, time]`, until an operation has needed a vector for each token.
+    """
+
+    values: tf.Tensor
+    mask: Mask | None
+    lengths: tf.Tensor
+    places: tf.Tensor | None = None
+
+    @property
+    def x(self) -> tf.Tensor:
+        return self.values if self.places is None else tf.gather(self.values, self.places)
+
+    @property
+    def real(self) -> Mask:
+        return read_mask(self.values, None) if self.mask is None else self.mask
+
+    def then(self, values: tf.Tensor, mask: Mask | None) -> "_Flow":
+        return _Flow(values, mask, self.lengths)
+
+
+def encode_padded(operations: Sequence[Operation], rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """Sentence vectors for the texts `rows[places]`. Place 0 is padding, and its row is zero."""
+    mask = Mask(places > 0)
+    flow = _Flow(rows, mask, mask.lengths(), places)
+    for operation in operations:
+        flow = _RUNNERS[operation.kind](flow, **operation.arrays, **operation.settings)
+    return flow.values
+
+
+def affine(x: tf.Tensor, activation: str, kernel: Any = None, bias: Any = None) -> tf.Tensor:
+    if kernel is not None:
+        x = tf.matmul(x, kernel)
+    return keras.activations.get(activation)(x if bias is None else x + bias)
+
+
+def _convolution(flow: _Flow, activation: str, bias: Any = None, **by_name: Any) -> _Flow:
+    kernels = [by_name[f"kernel_{number}"] for number in range(len(by_name))]
+    function = keras.activations.get(activation)
+    maps = convolve(flow.values, flow.real, kernels, bias, function, flow.places)
+    sizes = [kernel.shape[0] for kernel in kernels]
+    return flow.then(maps, convolved_mask(flow.real, sizes, kernels[0].shape[2]))
+
+
+def _row_convolution(flow: _Flow, activation: str, kernel_0: Any, bias: Any = None) -> _Flow:
+    maps = convolve_rows(flow.x, flow.real, kernel_0, bias, keras.activations.get(activation))
+    return flow.then(maps, convolved_mask(flow.real, [kernel_0.shape[0]], kernel_0.shape[3]))
+
+
+def _k_max(flow: _Flow, text_lengths: bool = False, **settings: int) -> _Flow:
+    lengths = flow.lengths if text_lengths else None
+    return flow.then(*dynamic_k_max(flow.x, flow.real, lengths, **settings))
+
+
+def _flatten(flow: _Flow) -> _Flow:
+    x = flow.x
+    return flow.then(tf.reshape(x, [-1, x.shape[1:].num_elements()]), None)
+
+
+def _call_keras(flow: _Flow, model: keras.Model) -> _Flow:
+    return flow.then(model(flow.x, mask=flow.real.steps), None)
+
+
+def _at_each_step(function: Callable[..., tf.Tensor]) -> Callable[..., _Flow]:
+    return lambda flow, **given: flow.then(function(flow.x, **given), flow.mask)
+
+
+def _pooling(function: Callable[[tf.Tensor, Mask], tf.Tensor]) -> Callable[[_Flow], _Flow]:
+    return lambda flow: flow.then(function(flow.x, flow.real), None)
+
+
+def _gate(flow: _Flow, kernel: Any, bias: Any) -> _Flow:
+    return flow.then(gate(flow.x, flow.real, kernel, bias), flow.mask)
+
+
+_RUNNERS: dict[str, Callable[..., _Flow]] = {
+    "affine": _at_each_step(affine),
+    "call_keras": _call_keras,
+    "convolution": _convolution,
+    "flatten": _flatten,
+    "gate": _gate,
+    "k_max": _k_max,
+    "max_and_mean": _pooling(max_and_mean),
+    "row_convolution": _row_convolution,
+    "sum_channels": _at_each_step(sum_channels),
+    "sum_over_time": _pooling(sum_over_time),
+    "sum_row_pairs": _at_each_step(sum_row_pairs),
+}

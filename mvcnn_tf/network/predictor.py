@@ -1,0 +1,103 @@
+"""Runs a folded network on raw text, in one TensorFlow graph."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from mvcnn_runtime.rules import BYTES_PER_TOKEN
+from mvcnn_tf.graph_ops import distinct_places
+from mvcnn_tf.layers.calibration import calibrated
+from mvcnn_tf.network import lookups, packed
+from mvcnn_tf.network.by_length import map_by_length
+from mvcnn_tf.network.folding import Folded
+from mvcnn_tf.network.in_parts import map_in_parts
+from mvcnn_tf.network.padded import encode_padded
+from mvcnn_tf.text.tokenizer import Tokens
+
+TEXTS = tf.TensorSpec([None], tf.string, "text")
+
+
+class Predictor:
+    """Each of its functions is traced on first use, once for any number of texts of any lengths."""
+
+    def __init__(self, folded: Folded) -> None:
+        self.folded = folded
+
+    @functools.cached_property
+    def probabilities(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        """From a vector of strings to `[texts, classes]`."""
+        return _traced(functools.partial(text_probabilities, self.folded), TEXTS)
+
+    @functools.cached_property
+    def sentence_vectors(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        """From a vector of strings to what the encoder gives."""
+        return _traced(functools.partial(_sentence_vectors, self.folded), TEXTS)
+
+    @functools.cached_property
+    def logits_of_tokens(self) -> Callable[[Tokens], tf.Tensor]:
+        """For texts that have been tokenized already."""
+        numbers = tf.TensorSpec([None], tf.int32)
+        tokens = Tokens(tf.TensorSpec([None], tf.string), numbers, numbers)
+        return _traced(functools.partial(_logits, self.folded), tokens)
+
+
+def text_probabilities(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
+    """The graph behind `Predictor.probabilities`, to be made part of a larger one."""
+
+    def logits(part: tf.Tensor) -> tf.Tensor:
+        return _logits(folded, folded.tokenizer.distinct(part))
+
+    return as_probabilities(folded, _in_parts(folded, logits, texts, len(folded.labels)))
+
+
+def head_logits(folded: Folded, sentences: tf.Tensor, linear_sums: tf.Tensor | None) -> tf.Tensor:
+    """Calibrated logits, from sentence vectors and from what `lookups.linear_logits` takes."""
+    paths = [lookups.run_affine(folded.head, sentences)]
+    if folded.linear is not None:
+        paths.append(lookups.linear_logits(folded.linear, linear_sums))
+    return calibrated(paths, **folded.calibration.arrays)
+
+
+def as_probabilities(folded: Folded, logits: tf.Tensor) -> tf.Tensor:
+    return tf.sigmoid(logits) if folded.labels.multi else tf.nn.softmax(logits)
+
+
+def _sentence_vectors(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
+    def encoded(part: tf.Tensor) -> tf.Tensor:
+        tokens = folded.tokenizer.distinct(part)
+        return _encoded(folded, tokens, lookups.word_facts(folded, tokens.words).vectors)
+
+    return _in_parts(folded, encoded, texts, folded.sentence_width)
+
+
+def _logits(folded: Folded, tokens: Tokens) -> tf.Tensor:
+    facts = lookups.word_facts(folded, tokens.words)
+    sums = None if folded.linear is None else lookups.linear_sums(folded.linear, tokens, facts)
+    return head_logits(folded, _encoded(folded, tokens, facts.vectors), sums)
+
+
+def _encoded(folded: Folded, tokens: Tokens, vectors: tf.Tensor) -> tf.Tensor:
+    if packed.can_pack(folded.encoder):
+        return packed.encode_packed(folded.encoder, vectors, tokens.places, tokens.splits)
+    rows = tf.pad(vectors, [[1, 0], [0, 0]])
+
+    def encode_group(numbers: tf.Tensor) -> tf.Tensor:
+        used, places = distinct_places(numbers)
+        return encode_padded(folded.encoder, tf.gather(rows, used), places)
+
+    texts = tf.RaggedTensor.from_row_splits(tokens.places + 1, tokens.splits, validate=False)
+    return map_by_length(encode_group, texts, folded.sentence_width)
+
+
+def _in_parts(
+    folded: Folded, function: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor, width: int
+) -> tf.Tensor:
+    return map_in_parts(function, texts, width, BYTES_PER_TOKEN * folded.tokenizer.max_tokens)
+
+
+def _traced(function: Callable[[Any], tf.Tensor], signature: Any) -> Any:
+    return tf.function(lambda given: function(given), autograph=False).get_concrete_function(
+        signature
+    )

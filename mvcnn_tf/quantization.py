@@ -1,0 +1,37 @@
+"""The one 8-bit scheme: a value is a whole number from -127 to 127, times a float32 scale."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+_LARGEST = 127
+
+
+class Quantized(NamedTuple):
+    """An array that is `values * scales`. The scales are one a row, one a column, or one in all."""
+
+    values: Any
+    scales: Any
+
+
+def quantize(array: np.ndarray, axis: int | None, finest_step: float = 1e-14) -> Quantized:
+    """The values along `axis` share a scale; with None, all do. No scale is below `finest_step`."""
+    largest = np.abs(array).max(axis, keepdims=True)
+    scales = np.maximum(largest / _LARGEST, finest_step).astype(np.float32)
+    return Quantized(np.rint(array / scales).astype(np.int8), scales)
+
+
+def take_rows(table: Any, rows: tf.Tensor) -> tf.Tensor:
+    """Some rows of a table that may be `Quantized`.
+
+    Pass variables as they are: reading one as a tensor would copy the whole table.
+    """
+    if not isinstance(table, Quantized):
+        return tf.gather(table, rows)
+    scales = tf.gather(table.scales, rows) if table.scales.shape[0] > 1 else table.scales[0]
+    return tf.cast(tf.gather(table.values, rows), tf.float32) * scales
+
+
+def row_count(table: Any) -> int:
+    return (table.values if isinstance(table, Quantized) else table).shape[0]

@@ -1,0 +1,64 @@
+"""Opens a `.keras` file, on disk or on the Hugging Face hub."""
+
+import contextlib
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from mvcnn_runtime.errors import InputError, import_extra
+
+MODEL_FILE = "model.keras"
+HUB_PREFIX = "hf:"
+
+
+def read_model(path: str | os.PathLike[str]) -> Any:
+    """The classifier in a `.keras` file, a run folder or `hf:REPO`. It runs no code."""
+    with _opened(path) as (file, _):
+        return keras.saving.load_model(file.absolute(), safe_mode=True)
+
+
+def stored_name(path: str | os.PathLike[str]) -> str:
+    """The name of the model that `read_model` would give."""
+    with _opened(path) as (_, config):
+        return str(config["name"])
+
+
+@contextlib.contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The file and its model's configuration. What fails inside the block is the file's fault."""
+    if isinstance(path, str) and path.startswith(HUB_PREFIX):
+        path = _from_hub(path.removeprefix(HUB_PREFIX))
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"There is no model at {file}. Give a .keras file or a run folder.")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            stored = json.loads(archive.read("config.json"))
+        if stored.get("registered_name") != "mvcnn_tf>TextClassifier":
+            raise InputError("it is a Keras model, but not a classifier from this package.")
+        yield file, stored["config"]
+    except InputError as error:
+        raise InputError(f"Cannot open {file}: {error}") from None
+    except (zipfile.BadZipFile, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot open {file}: it is damaged, or is not a saved model ({error!s:.200})."
+        ) from error
+
+
+def _from_hub(name: str) -> str:
+    """`name` is OWNER/REPO, perhaps with @REVISION."""
+    hub = import_extra("huggingface_hub", "hf")
+    repo, _, revision = name.partition("@")
+    try:
+        return str(hub.hf_hub_download(repo, MODEL_FILE, revision=revision or None))
+    except Exception as error:  # The hub's and its HTTP client's errors share no narrower base.
+        raise InputError(
+            f"Cannot get {MODEL_FILE} from {name} on the Hugging Face hub "
+            f"({' '.join(str(error).split()):.200}). It has to be a model that this package saved; "
+            "for a transformer's word vectors, use channels."
+        ) from error

@@ -1,0 +1,88 @@
+"""A classifier's settings as Keras stores them, with the versions of the format and tokenizer."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from mvcnn_runtime import rules
+from mvcnn_runtime.errors import InputError
+from mvcnn_tf.network import Network, Parts
+from mvcnn_tf.seeding import new_layers
+from mvcnn_tf.storage import legacy
+from mvcnn_tf.training.recipe import Recipe
+
+FORMAT_VERSION = 3
+
+_LAYERS = ("embedding", "spelling", "projection", "encoder")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The zoo's name for a model and its architecture's options, which `weights=` takes up."""
+
+    model: str = ""
+    architecture: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def learned_settings(network: Network, threshold: float, fits: int) -> dict[str, Any]:
+    """Those that training changes. They are stored with the arrays too, whose shapes they give."""
+    return {
+        "words": " ".join(network.vocabulary.words),  # no token holds an ASCII space
+        "labels": list(network.labels.values),
+        "multi_label": network.labels.multi,
+        "linear_buckets": network.head.buckets,
+        "threshold": threshold,
+        "fits": fits,
+    }
+
+
+def fixed_settings(network: Network, recipe: Recipe, origin: Origin) -> dict[str, Any]:
+    stage = network.input_stage
+    layers = (stage.embedding, stage.spelling, stage.projection, network.encoder)
+    return {
+        "format_version": FORMAT_VERSION,
+        "tokenizer_version": rules.VERSION,
+        "max_tokens": network.tokenizer.max_tokens,
+        **dict(zip(_LAYERS, map(keras.saving.serialize_keras_object, layers), strict=True)),
+        "most_linear_buckets": network.head.most_buckets,
+        # As JSON text, which Keras does not rewrite as it does tuples.
+        "recipe": json.dumps(dataclasses.asdict(recipe)),
+        "origin": json.dumps(dataclasses.asdict(origin)),
+        "seed": network.seed,
+    }
+
+
+def classifier_arguments(config: dict[str, Any], custom_objects: Any = None) -> dict[str, Any]:
+    """The arguments of `TextClassifier`, from a configuration in any format so far."""
+    check_versions(config)
+    settings = legacy.upgraded(config) if config["format_version"] < 3 else dict(config)
+    del settings["format_version"], settings["tokenizer_version"]
+    with new_layers():
+        embedding, spelling, projection, encoder = (
+            keras.saving.deserialize_keras_object(settings.pop(name), custom_objects)
+            for name in _LAYERS
+        )
+    parts = Parts(encoder, spelling, projection, settings.pop("most_linear_buckets"))
+    return settings | {
+        "embedding": embedding,
+        "encoder": parts,
+        "words": split_words(settings["words"]),
+        "recipe": Recipe(**json.loads(settings["recipe"])),
+        "origin": Origin(**json.loads(settings["origin"])),
+    }
+
+
+def split_words(joined: str) -> list[str]:
+    return joined.split(" ") if joined else []
+
+
+def check_versions(config: dict[str, Any]) -> None:
+    for key, newest in (("format_version", FORMAT_VERSION), ("tokenizer_version", rules.VERSION)):
+        if config[key] > newest:
+            raise InputError(
+                f"the model has {key.replace('_', ' ')} {config[key]}, and this release reads up "
+                f"to {newest}. Upgrade mvcnn-tf."
+            )

@@ -1,0 +1,48 @@
+"""Reads formats 1 and 2, in which Keras stored each layer under the attribute that held it."""
+
+import json
+from typing import Any
+
+import keras
+
+from mvcnn_tf import internals
+from mvcnn_tf.layers.channel_projection import ChannelProjection
+from mvcnn_tf.layers.character_ngrams import CharacterNGrams
+from mvcnn_tf.network import Network
+from mvcnn_tf.seeding import new_layers
+
+
+def upgraded(config: dict[str, Any]) -> dict[str, Any]:
+    """With the keys of format 3. Format 2 gave some layers only by size, and 1 had none of them."""
+    settings = dict(config)
+    sizes = json.loads(settings.pop("additions", "{}"))
+    spelling = projection = None
+    widths = [sum(config["embedding"]["config"]["dims"])]
+    with new_layers():
+        if sizes.get("ngram_dim"):
+            spelling = CharacterNGrams(sizes["ngram_dim"], sizes["ngram_buckets"], name="ngrams")
+            widths.append(spelling.dim)
+        if sizes.get("projection"):
+            projection = ChannelProjection(widths, sizes["projection"], name="projection")
+    return settings | {
+        "spelling": keras.saving.serialize_keras_object(spelling),
+        "projection": keras.saving.serialize_keras_object(projection),
+        "most_linear_buckets": sizes.get("linear_buckets", 0),
+    }
+
+
+def read_arrays(store: Any, network: Network) -> None:
+    """The network has to have the right shapes already: these files give no words or labels."""
+    stage, head = network.input_stage, network.head
+    places = {
+        "": head.calibration,
+        "embedding": stage.embedding,
+        "layers/lexicon/ngrams": stage.spelling,
+        "layers/lexicon/projection": stage.projection,
+        "encoder": network.encoder,
+        "layers/dense": head.dense,
+        "layers/linear_n_grams": head.linear,
+    }
+    for path, layer in places.items():
+        if layer is not None:
+            internals.load_layer(layer, store, path)

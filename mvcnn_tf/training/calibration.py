@@ -1,0 +1,99 @@
+"""What is fitted on validation data after training: a mixture, a temperature and a threshold."""
+
+import numpy as np
+import tensorflow as tf
+from scipy import optimize, special
+
+from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.layers.calibration import USUAL_MIXTURE
+from mvcnn_tf.network import Network
+from mvcnn_tf.text.word_list import WordBatch
+from mvcnn_tf.training.fit_data import scoring_batches
+
+_MOST_SCORES = 2_000_000
+_LOG_BOUNDS = (np.log(0.25), np.log(20))
+_FAITH_IN_THE_PRIOR = 2.0  # nats that it costs to change the mixture's ratio by a factor of e
+_THRESHOLDS = np.arange(5, 96) / 100
+
+
+def calibrate(network: Network, validation: Tokenized) -> float | None:
+    """Sets the mixture of the paths and the temperature. Returns a multi-label threshold."""
+
+    def paths(words: WordBatch, *truth: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return tf.stack(network.paths(words), 2), *truth
+
+    stride = -(-len(validation) * len(network.labels) // _MOST_SCORES)
+    batches = scoring_batches(network, validation[::stride]).by_length()
+    traced = tf.function(paths, autograph=False).get_concrete_function(*batches.element_spec)
+    columns = zip(*(traced(*batch) for batch in batches), strict=True)
+    by_path, targets, weights = map(np.concatenate, columns)
+    truth = (targets, weights, network.labels.multi)
+
+    calibration, logits = network.head.calibration, by_path[..., 0]
+    if calibration.mixture is not None:
+        calibration.mixture.assign(fit_mixture(by_path, np.array(USUAL_MIXTURE), *truth))
+        logits = by_path @ calibration.mixture.numpy()
+    temperature = fit_temperature(logits, *truth)
+    calibration.temperature.assign(temperature)
+    if not network.labels.multi:
+        return None
+    return fit_threshold(special.expit(logits / temperature), targets)
+
+
+def fit_temperature(
+    logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, multi_label: bool = False
+) -> float:
+    """The divisor of `logits` with the least cross-entropy (Guo et al., 2017)."""
+    smoothed = _smoothed(targets, logits.shape[1], multi_label)
+
+    def loss(log_temperature: float) -> float:
+        return _cross_entropy(logits / np.exp(log_temperature), smoothed, weights, multi_label)
+
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=_LOG_BOUNDS).x))
+
+
+def fit_mixture(
+    paths: np.ndarray,
+    prior: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    multi_label: bool = False,
+) -> np.ndarray:
+    """Weights for the two paths of `[examples, classes, 2]` logits. Few examples keep `prior`."""
+    smoothed = _smoothed(targets, paths.shape[1], multi_label)
+    weights = weights / max(weights.mean(), 1e-12)
+
+    def loss(logs: np.ndarray) -> float:
+        fit = _cross_entropy(paths @ (prior * np.exp(logs)), smoothed, weights, multi_label)
+        return fit + _FAITH_IN_THE_PRIOR * (logs[0] - logs[1]) ** 2
+
+    best = optimize.minimize(loss, np.zeros(2), bounds=[(-3, 3)] * 2).x
+    return prior * np.exp(best - best.mean())  # the scale is the temperature's to set
+
+
+def fit_threshold(probabilities: np.ndarray, targets: np.ndarray) -> float:
+    """The threshold with the best micro-F1; of equals, the nearest to a half."""
+    true = targets >= 0.5
+
+    def merit(threshold: float) -> tuple[float, float]:
+        chosen = probabilities >= threshold
+        return (chosen & true).sum() / max(chosen.sum() + true.sum(), 1), -abs(threshold - 0.5)
+
+    return float(max(_THRESHOLDS, key=merit))
+
+
+def _smoothed(targets: np.ndarray, classes: int, multi_label: bool) -> np.ndarray:
+    """As in Platt scaling, n right answers are no proof of an error rate below about 1 / n."""
+    if targets.ndim == 1:
+        targets = targets[:, None] == np.arange(classes)
+    doubt = 1 / ((targets.size if multi_label else len(targets)) + 1)
+    return (1 - doubt) * targets + doubt / (2 if multi_label else classes)
+
+
+def _cross_entropy(
+    logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, multi_label: bool
+) -> float:
+    logits = logits.astype(np.float64)
+    if multi_label:
+        return float(weights @ (np.logaddexp(0, logits) - targets * logits).sum(1))
+    return -float(weights @ (targets * special.log_softmax(logits, axis=1)).sum(1))

@@ -1,0 +1,73 @@
+"""From the arguments of a classifier's `compile` to those of Keras's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from mvcnn_runtime.errors import InputError
+from mvcnn_tf.training.exact_match import ExactMatch
+from mvcnn_tf.training.optimizers import OPTIMIZERS
+from mvcnn_tf.training.recipe import Recipe
+
+_TINY_BATCH = 8
+_STEPS_AT_ONCE_FOR_TINY_BATCHES = 32
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """The arguments as they were given, to compile again when the kind of labels changes.
+
+    Attributes:
+        uses_recipe: Whether the optimizer is the recipe's, and so follows its schedule.
+    """
+
+    uses_recipe: bool
+    loss: Any
+    loss_weights: Any
+    metrics: Any
+    weighted_metrics: Any
+    run_eagerly: bool
+    steps_per_execution: int
+    jit_compile: bool | str
+
+    def for_keras(self, multi_label: bool, threshold: float) -> dict[str, Any]:
+        loss, metrics = self.loss, self.metrics
+        if isinstance(metrics, list | tuple):
+            metrics = [_exact(metric, threshold) if multi_label else metric for metric in metrics]
+        if multi_label and loss == "categorical_crossentropy":
+            loss = "binary_crossentropy"
+        return {
+            "loss": loss,
+            "loss_weights": self.loss_weights,
+            "metrics": metrics,
+            "weighted_metrics": self.weighted_metrics,
+            "run_eagerly": self.run_eagerly,
+            "steps_per_execution": self.steps_per_execution,
+            "jit_compile": False,  # the step compiles its own numeric part
+        }
+
+
+def chosen_optimizer(optimizer: Any, recipe: Recipe) -> Any:
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        raise InputError(
+            "These models always compute in float32, so a LossScaleOptimizer has nothing to do. "
+            "Pass the optimizer that it wraps."
+        )
+    if getattr(optimizer, "loss_scale_factor", None):
+        raise InputError("These models always compute in float32. Leave loss_scale_factor out.")
+    return OPTIMIZERS[recipe.optimizer](recipe.learning_rate) if optimizer == "auto" else optimizer
+
+
+def steps_at_once(given: int | None, recipe: Recipe, is_distributed: bool) -> int:
+    """On tiny batches, calling the step from Python would cost more than the step does."""
+    if is_distributed:
+        return 1
+    if given is not None:
+        return given
+    return _STEPS_AT_ONCE_FOR_TINY_BATCHES if recipe.batch_size < _TINY_BATCH else 1
+
+
+def _exact(metric: Any, threshold: float) -> Any:
+    is_accuracy = metric == "accuracy" or isinstance(metric, ExactMatch)
+    return ExactMatch(threshold) if is_accuracy else metric

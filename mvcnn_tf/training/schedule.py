@@ -1,0 +1,57 @@
+"""How long a `fit` runs and in what batches, where it has not been told."""
+
+import math
+from dataclasses import dataclass
+
+from mvcnn_tf.training.fit_data import FitArguments, FitData
+from mvcnn_tf.training.recipe import Recipe
+
+_MOST_EPOCHS_ON_SMALL_DATA = 25
+_SMALLEST_BATCH = 4
+_LARGEST_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The epochs run from `first_epoch` up to `end_epoch`, and each has `steps` batches.
+
+    Attributes:
+        is_single_pass: Whether the data is so large that one epoch is all that fits. No text is
+            then seen twice, so dropout has nothing to prevent.
+    """
+
+    batch_size: int
+    steps: int
+    first_epoch: int
+    end_epoch: int
+    is_single_pass: bool
+
+    @property
+    def epochs(self) -> int:
+        return self.end_epoch - self.first_epoch
+
+
+def make_schedule(recipe: Recipe, data: FitData, given: FitArguments) -> Schedule:
+    usual = automatic_batch_size(recipe, len(data.train)) if given.keep_best else recipe.batch_size
+    batch_size = data.batch_size or usual
+    steps = given.steps_per_epoch or math.ceil(len(data.train) / batch_size)
+    first = given.initial_epoch
+    if given.epochs is not None:
+        return Schedule(batch_size, steps, first, given.epochs, is_single_pass=False)
+    epochs = automatic_epochs(recipe, steps)
+    return Schedule(batch_size, steps, first, first + epochs, epochs == 1 < recipe.max_epochs)
+
+
+def automatic_batch_size(recipe: Recipe, examples: int) -> int:
+    """The recipe's, unless that makes fewer updates than `min_steps` or more than `max_steps`."""
+    enough = examples * _MOST_EPOCHS_ON_SMALL_DATA // max(recipe.min_steps, 1)
+    size = min(recipe.batch_size, max(enough, _SMALLEST_BATCH))
+    if recipe.max_steps:
+        size = max(size, min(-(-examples * recipe.max_epochs // recipe.max_steps), _LARGEST_BATCH))
+    return size
+
+
+def automatic_epochs(recipe: Recipe, steps: int) -> int:
+    needed = min(math.ceil(recipe.min_steps / steps), _MOST_EPOCHS_ON_SMALL_DATA)
+    affordable = max(round(recipe.max_steps / steps), 1) if recipe.max_steps else math.inf
+    return int(min(max(recipe.max_epochs, needed), affordable))

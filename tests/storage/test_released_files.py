@@ -1,0 +1,71 @@
+"""What release f009bf9 stored, with `tests/fixtures/write.py`, still opens and answers the same."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import keras
+import pytest
+from numpy.testing import assert_allclose
+
+import zoo
+from mvcnn_tf import load_model
+from tests.fixtures import write
+from tests.fixtures.write import MODELS, QUESTIONS, SHIPPED
+from tests.toy import LABELS, TEXTS, quick_model
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASED = FIXTURES / "f009bf9"
+ANSWERS = json.loads((RELEASED / "answers.json").read_text("utf-8"))
+
+
+def assert_answers(model, expected):
+    found = write.answers_of(model)
+    assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-5)
+    assert_allclose(found["vectors"], expected["vectors"], atol=1e-5, rtol=1e-5)
+    assert found["labels"] == expected["labels"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_answers_as_before_and_after_saving_it_again(name, tmp_path):
+    model = keras.saving.load_model(RELEASED / f"{name}.keras")
+    assert_answers(model, ANSWERS[name])
+    model.save(tmp_path / "again.keras")
+    again = load_model(tmp_path / "again.keras")
+    for old, new in zip(model.get_weights(), again.get_weights(), strict=True):
+        assert_allclose(new, old, atol=0)
+
+
+def test_training_carries_on_from_a_stored_optimizer():
+    model = load_model(RELEASED / "with_optimizer.keras")
+    write.train_on(model)
+    assert_answers(model, ANSWERS["with_optimizer"])
+
+
+def test_an_unfinished_run_resumes_to_the_same_result(tmp_path):
+    checkpoint = shutil.copy(RELEASED / "checkpoint.npz", tmp_path)
+    assert_answers(write.fit_with_checkpoint(checkpoint), ANSWERS["checkpoint"])
+
+
+def test_a_weights_file_fits_a_model_of_its_shape():
+    model = quick_model("mvcnn_plus", **write.PLUS)
+    model.fit(TEXTS, LABELS, epochs=1, keep_best=True, verbose=0)
+    model.load_weights(RELEASED / "mvcnn_plus.weights.h5")
+    assert_answers(model, ANSWERS["mvcnn_plus"])
+
+
+def test_a_pretraining_folder_gives_its_weights():
+    model = zoo.build("dcnn_lm", weights=RELEASED / "pretrained")
+    assert_allclose(model.encode(QUESTIONS), ANSWERS["pretrained"], atol=1e-5)
+
+
+def test_a_pickled_estimator_answers_as_before():
+    estimator = pickle.loads((RELEASED / "estimator.pickle").read_bytes())
+    assert_allclose(estimator.predict_proba(QUESTIONS), ANSWERS["estimator"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_ready_classifier_answers_as_before(name):
+    model = zoo.build("mvcnn_plus", weights=name)
+    assert_allclose(model.predict_on_batch(QUESTIONS), ANSWERS[name], atol=1e-5)
