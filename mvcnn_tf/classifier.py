@@ -661,7 +661,8 @@ class TextClassifier(SteppingModel):
     def _logs_of(self, run: single_batches.SingleBatchStep, batch: Batch, as_dict: bool) -> Any:
         self.reset_metrics()
         run(batch, self.run_eagerly)
-        logs = self.get_metrics_result()  # with the loss first, as `evaluate` lists them
+        results = self.get_metrics_result()  # with the loss first, as `evaluate` lists them
+        logs = keras.tree.map_structure(lambda value: np.asarray(value).tolist(), results)
         if as_dict:
             return logs
         return list(logs.values()) if len(logs) > 1 else logs["loss"]
