@@ -56,7 +56,8 @@ def _graph(folded: Folded) -> Any:
         vectors *= tf.expand_dims(tf.cast(given["word_ids"] > 0, tf.float32), 1)
         if folded.spelling:
             vectors += _spelled(folded, given["ngram_rows"])
-        sentences, sums = encode_padded(folded.encoder, vectors, given["places"]), None
+        sentences = encode_padded(folded.encoder, vectors, given["places"], portable=True)
+        sums = None
         if folded.linear:
             rows = functools.partial(lookups.linear_rows, folded.linear)
             sums = tf.stack([_summed(rows, given[name]) for name in _FEATURE_GROUPS], 1)

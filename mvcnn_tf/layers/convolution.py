@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -40,16 +41,27 @@ def convolve(
 def convolve_rows(
     x: tf.Tensor, mask: Mask, kernel: Any, bias: Any, activation: Activation
 ) -> tf.Tensor:
-    """The DCNN's form: `kernel` is `[size, rows, depth, filters]`, and rows do not mix."""
+    """The DCNN's form: `kernel` is `[size, rows, depth, filters]`, and rows do not mix.
+
+    The sentences lie in one line, with zeros between them, which is cut into blocks. A block of
+    outputs depends on two blocks of inputs, so each row takes one matrix product. That copies
+    each input twice, where a window for each output would copy it `size` times.
+    """
     size, rows, depth, filters = kernel.shape
-    batch, time = tf.shape(x)[0], tf.shape(x)[1]
-    x = tf.transpose(tf.reshape(_zeroed(x, mask), [batch, time, rows, depth]), [2, 0, 1, 3])
-    windows = tf.concat(  # [rows, batch, time + size - 1, size * depth]
-        [tf.pad(x, [[0, 0], [0, 0], [size - 1 - tap, tap], [0, 0]]) for tap in range(size)], 3
-    )
-    matrices = tf.reshape(tf.transpose(kernel, [1, 0, 2, 3]), [rows, -1, filters])
-    y = tf.reshape(windows, [rows, -1, size * depth]) @ matrices
-    y = tf.transpose(tf.reshape(y, [rows, batch, time + size - 1, filters]), [1, 2, 0, 3])
+    block = max(size - 1, 1)
+    batch, time = tf.shape(x)[0], tf.shape(x)[1] + size - 1
+    line = tf.reshape(tf.pad(_zeroed(x, mask), [[0, 0], [size - 1, 0], [0, 0]]), [-1, rows, depth])
+    steps = batch * time
+    blocks = (steps + block - 1) // block
+    line = tf.pad(line, [[0, (blocks + 1) * block - steps], [0, 0], [0, 0]])
+    by_row = tf.reshape(tf.transpose(line, [1, 0, 2]), [rows, blocks + 1, block * depth])
+    # `tf.slice`, because the gradient of slicing with brackets is ten times slower.
+    pairs = tf.concat([tf.slice(by_row, [0, first, 0], [-1, blocks, -1]) for first in (0, 1)], 2)
+    y = tf.reshape(pairs @ _banded(kernel, block), [rows, blocks * block, filters])
+    y = tf.slice(tf.transpose(y, [1, 0, 2]), [0, 0, 0], [steps, -1, -1])
+    y = tf.reshape(y, [batch, time, rows, filters])
+    if bias is None and activation is keras.activations.linear:
+        return y  # which is zero already where no real step reaches
     reached = tf.expand_dims(_reached(mask, [size], 1, x.dtype), 3)
     return activation(y if bias is None else y + bias) * reached
 
@@ -62,6 +74,14 @@ def convolved_mask(mask: Mask, sizes: Sequence[int], filters: int) -> Mask:
 
 def _zeroed(x: tf.Tensor, mask: Mask) -> tf.Tensor:
     return flatten_features(x) * tf.cast(mask.over(x), x.dtype)
+
+
+def _banded(kernel: Any, block: int) -> tf.Tensor:
+    """`[rows, 2 * block * depth, block * filters]`: the kernel, moved on a step for each output."""
+    size, rows, depth, filters = kernel.shape
+    flat = tf.reshape(tf.transpose(kernel, [1, 0, 2, 3]), [rows, size * depth, filters])
+    margins = [[step * depth, (2 * block - size - step) * depth] for step in range(block)]
+    return tf.concat([tf.pad(flat, [[0, 0], margin, [0, 0]]) for margin in margins], 2)
 
 
 def _tap_by_tap(

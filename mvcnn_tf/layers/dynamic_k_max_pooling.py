@@ -53,10 +53,13 @@ class DynamicKMaxPooling(keras.layers.Layer):
         sentence_lengths: tf.Tensor | None = None,
         mask: tf.Tensor | None = None,
         inputs_mask: tf.Tensor | None = None,
+        training: bool = False,
     ) -> tf.Tensor:
         # Keras fills in `mask` for a call with one tensor, and `inputs_mask` for one with two.
         real = read_mask(inputs, inputs_mask if mask is None else mask)
-        pooled, kept = dynamic_k_max(inputs, real, sentence_lengths, **self._settings())
+        # Only a graph for inference is ever converted for another runtime.
+        settings: dict[str, Any] = {**self._settings(), "portable": not training}
+        pooled, kept = dynamic_k_max(inputs, real, sentence_lengths, **settings)
         # Masked here because compute_mask is not given the sentence lengths.
         return pooled if kept is None else with_mask(pooled, kept)
 

@@ -1,5 +1,6 @@
 """The DCNN's folding."""
 
+import math
 from typing import Any
 
 import keras
@@ -39,5 +40,7 @@ def sum_row_pairs(x: tf.Tensor) -> tf.Tensor:
     rows, *maps = x.shape[2:]
     if rows % 2:
         x = tf.concat([x, tf.zeros_like(x[:, :, :1])], 2)
-    pairs = tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], (rows + 1) // 2, 2, *maps])
-    return tf.reduce_sum(pairs, 3)
+    # As a matrix product, which is several times faster than a sum over so short an axis.
+    width = math.prod(maps)
+    sums = tf.reshape(x, [-1, 2 * width]) @ tf.tile(tf.eye(width, dtype=x.dtype), [2, 1])
+    return tf.reshape(sums, [tf.shape(x)[0], tf.shape(x)[1], (rows + 1) // 2, *maps])

@@ -1,20 +1,41 @@
 """The arithmetic of dynamic k-max pooling, which the layer and a folded network share."""
 
+from collections.abc import Callable
+from typing import Any
+
 import tensorflow as tf
 
 from mvcnn_tf import internals
+from mvcnn_tf.graph_ops import if_any
+from mvcnn_tf.layers import sorting_network
 from mvcnn_tf.layers.masks import Mask, flatten_features
+
+# From scores, k, the output's width and the position of a zero, to the ascending positions of each
+# feature's k best scores, `[batch, width, features]`. The zero's fills the places left over.
+Method = Callable[[tf.Tensor, Any, Any, tf.Tensor], tf.Tensor]
 
 # Up to this k, k passes of max over time are faster than top_k, which works a row at a time.
 _SMALL_K = 8
+# On fewer columns than this, starting a sorting network's many ops costs more than top_k does.
+_MANY_COLUMNS = 800
 
 
 def dynamic_k_max(
-    x: tf.Tensor, mask: Mask, lengths: tf.Tensor | None, k_top: int, layer: int, total_layers: int
+    x: tf.Tensor,
+    mask: Mask,
+    lengths: tf.Tensor | None,
+    k_top: int,
+    layer: int,
+    total_layers: int,
+    portable: bool,
 ) -> tuple[tf.Tensor, Mask | None]:
-    """What `DynamicKMaxPooling` gives, and its mask. The top layer has none."""
+    """What `DynamicKMaxPooling` gives, and its mask. The top layer has none.
+
+    If `portable`, the graph has no loop or branch, so that any other runtime can take it.
+    """
     if layer == total_layers:
-        return _k_max(x, mask, k_top, k_top), None
+        by_method = _by_repeated_max if k_top <= _SMALL_K else _by_top_k
+        return _k_max(x, mask, k_top, k_top, by_method), None
 
     def k_for(length: tf.Tensor) -> tf.Tensor:
         # In integers: with floats, ceil(2 / 3 * s) can come out one too high.
@@ -25,25 +46,22 @@ def dynamic_k_max(
     if internals.is_tracing_for_xla():
         # XLA needs a width that follows from shapes alone. The first layer's input is at least as
         # long as the sentence, and a later layer's at least as long as its own k.
-        time = tf.shape(x)[1]
+        time, portable = tf.shape(x)[1], True
         width = k_for(time) if layer == 1 else tf.maximum(k_top, time)
     else:
         width = tf.maximum(k_top, tf.reduce_max(k))
-    return _k_max(x, mask, k, width), Mask(tf.range(width) < k[:, 0])
+    pooled = _k_max(x, mask, k, width, _by_top_k if portable else _by_the_faster_way)
+    return pooled, Mask(tf.range(width) < k[:, 0])
 
 
-def _k_max(inputs: tf.Tensor, mask: Mask, k: int | tf.Tensor, width: int | tf.Tensor) -> tf.Tensor:
+def _k_max(inputs: tf.Tensor, mask: Mask, k: Any, width: Any, find: Method) -> tf.Tensor:
     # One more masked step holds the zero that fills unused places.
     end = tf.shape(inputs)[1]
     padding = [[0, 0], [0, tf.maximum(width - end, 1)], [0, 0]]
     x = tf.pad(flatten_features(inputs), padding)
     scores = tf.maximum(tf.cast(tf.stop_gradient(x), tf.float32), tf.float32.min)
     scores = _only(tf.pad(mask.over(inputs), padding), scores)
-
-    if isinstance(k, int) and k <= _SMALL_K:
-        positions = _by_repeated_max(scores, k, end)
-    else:
-        positions = _by_top_k(scores, k, width, end)
+    positions = find(scores, k, width, end)
     return tf.reshape(_take(x, positions), [tf.shape(x)[0], width, *inputs.shape[2:]])
 
 
@@ -52,8 +70,7 @@ def _only(keep: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
     return tf.minimum(scores, (tf.cast(keep, tf.float32) - 0.5) * float("inf"))
 
 
-def _by_repeated_max(scores: tf.Tensor, k: int, end: tf.Tensor) -> tf.Tensor:
-    """Ascending positions of the k best scores, `[batch, k, features]`; `end` if none is left."""
+def _by_repeated_max(scores: tf.Tensor, k: int, width: int, end: tf.Tensor) -> tf.Tensor:
     steps = tf.cast(tf.range(tf.shape(scores)[1])[:, None], tf.float32)
     last = tf.cast(end, tf.float32)
     countdown = last - steps
@@ -70,13 +87,24 @@ def _by_repeated_max(scores: tf.Tensor, k: int, end: tf.Tensor) -> tf.Tensor:
 
 
 def _by_top_k(scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
-    """The same for a k that differs between sentences, `[batch, width, features]`."""
     best, positions = tf.math.top_k(tf.transpose(scores, [0, 2, 1]), width)
     kept = (tf.range(width) < k) & tf.not_equal(best, float("-inf"))
     # XLA's fast top_k takes float32 only.
     positions = tf.cast(tf.where(kept, positions, end), tf.float32)
     ascending = -tf.math.top_k(-positions, width).values
     return tf.transpose(tf.cast(ascending, tf.int32), [0, 2, 1])
+
+
+def _by_the_faster_way(
+    scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor
+) -> tf.Tensor:
+    batch, time = tf.shape(scores)[0], tf.shape(scores)[1]
+    suits_network = (batch * scores.shape[2] >= _MANY_COLUMNS) & (time <= sorting_network.LONGEST)
+    return if_any(
+        tf.cast(suits_network, tf.int32),
+        lambda: sorting_network.k_max_positions(scores, k, width, end),
+        lambda: _by_top_k(scores, k, width, end),
+    )
 
 
 def _take(x: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:

@@ -23,18 +23,21 @@ def map_by_length(
     values_at = functools.partial(tf.gather, tf.concat([ids.flat_values, [padding]], 0))
     order = tf.argsort(lengths, direction="DESCENDING")
 
-    def group(done: tf.Tensor, results: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def group(
+        number: tf.Tensor, done: tf.Tensor, results: tf.TensorArray
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.TensorArray]:
         longest = tf.maximum(lengths[order[done]], 1)
         rows = order[done : done + tf.maximum(_TOKENS_AT_ONCE // longest, 1)]
         spans = (tf.gather(starts, rows), tf.gather(lengths, rows))
         padded = padded_rows(values_at, *spans, longest, padding)
-        results = tf.tensor_scatter_nd_update(results, rows[:, None], network(padded))
-        return done + tf.size(rows), results
+        return number + 1, done + tf.size(rows), results.write(number, network(padded))
 
-    _, results = tf.while_loop(
-        lambda done, _: done < tf.size(order),
+    shape = tf.TensorShape([None, width])
+    empty = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=shape)
+    _, _, results = tf.while_loop(
+        lambda _, done, __: done < tf.size(order),
         group,
-        (tf.constant(0), tf.zeros([tf.size(order), width])),
+        (1, 0, empty.write(0, tf.zeros([0, width]))),  # so that no texts give no rows
         parallel_iterations=2,
     )
-    return results
+    return tf.ensure_shape(tf.gather(results.concat(), tf.math.invert_permutation(order)), shape)

@@ -1,6 +1,6 @@
 """Folds a network into named arrays and operations. `predict` and every export run those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf.layers.operation import Operation
@@ -54,7 +54,7 @@ def fold(network: Network, threshold: float = 0.5) -> Folded:
     if (chain := as_chain(network.encoder)) is None:
         encoder = [Operation("call_keras", settings={"model": network.encoder})]
     else:
-        encoder = [operation for link in chain for operation in link.operations]
+        encoder = _merged([operation for link in chain for operation in link.operations])
 
     return Folded(
         network.tokenizer,
@@ -69,3 +69,21 @@ def fold(network: Network, threshold: float = 0.5) -> Folded:
         linear=None if head.linear is None else head.linear.fold()[0],
         calibration=head.calibration.fold()[0],
     )
+
+
+def _merged(operations: list[Operation]) -> list[Operation]:
+    """A linear row convolution sums the pairs of rows itself, and so writes half as much."""
+    merged: list[Operation] = []
+    for operation in operations:
+        if operation.kind == "sum_row_pairs" and merged and _can_sum_pairs(merged[-1]):
+            merged[-1] = replace(merged[-1], settings=merged[-1].settings | {"sums_pairs": True})
+        else:
+            merged.append(operation)
+    return merged
+
+
+def _can_sum_pairs(operation: Operation) -> bool:
+    if operation.kind != "row_convolution" or "bias" in operation.arrays:
+        return False
+    has_even_rows = operation.arrays["kernel_0"].shape[1] % 2 == 0
+    return has_even_rows and operation.settings == {"activation": "linear"}

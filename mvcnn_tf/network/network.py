@@ -145,7 +145,7 @@ class Network:
             kept = self._word_dropout(tf.ones_like(places, rows.dtype), training=True) > 0
             rows, places = rows / (1 - self._word_dropout.rate), tf.where(kept, places, 0)
         if self.starts_on_distinct_words and not (drops_out and self._vector_dropout.rate):
-            return self._encode_distinct_words(rows, places, Mask(real))
+            return self._encode_distinct_words(rows, places, Mask(real), training)
         vectors = self._vector_dropout(tf.gather(rows, places), training=drops_out)
         return self.encoder(vectors, mask=real, training=training)
 
@@ -155,12 +155,15 @@ class Network:
         first = self._chain[0].layer if self._chain else None
         return isinstance(first, WideConv2D) and first.gains_from_distinct_words
 
-    def _encode_distinct_words(self, rows: tf.Tensor, places: tf.Tensor, mask: Mask) -> tf.Tensor:
+    def _encode_distinct_words(
+        self, rows: tf.Tensor, places: tf.Tensor, mask: Mask, training: bool
+    ) -> tf.Tensor:
         """A Keras model has no way to hand its first layer more than one tensor."""
         assert self._chain is not None
         x = self._chain[0].layer.call_on_distinct_words(rows, places, mask)
         for layer, takes_lengths, _ in self._chain[1:]:
-            x = layer(x, sentence_lengths=mask.lengths()) if takes_lengths else layer(x)
+            lengths = {"sentence_lengths": mask.lengths()} if takes_lengths else {}
+            x = layer(x, training=training, **lengths)
         return x
 
     def probabilities(self, logits: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Runs a folded encoder or head on a padded batch, in ops that ONNX and LiteRT have too."""
+"""Runs a folded encoder on a padded batch."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -24,12 +24,14 @@ class _Flow(NamedTuple):
         values: `[texts, ...]`; or with `places`, a row for each distinct word.
         mask: None once every value is real.
         lengths: Each text's number of tokens.
+        portable: Whether to keep to the ops that ONNX and LiteRT have too.
         places: `[texts, time]`, until an operation has needed a vector for each token.
     """
 
     values: tf.Tensor
     mask: Mask | None
     lengths: tf.Tensor
+    portable: bool
     places: tf.Tensor | None = None
 
     @property
@@ -41,13 +43,15 @@ class _Flow(NamedTuple):
         return read_mask(self.values, None) if self.mask is None else self.mask
 
     def then(self, values: tf.Tensor, mask: Mask | None) -> "_Flow":
-        return _Flow(values, mask, self.lengths)
+        return _Flow(values, mask, self.lengths, self.portable)
 
 
-def encode_padded(operations: Sequence[Operation], rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+def encode_padded(
+    operations: Sequence[Operation], rows: tf.Tensor, places: tf.Tensor, portable: bool = False
+) -> tf.Tensor:
     """Sentence vectors for the texts `rows[places]`. Place 0 is padding, and its row is zero."""
     mask = Mask(places > 0)
-    flow = _Flow(rows, mask, mask.lengths(), places)
+    flow = _Flow(rows, mask, mask.lengths(), portable, places)
     for operation in operations:
         flow = _RUNNERS[operation.kind](flow, **operation.arrays, **operation.settings)
     return flow.values
@@ -67,14 +71,20 @@ def _convolution(flow: _Flow, activation: str, bias: Any = None, **by_name: Any)
     return flow.then(maps, convolved_mask(flow.real, sizes, kernels[0].shape[2]))
 
 
-def _row_convolution(flow: _Flow, activation: str, kernel_0: Any, bias: Any = None) -> _Flow:
+def _row_convolution(
+    flow: _Flow, activation: str, kernel_0: Any, bias: Any = None, sums_pairs: bool = False
+) -> _Flow:
+    """With `sums_pairs`, a pair of rows counts as one row with twice the input maps."""
+    size, rows, depth, filters = kernel_0.shape
+    if sums_pairs:
+        kernel_0 = tf.reshape(kernel_0, [size, rows // 2, 2 * depth, filters])
     maps = convolve_rows(flow.x, flow.real, kernel_0, bias, keras.activations.get(activation))
-    return flow.then(maps, convolved_mask(flow.real, [kernel_0.shape[0]], kernel_0.shape[3]))
+    return flow.then(maps, convolved_mask(flow.real, [size], filters))
 
 
 def _k_max(flow: _Flow, text_lengths: bool = False, **settings: int) -> _Flow:
     lengths = flow.lengths if text_lengths else None
-    return flow.then(*dynamic_k_max(flow.x, flow.real, lengths, **settings))
+    return flow.then(*dynamic_k_max(flow.x, flow.real, lengths, portable=flow.portable, **settings))
 
 
 def _flatten(flow: _Flow) -> _Flow:

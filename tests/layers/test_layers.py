@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -74,6 +74,21 @@ def test_pooling_gives_ties_to_the_earlier_position(lengths, k, seed):
     pooled = DynamicKMaxPooling(k)(x, mask=mask)
     for row, length in enumerate(lengths):
         assert_array_equal(pooled[row], equations.k_max_columns(x[row, :length], k))
+
+
+@given(st.integers(1, 63), st.integers(1, 6), st.booleans(), SEEDS)
+@example(63, 4, False, 0)
+@example(32, 1, True, 0)
+def test_training_pools_many_features_to_the_same_values(longest, k_top, with_ties, seed):
+    """So many take a sorting network, which inference on one sentence never does."""
+    random = np.random.default_rng(seed)
+    lengths = [longest - 1, *random.integers(0, longest, 3)]
+    x, mask = padded_batch(lengths, (200,), random, whole_numbers=with_ties)
+    pooled = DynamicKMaxPooling(k_top, 1, 2)(x[:, :-1], mask=mask[:, :-1], training=True).numpy()
+    for row, length in enumerate(lengths):
+        k = equations.dynamic_k(k_top, 1, 2, length)
+        assert_array_equal(pooled[row, :k], equations.k_max_columns(x[row, :length], k))
+        assert not pooled[row, k:].any()
 
 
 @pytest.mark.parametrize("jit_compile", [False, True])

@@ -10,6 +10,7 @@ from mvcnn_runtime.portable import Classifier
 from mvcnn_tf import TextClassifier, load_model
 from mvcnn_tf.layers import (
     DynamicKMaxPooling,
+    Folding,
     MultichannelEmbedding,
     SentenceLengths,
     SumOverTime,
@@ -44,6 +45,10 @@ FOLDING = {
     "a sigmoid between": lambda x: pooled(
         WideConv2D(2, 2)(keras.layers.Activation("sigmoid")(WideConv2D(2, (1, 3))(x)))
     ),
+    "odd rows": lambda x: pooled(
+        Folding()(WideConv2D(2, 1, rowwise=True, use_bias=False)(keras.layers.Dense(3)(x)))
+    ),
+    "rows under tanh": lambda x: pooled(Folding()(WideConv2D(2, 3, True, "tanh")(x))),
     "dense first": lambda x: pooled(
         WideConv2D(2, (3, 1), use_bias=False)(keras.layers.Dense(3)(x))
     ),
