@@ -604,6 +604,9 @@ class TextClassifier(SteppingModel):
         """Has Keras track the network's present layers, and forgets all about earlier ones."""
         self._network_layers.clear()
         self._network_layers.extend(self.network.layers)
+        # TensorFlow's own checkpoints do not look inside that list.
+        variables = {name: x.value for name, x in self.network.named_variables().items()}
+        self._for_checkpoints = tf.train.Checkpoint(**variables)
         set_penalties(self.network, self.recipe)
         self._predictor = Predictor(fold(self.network))
         self._reset_optimizer()

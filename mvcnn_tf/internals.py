@@ -4,9 +4,10 @@
 """
 
 import contextlib
+import posixpath
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
@@ -38,9 +39,15 @@ def forget_strategy(model: keras.Model) -> None:
     model._distribute_strategy = None
 
 
-def load_layer(layer: keras.layers.Layer, store: Any, path: str) -> None:
-    """Fills `layer` from the place in a Keras weights file where Keras once put it."""
-    saving_lib._load_state(layer, store, None, path, visited_saveables=set())
+def load_layers(layers: Mapping[str, keras.layers.Layer], store: Any) -> None:
+    """Fills each layer from its path in a Keras weights file, during `load_own_variables`.
+
+    The paths start at the model that was given `store`, which may lie inside another.
+    """
+    root = store._h5_entry_path
+    for path, layer in layers.items():
+        full_path = posixpath.join(root, path).rstrip("/")
+        saving_lib._load_state(layer, store, None, full_path, visited_saveables=set())
 
 
 def attach_feature_mask(steps: tf.Tensor, features: tf.Tensor) -> None:

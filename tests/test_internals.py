@@ -50,17 +50,18 @@ def test_fit_marks_its_own_call_of_evaluate():
 
 
 def test_a_layer_is_loaded_from_its_place_in_a_weights_file(tmp_path):
-    stored = keras.Sequential([keras.Input((2,)), keras.layers.Dense(3)])
-    stored.save_weights(tmp_path / "a.weights.h5")
     layer = keras.layers.Dense(3)
     layer.build((None, 2))
 
     class Reader(keras.Model):
         def load_own_variables(self, store):
-            internals.load_layer(layer, store, "layers/dense")
+            internals.load_layers({"layers/dense": layer}, store)
 
-    reader = Reader()
-    reader.built = True
+    stored, outer = keras.Sequential([keras.Input((2,)), keras.layers.Dense(3)]), keras.Model()
+    outer.inner, outer.built = stored, True
+    outer.save_weights(tmp_path / "a.weights.h5")
+    reader = keras.Model()
+    reader.inner, reader.built = Reader(), True
     reader.load_weights(tmp_path / "a.weights.h5")
     assert_array_equal(layer.kernel, stored.layers[0].kernel)
 

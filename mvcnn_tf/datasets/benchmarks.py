@@ -36,11 +36,11 @@ def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.D
 
     kind, config = _BUILDERS[name]
     offline = tfds.download.DownloadConfig(try_download_gcs=False)
-    if not sys.stderr.isatty():
-        tfds.disable_progress_bar()
     with (
         filelock.FileLock(cache_dir() / f"{kind.__name__}-{config}.lock"),  # for other workers
         contextlib.redirect_stdout(io.StringIO()),  # TFDS announces its folders there
+        # Its progress bars go there, and its own switch for them would hold for the whole process.
+        contextlib.redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO()),
     ):
         builder = kind(config=config)
         builder.download_and_prepare(download_config=offline)

@@ -13,7 +13,7 @@ import tensorflow as tf
 from mvcnn_tf.text.tokenizer import to_utf8
 
 MOST_BYTES_IN_MEMORY = 64 << 20
-_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
 _END = b"\xff"  # which UTF-8 never holds
 
 
@@ -32,7 +32,7 @@ class TextSpool:
     def append(self, text: str) -> None:
         self._pending.append(data := to_utf8(text))
         self.bytes += len(data) + 1
-        if self.bytes - self._offsets[-1] >= _BLOCK_BYTES:
+        if self.bytes - self._offsets[-1] >= BLOCK_BYTES:
             with self._lock:
                 self._file.seek(self._offsets[-1])
                 self._file.write(_END.join([*self._pending, b""]))

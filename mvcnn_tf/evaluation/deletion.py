@@ -30,15 +30,15 @@ def explain(predictor: Predictor, text: str, label: Label | None) -> Explanation
         kept = [[t.text for word in (*words[:a], *words[b:]) for t in word] for a, b in runs]
         return predictor.logits_of_tokens(_as_tokens(kept)).numpy()
 
-    whole = logits_without([(0, 0)])
-    column = int(whole.argmax()) if label is None else labels.column(label)
+    of_all_words = logits_without([(0, 0)])
+    column = int(of_all_words.argmax()) if label is None else labels.column(label)
 
     def log_odds(logits: np.ndarray) -> np.ndarray:
         others = 0 if labels.multi else special.logsumexp(np.delete(logits, column, 1), 1)
         return logits[:, column] - others
 
     def effects(runs: Sequence[Run]) -> np.ndarray:
-        return log_odds(whole) - log_odds(logits_without(runs)) if runs else np.zeros(0)
+        return log_odds(of_all_words) - log_odds(logits_without(runs)) if runs else np.zeros(0)
 
     def span(run: Run, score: float) -> Span:
         start, end = words[run[0]][0].start, words[run[1] - 1][-1].end
@@ -49,7 +49,7 @@ def explain(predictor: Predictor, text: str, label: Label | None) -> Explanation
     return Explanation(
         text,
         labels.values[column],
-        float(special.expit(log_odds(whole))[0]),
+        float(special.expit(log_odds(of_all_words))[0]),
         [span((n, n + 1), scores[n]) for n in order],
         [span(*found) for found in _phrases(scores, order[:_PHRASE_SEEDS], effects)],
     )

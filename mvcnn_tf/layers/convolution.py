@@ -90,7 +90,9 @@ def _tap_by_tap(
     """The whole layer, on all sentences as one line with zeros between them."""
     widest, filters = max(kernel.shape[0] for kernel in kernels), kernels[0].shape[2]
     line = tf.reshape(tf.pad(x, [[0, 0], [0, widest - 1], [0, 0]]), [-1, x.shape[2]])
-    lagged = [line, *(tf.concat([line[-lag:], line[:-lag]], 0) for lag in range(1, widest))]
+    lagged = [line]
+    for lag in range(1, widest):
+        lagged.append(tf.slice(tf.pad(line, [[lag, 0], [0, 0]]), [0, 0], [tf.shape(line)[0], -1]))
     maps = []
     for kernel in kernels:
         taps = tf.unstack(kernel)[::-1]

@@ -8,9 +8,9 @@ from mvcnn_tf.graph_ops import has_only_cpus, if_any, ranges
 
 Function = Callable[[tf.Tensor], tf.Tensor]  # texts to `[texts, width]`
 
-_MOST_BYTES_UNCUT = 2_000
-_PART_BYTES = 50_000
-_PARTS_AT_ONCE = 16
+MOST_BYTES_UNCUT = 2_000
+PART_BYTES = 50_000
+PARTS_AT_ONCE = 16
 _MOST_BYTES_TIMES_WIDTH = 5_000_000  # in a part
 _BYTES_FOR_A_TEXT = 8
 
@@ -23,10 +23,10 @@ def map_in_parts(network: Function, texts: tf.Tensor, width: int, longest: int) 
     traced = tf.function(network, [tf.TensorSpec([None], tf.string)], autograph=False)
     sizes = tf.cast(tf.minimum(tf.strings.length(texts), longest) + _BYTES_FOR_A_TEXT, tf.int64)
     total, shape = tf.reduce_sum(sizes), tf.TensorShape([None, width])
-    most = min(_PART_BYTES, _MOST_BYTES_TIMES_WIDTH // width)
+    most = min(PART_BYTES, _MOST_BYTES_TIMES_WIDTH // width)
 
     def in_rounds() -> tf.Tensor:
-        rounds = total // (most * _PARTS_AT_ONCE) + 1
+        rounds = total // (most * PARTS_AT_ONCE) + 1
         at_once = 2 * (total // (2 * most * rounds) + 1)  # even, as the number of cores is
         cuts = tf.range(rounds * at_once + 1) * total // (rounds * at_once)
         bounds = tf.searchsorted(tf.cumsum(sizes, exclusive=True), cuts)
@@ -42,7 +42,7 @@ def map_in_parts(network: Function, texts: tf.Tensor, width: int, longest: int) 
         )
         return done.concat()
 
-    results = if_any(total - _MOST_BYTES_UNCUT, in_rounds, lambda: traced(texts))
+    results = if_any(total - MOST_BYTES_UNCUT, in_rounds, lambda: traced(texts))
     return tf.ensure_shape(results, shape)
 
 

@@ -43,6 +43,4 @@ def read_arrays(store: Any, network: Network) -> None:
         "layers/dense": head.dense,
         "layers/linear_n_grams": head.linear,
     }
-    for path, layer in places.items():
-        if layer is not None:
-            internals.load_layer(layer, store, path)
+    internals.load_layers({path: x for path, x in places.items() if x is not None}, store)

@@ -44,7 +44,7 @@ def spell(words: tf.Tensor) -> Spelling:
     codes = tf.cast(flat, tf.int64)
 
     weighted = codes * tf.gather(_POWERS, left - 1) % PRIME
-    whole = tf.math.segment_sum(weighted, owners) % PRIME
+    of_words = tf.math.segment_sum(weighted, owners) % PRIME
     # Column n - 1 is the hash of the n characters from each position on.
     padded, runs = tf.pad(codes, [[0, max(GRAM_SIZES)]]), [codes]
     for size in range(2, max(GRAM_SIZES) + 1):
@@ -52,8 +52,8 @@ def spell(words: tf.Tensor) -> Spelling:
     fits = (left * tf.gather(tf.cast(lengths > 3, tf.int32), owners))[:, None] >= GRAM_SIZES
     chosen = tf.where(fits)
     grams = tf.gather_nd(tf.stack([runs[size - 1] for size in GRAM_SIZES], 1), chosen)
-    whole *= tf.cast(lengths > 2, tf.int64)
-    return Spelling(whole, grams, tf.gather(owners, chosen[:, 0]))
+    of_words *= tf.cast(lengths > 2, tf.int64)
+    return Spelling(of_words, grams, tf.gather(owners, chosen[:, 0]))
 
 
 def pairs_and_triples(

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.datasets.batches import Batch
+from mvcnn_tf.layers import DynamicKMaxPooling
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
 
@@ -47,6 +48,10 @@ def shapes_to_compile(
         return frozenset(steps if jit_compile else ())
     # XLA needs a row for every token, so it forgoes all that distinct words save.
     if network.starts_on_distinct_words or network.input_stage.projection is not None:
+        return frozenset()
+    # Where k depends on the sentence, XLA has only top_k, which is slower than a sorting network.
+    poolings = [layer for layer in network.encoder.layers if isinstance(layer, DynamicKMaxPooling)]
+    if any(pooling.layer < pooling.total_layers for pooling in poolings):
         return frozenset()
     return frozenset(shape for shape, count in steps.items() if count >= _STEPS_THAT_REPAY_XLA)
 

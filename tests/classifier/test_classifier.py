@@ -177,7 +177,8 @@ def test_xla_trains_to_the_same_weights():
 
 
 @pytest.mark.parametrize(
-    ("name", "compiles"), [("dcnn", True), ("mvcnn", False), ("mvcnn_plus", False)]
+    ("name", "compiles"),
+    [("max_tdnn", True), ("dcnn", False), ("mvcnn", False), ("mvcnn_plus", False)],
 )
 def test_xla_is_chosen_for_frequent_shapes_of_the_models_that_gain_from_it(name, compiles):
     chosen = shapes_to_compile(quick_model(name).network, {(16, 4): 100, (16, 8): 100_000}, "auto")

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pyarrow as pa
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import zoo
@@ -96,6 +97,16 @@ def test_weights_load_over_channels_that_were_not_read_and_from_a_whole_model(tm
     trained.save(tmp_path / "model.keras")
     fresh.load_weights(tmp_path / "model.keras")
     assert_allclose(fresh.predict_on_batch(TEXTS), trained.predict_on_batch(TEXTS))
+
+
+def test_a_tensorflow_checkpoint_holds_every_weight(tmp_path):
+    model = quick_model("mvcnn_plus", **TINY_PLUS)
+    model.train_on_batch(TEXTS, LABELS)
+    weights, path = model.get_weights(), tf.train.Checkpoint(model=model).write(tmp_path / "a")
+    model.set_weights([weight + 1 for weight in weights])
+    tf.train.Checkpoint(model=model).read(path)
+    for restored, weight in zip(model.get_weights(), weights, strict=True):
+        assert_allclose(restored, weight)
 
 
 def test_weights_of_another_architecture_change_nothing(model, tmp_path):

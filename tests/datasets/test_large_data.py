@@ -22,7 +22,7 @@ from tests.toy import LABELS, TEXTS
 def little_memory(monkeypatch):
     def lower():
         monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 200)
-        monkeypatch.setattr(spool, "_BLOCK_BYTES", 300)
+        monkeypatch.setattr(spool, "BLOCK_BYTES", 300)
 
     return lower
 
@@ -61,7 +61,7 @@ def test_a_file_sorted_by_label_trains_to_the_same_weights_from_disk(tmp_path, l
 
 def test_reading_holds_a_small_part_of_a_large_file(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 1 << 20)
-    monkeypatch.setattr(layout, "_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(layout, "SAMPLE_ROWS", 100)
     path = tmp_path / "large.csv"
     path.write_text("".join(f"{n} {'some words ' * 500},{n // 5000}\n" for n in range(10_000)))
     tracemalloc.start()

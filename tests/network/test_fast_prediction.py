@@ -50,9 +50,9 @@ def in_tiny_parts(request):
 
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {
-            "_MOST_BYTES_UNCUT": 20,
-            "_PART_BYTES": 30,
-            "_PARTS_AT_ONCE": 4,
+            "MOST_BYTES_UNCUT": 20,
+            "PART_BYTES": 30,
+            "PARTS_AT_ONCE": 4,
         }.items():
             patch.setattr(in_parts, name, value)
         for module in (in_parts, graph_ops):

@@ -32,8 +32,8 @@ def open_sheet(path: Path, choices: Choices) -> Sheet:
     encoding = choices.encoding or detect_encoding(path)
     lines = list(itertools.islice(filter(str.strip, read_lines(path, encoding, _PEEK)), 20))
     if _JSON_START.match("".join(lines)):
-        whole = list(itertools.islice(filter(str.strip, read_lines(path, encoding)), 2))
-        several = len(whole) > 1 and _is_a_record(whole[0])
+        first_two = list(itertools.islice(filter(str.strip, read_lines(path, encoding)), 2))
+        several = len(first_two) > 1 and _is_a_record(first_two[0])
         return (records.open_json_lines if several else records.open_json)(path, encoding)
     if len(lines) > 1 and _WRAPPER.match(lines[0]):
         rest = "".join(itertools.dropwhile(_WRAPPER.match, lines))

@@ -10,7 +10,7 @@ from mvcnn_tf.datasets.files.columns import Columns, choose_columns
 from mvcnn_tf.datasets.files.header import find_start
 from mvcnn_tf.datasets.files.sheet import Choices, NoRows, Row, Sheet, as_list
 
-_SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000
 _TOP_ROWS = 100
 
 
@@ -87,7 +87,7 @@ def _spread_sample(rows: Iterable[Row]) -> list[Row]:
     for number, row in enumerate(rest):
         if number % stride == 0:
             others.append(row)
-            if len(others) > _SAMPLE_ROWS:
+            if len(others) > SAMPLE_ROWS:
                 others, stride = others[::2], 2 * stride
     return top + others
 
