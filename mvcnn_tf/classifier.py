@@ -218,9 +218,9 @@ class TextClassifier(SteppingModel):
         schedule = make_schedule(recipe, data, given)
 
         # Token ids
-        self._learn_words_and_labels(data)
+        random_words = self._learn_words_and_labels(data)
         if recipe.pretrain_epochs and not self.fits:
-            pretraining.pretrain_on_task(network, recipe, data.train, verbose=bool(verbose))
+            pretraining.pretrain_on_task(network, recipe, data.train, random_words, bool(verbose))
         batches = Batches(data.train, network.word_list, data.targets, schedule.batch_size)
         scored = None
         if data.validation is not None:
@@ -635,12 +635,18 @@ class TextClassifier(SteppingModel):
             self.step_settings = settings
             self._forget_graphs()
 
-    def _learn_words_and_labels(self, data: fit_data.FitData) -> None:
+    def _learn_words_and_labels(self, data: fit_data.FitData) -> list[str]:
+        """Returns the words whose vectors start at random."""
         counts, recipe = data.train.word_counts(), self.recipe
-        self.network.learn_words(
-            counts, data.train.sentences, recipe.max_words, recipe.vector_range
+        random_words = self.network.learn_words(
+            counts,
+            data.train.sentences,
+            recipe.max_words,
+            recipe.vector_range,
+            recipe.match_vector_scale,
         )
         self.network.learn_labels(data.labels)
+        return random_words
 
     def _prepare_steps(
         self, data: fit_data.FitData, batches: Batches, schedule: Schedule, seed: int

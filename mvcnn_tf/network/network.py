@@ -1,5 +1,6 @@
 """The network: its parts, its one forward pass, and how it grows."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import keras
@@ -18,7 +19,7 @@ from mvcnn_tf.network.input_stage import InputStage
 from mvcnn_tf.network.parts import DropoutRates, Parts
 from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.text import Tokenizer
-from mvcnn_tf.text.vocabulary import Vocabulary
+from mvcnn_tf.text.vocabulary import RESERVED, Vocabulary
 from mvcnn_tf.text.word_list import WordBatch, WordList
 
 
@@ -173,21 +174,28 @@ class Network:
     # Growing
 
     def learn_words(
-        self, counts: Mapping[str, int], sentences: Sentences, limit: int, vector_range: float
-    ) -> None:
+        self,
+        counts: Mapping[str, int],
+        sentences: Sentences,
+        limit: int,
+        vector_range: float,
+        match_scale: bool = False,
+    ) -> list[str]:
         """Appends the new ones among the `limit` most frequent words, and reads any channels.
 
-        A word that no channel gives a vector starts uniform in plus or minus `vector_range`.
+        A word that no channel gives a vector starts uniform in plus or minus `vector_range`, or
+        with `match_scale` at the root mean square of the vectors that there are. Returns the words
+        that start at random in this way.
         """
         if self.unread_channels is None and self.input_stage.spells_only_unknown_words:
-            return
+            return []
         vocabulary = self.vocabulary.extended(list(counts)[:limit])
         tables: list[np.ndarray] = []
         if self.unread_channels is not None:
             words, tables = self.unread_channels.load(vocabulary.words, sentences, self.seed)
             vocabulary = vocabulary.extended(words)
         self.unread_channels = None
-        self._add_words(vocabulary, tables, vector_range)
+        return self._add_words(vocabulary, tables, vector_range, match_scale)
 
     def read_channels(self, vector_range: float) -> None:
         """Fills the tables with no text to go by, which only the shipped channels can do."""
@@ -198,21 +206,35 @@ class Network:
         self.learn_words({}, list, 0, vector_range)
 
     def _add_words(
-        self, vocabulary: Vocabulary, given: Sequence[np.ndarray], vector_range: float
-    ) -> None:
+        self,
+        vocabulary: Vocabulary,
+        given: Sequence[np.ndarray],
+        vector_range: float,
+        match_scale: bool,
+    ) -> list[str]:
         """New rows are random, or `given` where that is not NaN."""
-        added, embedding = len(vocabulary) - len(self.vocabulary), self.input_stage.embedding
+        added, embedding = (
+            vocabulary.words[len(self.vocabulary.words) :],
+            self.input_stage.embedding,
+        )
         if not added:
-            return
+            return []
         random = np.random.default_rng(derive_seed(self.seed, len(vocabulary)))
-        rows = [
-            (2 * random.random((added, dim), np.float32) - 1) * vector_range
-            for dim in embedding.dims
-        ]
-        if given:
-            rows = [np.where(np.isnan(g), r, g) for r, g in zip(rows, given, strict=True)]
+        rows, is_random = [], np.ones(len(added), bool)
+        for channel, dim in enumerate(embedding.dims):
+            spread = vector_range
+            if match_scale:
+                present = given[channel] if given else embedding.get_channel(channel)[RESERVED:]
+                spread = _matching_range(present) or vector_range
+            vectors = (2 * random.random((len(added), dim), np.float32) - 1) * spread
+            if given:
+                is_missing = np.isnan(given[channel])
+                vectors = np.where(is_missing, vectors, given[channel])
+                is_random &= is_missing[:, 0]
+            rows.append(vectors)
         self.vocabulary, self.input_stage.embedding = vocabulary, embedding.extended(rows)
         self.on_growth()
+        return list(itertools.compress(added, is_random))
 
     def learn_labels(self, labels: Labels) -> None:
         """Takes on a list of labels that starts with the present ones, which keep their weights."""
@@ -235,3 +257,9 @@ class Network:
         self.labels, self.unread_channels = labels, None
         if changes:
             self.on_growth()
+
+
+def _matching_range(vectors: np.ndarray) -> float:
+    """Values uniform in plus or minus this are as large as those of `vectors`; 0 if it has none."""
+    known = vectors[~np.isnan(vectors)]
+    return float(np.sqrt(3 * np.square(known).mean())) if known.size else 0.0

@@ -22,9 +22,10 @@ from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.checkpoint import Checkpoint, Position
-from mvcnn_tf.training.objectives import OBJECTIVES, Objective
-from mvcnn_tf.training.optimizers import OPTIMIZERS
+from mvcnn_tf.training.objectives import NoiseContrastive, Objective
 from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.slow_tables import slow_tables_optimizer
+from mvcnn_tf.training.window_objective import WindowDiscriminator
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +51,11 @@ def pretrain(
     counting = tqdm(corpus.blocks(), "Counting words", unit=" blocks", disable=not verbose)
     counts, sizes = count_words(iter(counting), recipe.pretrain_words)
     _require_words(counts)
-    network.learn_words(counts, corpus.sentences, len(counts), recipe.vector_range)
+    random_words = network.learn_words(
+        counts, corpus.sentences, len(counts), recipe.vector_range, recipe.match_vector_scale
+    )
 
-    run = _Run(network, recipe, counts, sizes * epochs, steps, verbose)
+    run = _Run(network, recipe, counts, random_words, sizes * epochs, steps, verbose)
     if checkpoint is not None:
         run.resume_from(Path(checkpoint))
     blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))
@@ -63,14 +66,23 @@ def pretrain(
     return metrics
 
 
-def pretrain_on_task(network: Network, recipe: Recipe, texts: Tokenized, verbose: bool) -> None:
+def pretrain_on_task(
+    network: Network, recipe: Recipe, texts: Tokenized, random_words: Sequence[str], verbose: bool
+) -> None:
     """The MVCNN paper's way: on the training text itself, whose words the network already has."""
     counts = dict(itertools.islice(texts.word_counts().items(), recipe.pretrain_words))
     _require_words(counts)
     epochs = recipe.pretrain_epochs
-    run = _Run(network, recipe, counts, [int(texts.lengths.sum())] * epochs, None, verbose)
+    sizes = [int(texts.lengths.sum())] * epochs
+    run = _Run(network, recipe, counts, random_words, sizes, None, verbose)
     run.train([texts] * epochs)
     run.objective.finish()
+
+
+def _objective(network: Network, recipe: Recipe, counts: np.ndarray) -> Objective:
+    if recipe.objective == "windows":
+        return WindowDiscriminator(network, counts, recipe)
+    return NoiseContrastive(network, counts)
 
 
 def _require_words(counts: Sized) -> None:
@@ -82,13 +94,17 @@ def _require_words(counts: Sized) -> None:
 
 
 class _Run:
-    """One pretraining run over blocks that have `sizes` tokens, of at most `limit` steps."""
+    """One pretraining run over blocks that have `sizes` tokens, of at most `limit` steps.
+
+    `random_words` are those whose vectors have learned nothing yet.
+    """
 
     def __init__(
         self,
         network: Network,
         recipe: Recipe,
         counts: Mapping[str, int],
+        random_words: Sequence[str],
         sizes: Sequence[int],
         limit: int | None,
         verbose: bool,
@@ -107,9 +123,15 @@ class _Run:
         self._counts[:RESERVED] = 0
         _require_words(np.flatnonzero(self._counts))
         with new_layers(derive_seed(network.seed, len(counts))):
-            kind = OBJECTIVES[self.recipe.objective]
-            self.objective: Objective = kind(network, self._counts)
-        optimizer = OPTIMIZERS[self.recipe.pretrain_optimizer](self.recipe.pretrain_learning_rate)
+            self.objective = _objective(network, recipe, self._counts)
+        # Text whose words are mostly new, as in another language, needs the full rate.
+        new_share = sum(counts.get(word, 0) for word in random_words) / sum(counts.values())
+        optimizer = slow_tables_optimizer(
+            recipe.pretrain_optimizer,
+            recipe.pretrain_learning_rate,
+            network.input_stage.embedding.trainable_weights,
+            share=max(recipe.pretrain_vector_share, new_share),
+        )
         metrics = ["accuracy"] if self.recipe.objective == "windows" else None
         self.objective.compile(optimizer, metrics=metrics, jit_compile=False)
         self.objective.build_step_state(tf.zeros([1], tf.int32), 2)

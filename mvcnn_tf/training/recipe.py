@@ -1,7 +1,7 @@
 """How a model is trained, as plain data."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.training.optimizers import OPTIMIZERS
@@ -39,6 +39,14 @@ class Recipe:
         pretrain_batch_size: In sentences, or in windows.
         linear_rate: The learning rate of the linear path, where a model has one.
         pretrain_words: Pretraining takes at most this many of its corpus's words.
+        pretrain_vector_share: In pretraining, word vectors that were trained before learn at this
+            share of the rate.
+        window_noise: How the word that corrupts a window is drawn: `even` or by `frequency`.
+        window_subsampling: Words with more than this share of the corpus are the middle of fewer
+            windows; 0 is none.
+        window_dropout: On the sentence vector, in the `windows` objective.
+        match_vector_scale: Whether new words start at the scale of the vectors that the model
+            has, in place of `vector_range`.
     """
 
     optimizer: str = "adam"
@@ -65,6 +73,11 @@ class Recipe:
     pretrain_words: int = 100_000
     max_steps: int = 0
     linear_rate: float = 0.2
+    pretrain_vector_share: float = field(default=1.0, repr=False)
+    window_noise: str = field(default="even", repr=False)
+    window_subsampling: float = field(default=0.0, repr=False)
+    window_dropout: float = field(default=0.5, repr=False)
+    match_vector_scale: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list
@@ -73,6 +86,8 @@ class Recipe:
                 raise unknown_name("optimizer", optimizer, OPTIMIZERS)
         if self.objective not in ("nce", "windows"):
             raise unknown_name("objective", self.objective, ("nce", "windows"))
+        if self.window_noise not in ("even", "frequency"):
+            raise unknown_name("window_noise", self.window_noise, ("even", "frequency"))
         for name, value in dataclasses.asdict(self).items():
             if name.endswith("dropout") and not 0 <= value < 1:
                 raise InputError(f"{name} must be at least 0 and below 1, got {value}.")
