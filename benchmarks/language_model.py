@@ -1,60 +1,85 @@
-"""Pretrains `dcnn_lm` on Wikipedia, and scores it on windows of articles that it has not seen."""
+"""Pretrains `dcnn_lm` under each recipe, and scores it on windows of text that it has not seen."""
 
-import gzip
-import os
-import tempfile
+import argparse
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import zoo
+from benchmarks import language_model_text
 from benchmarks.records import percent, record
 from mvcnn_tf import TextClassifier
-from mvcnn_tf.datasets.corpus import Corpus, tokenize_block
-from mvcnn_tf.text.vocabulary import RESERVED
-from mvcnn_tf.training.objectives import WINDOW, paired_windows
+from mvcnn_tf.datasets.corpus import Corpus, count_words, tokenize_block
+from mvcnn_tf.training.windows import MIDDLE, WindowSampler
 
-WEIGHTS = Path("runs/wiki-lm/model.keras")
-_HELD_OUT_PARAGRAPHS = 1000
-_STEPS = 20_000
+# How many of the corpus's texts each recipe trains on. The paper's small batches are slower.
+_TEXTS = {"default": 120_000, "paper": 30_000}
+_SCORED_TEXTS = 2000
 
 
-def main() -> None:
-    wikipedia = Path(os.environ["MVCNN_DATA_DIR"], "wiki", "enwiki.paragraphs.txt.gz")
-    paragraphs = gzip.decompress(wikipedia.read_bytes()).splitlines(keepends=True)
-    training, held_out = paragraphs[:-_HELD_OUT_PARAGRAPHS], paragraphs[-_HELD_OUT_PARAGRAPHS:]
-    # The run ends before the corpus does, so it should meet all articles and not just the first.
-    order = np.random.default_rng(0).permutation(len(training))
+def kept_model(recipe: str) -> Path:
+    """The language model of that recipe, which is trained first if it is not there."""
+    path = language_model_text.FOLDER / f"{recipe}.keras"
+    if not path.exists():
+        _train(recipe, path)
+    return path
 
-    model, started = zoo.build("dcnn_lm", weights=None, seed=0), time.perf_counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        corpus = Path(scratch, "corpus.txt")
-        corpus.write_bytes(b"".join(training[n] for n in order))
-        checkpoint = WEIGHTS.with_name("checkpoint.npz")
-        metrics = model.pretrain(corpus, steps=_STEPS, validation=held_out, checkpoint=checkpoint)
-    model.save(WEIGHTS)
+
+def _train(recipe: str, path: Path) -> None:
+    training, held_out = language_model_text.texts()
+    training, held_out = training[: _TEXTS[recipe]], held_out[:_SCORED_TEXTS]
+    channels = [language_model_text.skip_gram_vectors()] if recipe == "default" else None
+    model = zoo.build("dcnn_lm", weights=None, channels=channels, recipe=recipe, seed=0)
+    started = time.process_time()
+    metrics = model.pretrain(training, validation=held_out, checkpoint=path.with_suffix(".npz"))
+    seconds = round(time.process_time() - started)
+    model.save(path)
+
+    counts = _counts(model, training)
+    noise, subsampling = model.recipe.window_noise, model.recipe.window_subsampling
+    sampler = WindowSampler(model.network.vocabulary, counts, noise, subsampling)
     row = {
+        "recipe": recipe,
         "seed": 0,
-        "windows": _STEPS * model.recipe.pretrain_batch_size,
+        "windows": sum(len(windows) for windows, _ in _pairs(sampler, training)),
         "held_out_accuracy": percent(metrics["val_accuracy"]),
-        "by_frequency_alone": percent(_best_frequency_rule(model, Corpus(held_out))),
-        "seconds": round(time.perf_counter() - started),
+        "by_frequency_alone": percent(_best_frequency_rule(sampler, counts, held_out)),
+        "cpu_seconds": seconds,
     }
     record("language_model", row)
 
 
-def _best_frequency_rule(model: TextClassifier, held_out: Corpus) -> float:
+def _counts(model: TextClassifier, texts: list[str]) -> np.ndarray:
+    """By word id, as pretraining counts them."""
+    by_word, _ = count_words(Corpus(texts).blocks(), model.recipe.pretrain_words)
+    counts = np.zeros(len(model.network.vocabulary), np.int64)
+    counts[model.network.vocabulary.ids(by_word)] = list(by_word.values())
+    return counts
+
+
+def _pairs(sampler: WindowSampler, texts: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for seed, block in enumerate(Corpus(texts).blocks()):
+        yield sampler.pairs(tokenize_block(block), seed)
+
+
+def _best_frequency_rule(sampler: WindowSampler, counts: np.ndarray, held_out: list[str]) -> float:
     """The accuracy of "true if the middle word is among the n most frequent", at the best n."""
-    size = len(model.network.vocabulary)
-    counted = np.arange(size) >= RESERVED
-    lead = np.zeros(size)  # true windows less corrupted ones, by middle word; ids go by frequency
+    lead = np.zeros(len(counts))  # true windows less corrupted ones, by middle word
     total = 0
-    for seed, block in enumerate(map(tokenize_block, held_out.blocks())):
-        windows, is_true = paired_windows(block, model.network.vocabulary, counted, seed)
-        np.add.at(lead, windows[:, WINDOW // 2], 2 * is_true - 1)
+    for windows, is_true in _pairs(sampler, held_out):
+        np.add.at(lead, windows[:, MIDDLE], 2 * is_true - 1)
         total += len(windows)
-    return 0.5 + float(lead.cumsum().max()) / total
+    most_frequent_first = np.argsort(-counts, kind="stable")
+    return 0.5 + float(lead[most_frequent_first].cumsum().max()) / total
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recipes", nargs="+", default=list(_TEXTS), choices=_TEXTS)
+    for recipe in parser.parse_args().recipes:
+        kept_model(recipe)
 
 
 if __name__ == "__main__":

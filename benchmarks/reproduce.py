@@ -1,6 +1,6 @@
 """Both papers' tables, the cheapest runs first. Stop it at any time; run again, it carries on."""
 
-from benchmarks import language_model, transfer
+from benchmarks import transfer
 from benchmarks.accuracy import run
 from benchmarks.settings import ABLATIONS
 
@@ -11,8 +11,6 @@ _PAPER_RECIPES = ("mvcnn-paper", "dcnn-paper")
 def main() -> None:
     run(_MODELS, ["trec", "subj", "sst2", "sst5"], [0])
     run([f"ablation-{name}" for name in ABLATIONS], ["sst2"], [0])
-    if not language_model.WEIGHTS.exists():
-        language_model.main()
     transfer.run()
     run(_MODELS, ["sentiment140"], [0])
     run(_PAPER_RECIPES, ["trec", "subj", "sst2", "sst5"], [0])

@@ -1,62 +1,105 @@
-"""Ceylan's comparison: the pretrained DCNN-LM, the same from scratch, and a wider DCNN.
+"""`dcnn_lm` from a language model's weights, beside the same network from a random start.
 
-Run `benchmarks.language_model` first.
+Runs that are already recorded are skipped.
 """
 
 import argparse
 import itertools
-from collections.abc import Sequence
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
-from benchmarks.language_model import WEIGHTS
-from benchmarks.training import train_and_record
+import keras
+import numpy as np
 
-# The paper updates after each sentence. Batches of 8 are four times faster; the rates are scaled
-# to move the weights as far in an epoch: by 8 for SGD, and by its square root for AdaGrad.
-_BATCH = 8
-_SCALES = {"sgd": _BATCH, "adagrad": _BATCH**0.5}
-_SHARED: dict[str, Any] = {
-    "batch_size": _BATCH,
-    "max_epochs": 6,
-    "min_steps": 0,
-    "decay": False,
-    "vector_range": 0.05,
+import zoo
+from benchmarks import language_model
+from benchmarks.records import is_recorded, percent, record
+from benchmarks.training import splits, train_and_record
+from mvcnn_tf import datasets
+from mvcnn_tf.evaluation.scores import read_rows, score_model
+
+_BENCHMARKS = ("sst2", "sst5", "trec")
+_FEW_LABEL_SETS = (*_BENCHMARKS, "subj", "emotion_en")
+_FEW_LABELS = 500
+
+# The paper updates after each sentence, at a rate of 0.01. Batches of 8 at eight times that rate
+# move the weights as far in an epoch, and are several times as fast.
+_PAPER: dict[str, Any] = {"recipe": "paper", "batch_size": 8, "learning_rate": 0.08}
+
+
+def defaults(data: str, start: str, seed: int) -> None:
+    key = {"comparison": "defaults", "data": data, "start": start, "seed": seed}
+    train_and_record("transfer", key, "dcnn_lm", weights=_weights(start))
+
+
+def paper(data: str, start: str, seed: int) -> None:
+    key = {"comparison": "paper", "data": data, "start": start, "seed": seed}
+    options: dict[str, Any] = _PAPER | {"weights": _weights(start)}
+    train_and_record("transfer", key, "dcnn_lm", sentences_only=data != "trec", **options)
+
+
+def few_labels(data: str, start: str, seed: int) -> None:
+    """The seed also draws the sentences, and `fit` holds out a tenth of them."""
+    key = {"comparison": "few-labels", "data": data, "start": start, "seed": seed}
+    if is_recorded("transfer", key):
+        return
+    keras.utils.clear_session()
+    train, test = _sentences(data)
+    texts, labels = read_rows(train)
+    drawn = np.random.default_rng(seed).permutation(len(texts))[:_FEW_LABELS]
+
+    started = time.perf_counter()
+    model = zoo.build("dcnn_lm", weights=_weights(start), seed=seed)
+    history = model.fit([texts[n] for n in drawn], [labels[n] for n in drawn], verbose=0)
+    seconds = round(time.perf_counter() - started)
+    scores = {
+        "validation": percent(max(history.history["val_accuracy"])),
+        "test": percent(score_model(model, test)["accuracy"]),
+    }
+    record("transfer", {**key, **scores, "epochs": len(history.epoch), "seconds": seconds})
+
+
+def _sentences(name: str) -> tuple[Any, Any]:
+    """Training and test rows."""
+    if name in datasets.NAMES:
+        data = splits(name, name.startswith("sst"), 0 if name == "subj" else None)
+        return data.train, data.test
+    folder = Path(os.environ["MVCNN_DATA_DIR"], "practice", name)
+    return datasets.load(folder / "train.csv").train, datasets.load(folder / "test.csv").train
+
+
+def _weights(start: str) -> str | Path | None:
+    if start == "paper-model":
+        return language_model.kept_model("paper")
+    return {"shipped": "general", "random": None}[start]
+
+
+# Each comparison's run, data sets and starts.
+_COMPARISONS: dict[str, tuple[Callable[[str, str, int], None], Sequence[str], Sequence[str]]] = {
+    "few-labels": (few_labels, _FEW_LABEL_SETS, ("shipped", "random")),
+    "defaults": (defaults, _BENCHMARKS, ("shipped", "random")),
+    "paper": (paper, _BENCHMARKS, ("paper-model", "random")),
+    "paper-from-shipped": (paper, _BENCHMARKS, ("shipped",)),
 }
-_ARMS: dict[str, dict[str, Any]] = {
-    "pretrained": {"model": "dcnn_lm", "recipe": "paper", "weights": WEIGHTS},
-    "scratch": {"model": "dcnn_lm", "recipe": "paper", "weights": None},
-    "wider": {"model": "dcnn", "weights": None, "k_top": 3},
-}
 
 
-_DATA = ("sst2", "sst5", "trec")
-
-
-def run(
-    data_sets: Sequence[str] = _DATA,
-    arms: Sequence[str] = tuple(_ARMS),
-    seeds: Sequence[int] = (0, 1, 2),
-    rate: float = 0.01,
-) -> None:
-    for seed, data, optimizer, arm in itertools.product(seeds, data_sets, _SCALES, arms):
-        train_and_record(
-            "transfer",
-            {"data": data, "optimizer": optimizer, "rate": rate, "arm": arm, "seed": seed},
-            sentences_only=data != "trec",
-            optimizer=optimizer,
-            learning_rate=rate * _SCALES[optimizer],
-            **_SHARED | _ARMS[arm],
-        )
+def run(names: Sequence[str] = tuple(_COMPARISONS), seeds: Sequence[int] = (0, 1, 2)) -> None:
+    for name in names:
+        one_run, data_sets, starts = _COMPARISONS[name]
+        for data, seed, start in itertools.product(data_sets, seeds, starts):
+            one_run(data, start, seed)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", nargs="+", default=_DATA)
-    parser.add_argument("--arms", nargs="+", default=list(_ARMS), choices=_ARMS)
+    everything = list(_COMPARISONS)
+    parser.add_argument("--comparisons", nargs="+", default=everything, choices=everything)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--rate", type=float, default=0.01, help="the paper's, before scaling")
     chosen = parser.parse_args()
-    run(chosen.data, chosen.arms, chosen.seeds, chosen.rate)
+    run(chosen.comparisons, chosen.seeds)
 
 
 if __name__ == "__main__":

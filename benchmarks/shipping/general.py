@@ -14,6 +14,7 @@ from mvcnn_tf.channels import shared_table
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
+from mvcnn_tf.layers import RowBias, WideConv2D
 from mvcnn_tf.seeding import new_layers
 from mvcnn_tf.storage.config import Origin
 from mvcnn_tf.text.word_list import WordBatch
@@ -24,6 +25,9 @@ from zoo import registry
 
 _MATCHED_AXES = 128
 _MATCHING_EPOCHS = 6
+# Pretraining leaves the filters twice as large as random ones, and the vectors larger still. They
+# then give way slowly to what many labels say, which costs SST a point of validation accuracy.
+_LANGUAGE_MODEL_SCALE = 0.5
 
 
 def _on_the_shared_table(name: str) -> TextClassifier:
@@ -82,6 +86,10 @@ def mvcnn_plus() -> TextClassifier:
 
 
 def dcnn_lm() -> TextClassifier:
-    if not language_model.WEIGHTS.exists():
-        language_model.main()
-    return load_model(language_model.WEIGHTS)
+    model = load_model(language_model.kept_model("default"))
+    transferred = [
+        layer for layer in model.encoder.layers if isinstance(layer, WideConv2D | RowBias)
+    ]
+    for layer in (model.embedding, *transferred):
+        layer.set_weights([values * _LANGUAGE_MODEL_SCALE for values in layer.get_weights()])
+    return model
