@@ -1,6 +1,5 @@
 """The one classifier: Keras's methods on raw text, each a few calls on the network it holds."""
 
-import dataclasses
 import functools
 import logging
 import os
@@ -17,31 +16,25 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
 from mvcnn_tf import forking, internals
 from mvcnn_tf.channels.loading import ChannelSet
-from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.datasets.examples import as_examples, as_texts, labelled_examples
-from mvcnn_tf.datasets.targets import extended_labels
-from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.evaluation import deletion, filters, predicting
 from mvcnn_tf.export import exporter
 from mvcnn_tf.export.vectors import keyed_vectors
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.network import DropoutRates, Folded, Network, Parts, Predictor, calling, fold, summary
 from mvcnn_tf.scopes import outside_strategy
-from mvcnn_tf.seeding import derive_seed
 from mvcnn_tf.storage import archive, arrays, legacy
 from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
-from mvcnn_tf.training import compiling, fit_data, pretraining, priming, single_batches, step
-from mvcnn_tf.training.calibration import calibrate
+from mvcnn_tf.training import compiling, fitting, pretraining, single_batches
 from mvcnn_tf.training.distillation import make_lessons
-from mvcnn_tf.training.distribution import copy_from_chief, in_scope, is_chief
-from mvcnn_tf.training.epochs import best_epoch_keeper, epoch_checkpoint, rate_callbacks
-from mvcnn_tf.training.penalties import set_penalties
+from mvcnn_tf.training.distribution import in_scope, is_chief
+from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.schedule import Schedule, make_schedule
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.teachers import open_teacher
+from mvcnn_tf.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -59,11 +52,8 @@ class TextClassifier(SteppingModel):
 
     Attributes:
         network: The tokenizer, the vocabulary, the labels and the layers.
-        recipe: How it is trained.
+        trainer: The recipe, and what training keeps from one call to the next.
         origin: How the zoo built it.
-        fits: How many times it has been trained on labels.
-        kept_epoch: The one that the last `fit` restored, counted from 0, if it chose one.
-        step_settings: What the last `fit` decided about its training steps.
     """
 
     def __init__(
@@ -88,21 +78,16 @@ class TextClassifier(SteppingModel):
             raise InputError("These models need Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
         forking.refuse_if_forked()
         super().__init__(**kwargs)
-        self.recipe = recipe = recipe or Recipe()
-        self.origin = origin or stored.Origin()
-        self.fits = fits
-        self.threshold = threshold
-        self.kept_epoch: int | None = None
-        self._has_warned_untrained = False
-        self.step_settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
-
+        recipe = recipe or Recipe()
         parts = encoder if isinstance(encoder, Parts) else Parts(encoder)
         dropout = DropoutRates(recipe.word_dropout, recipe.vector_dropout, recipe.dropout)
         tokenizer, vocabulary = Tokenizer(max_tokens), Vocabulary(words)
         self.network = Network(embedding, parts, tokenizer, vocabulary, dropout, seed, channels)
-        self.network.labels = Labels(labels, multi_label)
-        self.network.head.start_afresh(len(self.labels), linear_buckets)
-        self._trained_classes = len(self.labels) if fits else 0
+        self.network.take_labels(Labels(labels, multi_label), linear_buckets)
+        self.threshold = threshold
+        self.trainer = Trainer(self, self.network, recipe, fits)
+        self.origin = origin or stored.Origin()
+        self._has_warned_untrained = False
 
         self._network_layers: list[keras.layers.Layer] = []
         self.network.on_growth = self._follow_network
@@ -122,11 +107,19 @@ class TextClassifier(SteppingModel):
 
     @property
     def threshold(self) -> float:
-        return self._threshold
+        return self.network.threshold
 
     @threshold.setter
     def threshold(self, value: float) -> None:
-        self._threshold = checked_threshold(value)
+        self.network.threshold = checked_threshold(value)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.trainer.recipe
+
+    @recipe.setter
+    def recipe(self, value: Recipe) -> None:
+        self.trainer.recipe = value
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -164,8 +157,7 @@ class TextClassifier(SteppingModel):
         chosen = compiling.chosen_optimizer(optimizer, self.recipe)
         at_once = compiling.steps_at_once(steps_per_execution, self.recipe, bool(self.strategy))
         given = (loss, loss_weights, metrics, weighted_metrics, run_eagerly, at_once, jit_compile)
-        self._compilation = compiling.Compilation(optimizer == "auto", *given)
-        self._compile_with(chosen)
+        self.trainer.compile(chosen, compiling.Compilation(optimizer == "auto", *given))
 
     @in_scope
     def fit(
@@ -179,7 +171,7 @@ class TextClassifier(SteppingModel):
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool = True,
-        class_weight: fit_data.ClassWeight = None,
+        class_weight: ClassWeight = None,
         sample_weight: Any = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
@@ -199,67 +191,27 @@ class TextClassifier(SteppingModel):
         with the same `seed` resumes from it.
         """
         forking.refuse_if_forked()
-        network, recipe, callbacks = self.network, self.recipe, list(callbacks or ())
-        given = fit_data.FitArguments(
+        given = FitArguments(
+            x=x,
+            y=y,
+            sample_weight=sample_weight,
+            class_weight=class_weight,
             batch_size=batch_size,
             epochs=epochs,
             initial_epoch=initial_epoch,
             steps_per_epoch=steps_per_epoch,
-            class_weight=class_weight,
-            keep_best=epochs is None if keep_best is None else keep_best,
+            shuffle=shuffle,
             validation_data=validation_data,
             validation_split=validation_split,
             validation_steps=validation_steps,
             validation_batch_size=validation_batch_size,
+            validation_freq=validation_freq,
+            keep_best=epochs is None if keep_best is None else keep_best,
+            checkpoint=checkpoint,
+            callbacks=list(callbacks or ()),
+            verbose=verbose,
         )
-
-        # Examples
-        data = fit_data.read_fit_data(network, recipe, x, y, sample_weight, given)
-        schedule = make_schedule(recipe, data, given)
-
-        # Token ids
-        random_words = self._learn_words_and_labels(data)
-        if recipe.pretrain_epochs and not self.fits:
-            pretraining.pretrain_on_task(network, recipe, data.train, random_words, bool(verbose))
-        batches = Batches(data.train, network.word_list, data.targets, schedule.batch_size)
-        scored = None
-        if data.validation is not None:
-            scored = fit_data.scoring_batches(network, data.validation, validation_batch_size)
-
-        # Steps
-        seed = derive_seed(network.seed, self.fits)
-        self._prepare_steps(data, batches, schedule, seed)
-        keeper = best_epoch_keeper(network, recipe, data, schedule) if given.keep_best else None
-        saver = None
-        if checkpoint is not None:
-            lengths = (schedule.batch_size, schedule.steps, schedule.end_epoch)
-            settings = (self.origin, recipe, seed, data.labels.names, *lengths)
-            saver = epoch_checkpoint(checkpoint, network, self.optimizer, keeper, data, settings)
-            initial_epoch = max(initial_epoch, saver.position.blocks)
-        with rate_callbacks(recipe if self._compilation.uses_recipe else None, callbacks) as rates:
-            history = super().fit(
-                batches.shuffled(seed, initial_epoch) if shuffle else batches.in_order().repeat(),
-                epochs=schedule.end_epoch,
-                verbose=verbose,
-                callbacks=[c for c in (*rates, keeper, *callbacks, saver) if c is not None],
-                validation_data=None if scored is None else scored.by_length(),
-                shuffle=False,
-                initial_epoch=initial_epoch,
-                steps_per_epoch=schedule.steps,
-                validation_freq=validation_freq,
-            )
-        if saver is not None:
-            saver.complete(history)
-
-        # Calibration
-        self.kept_epoch = None if keeper is None else keeper.kept_epoch
-        if keeper is not None:
-            self._reset_optimizer()  # whose state belongs to the last epoch, not the kept one
-            if data.validation is not None:
-                self.threshold = calibrate(network, data.validation) or self.threshold
-            if self.multi_label:  # whose accuracy depends on the threshold
-                self._compile_with(self.optimizer)
-        return history
+        return fitting.fit(self.trainer, given, self.origin)
 
     @in_scope
     def evaluate(
@@ -277,11 +229,7 @@ class TextClassifier(SteppingModel):
         """The loss and the compiled metrics, as in Keras."""
         if not kwargs.get(internals.VALIDATION_KEYWORD):
             self._require_labels()
-            size = batch_size or self.recipe.batch_size
-            examples = labelled_examples(x, y, sample_weight, steps=steps, step_size=size)
-            count = steps and steps * (batch_size or examples.batch_size or size)
-            rows = tokenize(examples, self.tokenizer)[:count]
-            x = fit_data.scoring_batches(self.network, rows, batch_size).by_length()
+            x = fitting.evaluation_batches(self.trainer, x, y, sample_weight, batch_size, steps)
         return super().evaluate(
             x, verbose=verbose, callbacks=callbacks, return_dict=return_dict, **kwargs
         )
@@ -291,7 +239,7 @@ class TextClassifier(SteppingModel):
         x: Any,
         y: Any = None,
         sample_weight: Any = None,
-        class_weight: fit_data.ClassWeight = None,
+        class_weight: ClassWeight = None,
         return_dict: bool = False,
     ) -> Any:
         """One update, as in Keras, after appending any new words and labels.
@@ -299,21 +247,8 @@ class TextClassifier(SteppingModel):
         If the first batch may hold only one class, give `zoo.build` the labels.
         """
         forking.refuse_if_forked()
-        if self.strategy:
-            raise InputError("train_on_batch does not run under a strategy. Use fit.")
-        rows = tokenize(labelled_examples(x, y, sample_weight), self.tokenizer)
-        labels = extended_labels(self.network.labels, rows.labels)
-        data, before = fit_data.with_targets(rows, labels, class_weight), self.optimizer
-        self._learn_words_and_labels(data)
-        self._build_step_state(data)
-        single_batches.carry_state(before, self.optimizer)
-        self.fits, self._trained_classes = max(self.fits, 1), len(labels)
-
-        batch = Batches(data.train, self.network.word_list, data.targets, len(rows)).first()
-        single_batches.weigh_new_features(self.network, batch)
-        self.network.head.calibration.reset()
-        self._use_settings(step.StepSettings(self.recipe.linear_rate, self.recipe.learning_rate))
-        return self._logs_of(self._train_on_one, batch, return_dict)
+        examples = labelled_examples(x, y, sample_weight)
+        return single_batches.train_on_batch(self.trainer, examples, class_weight, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
@@ -322,9 +257,8 @@ class TextClassifier(SteppingModel):
         if self.strategy:
             return self.evaluate(x, y, None, 0, sample_weight, return_dict=return_dict)
         self._require_labels()
-        rows = tokenize(labelled_examples(x, y, sample_weight), self.tokenizer)
-        batch = fit_data.scoring_batches(self.network, rows, len(rows)).first()
-        return self._logs_of(self._test_on_one, batch, return_dict)
+        examples = labelled_examples(x, y, sample_weight)
+        return single_batches.test_on_batch(self.trainer, examples, return_dict)
 
     @in_scope
     def pretrain(
@@ -355,7 +289,7 @@ class TextClassifier(SteppingModel):
         forking.refuse_if_forked()
         given = (corpus, epochs, steps, validation, checkpoint, encoding, verbose)
         metrics = pretraining.pretrain(self.network, self.recipe, *given)
-        self._reset_optimizer()
+        self.trainer.reset_optimizer()
         return metrics
 
     @in_scope
@@ -401,11 +335,11 @@ class TextClassifier(SteppingModel):
         options = {"validation_data": lessons.validation_data, "keep_best": True, **fit_options}
         return self.fit(lessons.texts, lessons.targets, **options)
 
-    def train_step(self, data: Batch) -> step.Logs:
-        return step.train_step(self, self.network, self.step_settings, data)
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return self.trainer.train_step(data)
 
-    def test_step(self, data: Batch) -> step.Logs:
-        return step.test_step(self, self.network, data)
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return self.trainer.test_step(data)
 
     # Answers
 
@@ -495,7 +429,7 @@ class TextClassifier(SteppingModel):
         """The arrays and operations that predictions and exports are made from."""
         self._require_labels()
         self._require_words()
-        return fold(self.network, self.threshold)
+        return fold(self.network)
 
     def export(
         self,
@@ -539,7 +473,7 @@ class TextClassifier(SteppingModel):
         return {
             "name": self.name,
             **stored.fixed_settings(self.network, self.recipe, self.origin),
-            **stored.learned_settings(self.network, self.threshold, self.fits),
+            **stored.learned_settings(self.network, self.trainer.fits),
         }
 
     @classmethod
@@ -551,26 +485,15 @@ class TextClassifier(SteppingModel):
         return None
 
     def get_compile_config(self) -> dict[str, Any]:
-        return {
-            **super().get_compile_config(),
-            "optimizer": keras.saving.serialize_keras_object(self.optimizer),
-            "jit_compile": self._compilation.jit_compile,
-            "recipe_optimizer": self._compilation.uses_recipe,
-            "optimizer_built": self._has_optimizer_state(),
-        }
+        return self.trainer.compile_config()
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
-        arguments = keras.saving.deserialize_keras_object(config)
-        uses_recipe, built = arguments.pop("recipe_optimizer"), arguments.pop("optimizer_built")
-        self.compile(**arguments)
-        self._compilation = dataclasses.replace(self._compilation, uses_recipe=uses_recipe)
-        if built:
-            self.optimizer.build(self.trainable_variables)
+        self.trainer.compile_from_config(config)
 
     def save_own_variables(self, store: Any) -> None:
         self._require_words()
-        settings = stored.learned_settings(self.network, self.threshold, self.fits)
-        settings["optimizer_built"] = self._has_optimizer_state()
+        settings = stored.learned_settings(self.network, self.trainer.fits)
+        settings["optimizer_built"] = self.trainer.has_optimizer_state
         arrays.write_arrays(store, self.network, settings)
 
     @in_scope
@@ -578,17 +501,11 @@ class TextClassifier(SteppingModel):
         if not arrays.has_named_arrays(store):
             legacy.read_arrays(store, self.network)
             return
-        settings = arrays.read_arrays(store, self.network)
-        self.fits, threshold = settings["fits"], self.threshold
-        self._trained_classes = len(self.labels) if self.fits else 0
-        self.threshold = settings["threshold"]
+        threshold, settings = self.threshold, arrays.read_arrays(store, self.network)
+        self.trainer.set_fits(settings["fits"])
         if self.threshold != threshold:
-            self._compile_with(self.optimizer)
-        # Keras loads the optimizer's state next, into variables that have to match.
-        if not settings["optimizer_built"] and self._has_optimizer_state():
-            self._reset_optimizer()
-        elif settings["optimizer_built"] and self.optimizer and not self.optimizer.built:
-            self.optimizer.build(self.trainable_variables)
+            self.trainer.compile(self.optimizer)
+        self.trainer.expect_optimizer_state(settings["optimizer_built"])
 
     def __dir__(self) -> list[str]:
         """Keras would store each layer that it finds here again, by its attribute's name."""
@@ -598,8 +515,6 @@ class TextClassifier(SteppingModel):
     def __reduce__(self) -> tuple[Any, ...]:
         return forking.unpickled, super().__reduce__()
 
-    # Keeping Keras's state in step with the network
-
     def _follow_network(self) -> None:
         """Has Keras track the network's present layers, and forgets all about earlier ones."""
         self._network_layers.clear()
@@ -607,74 +522,8 @@ class TextClassifier(SteppingModel):
         # TensorFlow's own checkpoints do not look inside that list.
         variables = {name: x.value for name, x in self.network.named_variables().items()}
         self._for_checkpoints = tf.train.Checkpoint(**variables)
-        set_penalties(self.network, self.recipe)
         self._predictor = Predictor(fold(self.network))
-        self._reset_optimizer()
-        if self.compiled:
-            self._compile_with(self.optimizer)
-
-    def _compile_with(self, optimizer: Any) -> None:
-        super().compile(optimizer, **self._compilation.for_keras(self.multi_label, self.threshold))
-        self._forget_graphs()
-
-    def _has_optimizer_state(self) -> bool:
-        return self.compiled and self.optimizer is not None and self.optimizer.built
-
-    def _reset_optimizer(self) -> None:
-        if self._has_optimizer_state():
-            self.optimizer = type(self.optimizer).from_config(self.optimizer.get_config())
-        self._forget_graphs()
-
-    def _forget_graphs(self) -> None:
-        self.train_function = self.test_function = self.predict_function = None
-        self._train_on_one = single_batches.SingleBatchStep(self.train_step)
-        self._test_on_one = single_batches.SingleBatchStep(self.test_step)
-
-    def _use_settings(self, settings: step.StepSettings) -> None:
-        if settings != self.step_settings:
-            self.step_settings = settings
-            self._forget_graphs()
-
-    def _learn_words_and_labels(self, data: fit_data.FitData) -> list[str]:
-        """Returns the words whose vectors start at random."""
-        counts, recipe = data.train.word_counts(), self.recipe
-        random_words = self.network.learn_words(
-            counts,
-            data.train.sentences,
-            recipe.max_words,
-            recipe.vector_range,
-            recipe.match_vector_scale,
-        )
-        self.network.learn_labels(data.labels)
-        return random_words
-
-    def _prepare_steps(
-        self, data: fit_data.FitData, batches: Batches, schedule: Schedule, seed: int
-    ) -> None:
-        jit_compile = False if self.strategy else self._compilation.jit_compile
-        steps_by_shape = batches.shapes(schedule.epochs * schedule.steps)
-        shapes = step.shapes_to_compile(self.network, steps_by_shape, jit_compile)
-        trained, drops_out = self._trained_classes, not schedule.is_single_pass
-        self._use_settings(priming.step_settings(self.recipe, data, trained, drops_out, shapes))
-        priming.prime(self.network, data, trained, seed)
-        self.fits, self._trained_classes = self.fits + 1, len(data.labels)
-        self._build_step_state(data)
-        copy_from_chief(self.strategy, self.weights)
-
-    def _build_step_state(self, data: fit_data.FitData) -> None:
-        classes = len(data.labels)
-        self.build_step_state(
-            step.for_loss(self.loss, tf.constant(data.targets[:1]), classes), classes
-        )
-
-    def _logs_of(self, run: single_batches.SingleBatchStep, batch: Batch, as_dict: bool) -> Any:
-        self.reset_metrics()
-        run(batch, self.run_eagerly)
-        results = self.get_metrics_result()  # with the loss first, as `evaluate` lists them
-        logs = keras.tree.map_structure(lambda value: np.asarray(value).tolist(), results)
-        if as_dict:
-            return logs
-        return list(logs.values()) if len(logs) > 1 else logs["loss"]
+        self.trainer.follow_network()
 
     def _answer(self) -> Any:
         self._require_labels()
@@ -684,7 +533,7 @@ class TextClassifier(SteppingModel):
         forking.refuse_if_forked()
         if not self.network.labels:
             raise InputError("This model has no labels yet. Train it on labelled texts first.")
-        if not self.fits and not self._has_warned_untrained:
+        if not self.trainer.fits and not self._has_warned_untrained:
             self._has_warned_untrained = True
             logger.warning(
                 "This model has labels but has not been trained on them, so its answers mean "

@@ -137,7 +137,7 @@ def _inherited_state(
         if labels is None:
             state |= {"labels": stored.labels, "multi_label": stored.multi_label}
         if keeps_head:
-            state |= {"fits": stored.fits, "threshold": stored.threshold}
+            state |= {"fits": stored.trainer.fits, "threshold": stored.threshold}
             state["linear_buckets"] = stored.network.head.buckets
     given = {"labels": labels, "max_tokens": max_tokens}
     return state | {key: value for key, value in given.items() if value is not None}

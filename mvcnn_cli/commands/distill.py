@@ -54,7 +54,7 @@ def _distill(arguments: Namespace, results: TextIO) -> None:
     )
     splits = training_run.scored_splits(validation=validation, test=test)
     report = make_report(model, labelled, splits, history.history, {})
-    if validation is None and model.kept_epoch is not None:
-        agreement = history.history["val_accuracy"][model.kept_epoch]
+    if validation is None and model.trainer.kept_epoch is not None:
+        agreement = history.history["val_accuracy"][model.trainer.kept_epoch]
         print(f"With no true labels to check, it agrees with its teacher on {agreement:.1%}.")
     training_run.finish(arguments, reader, model, report, facts, results)

@@ -49,7 +49,7 @@ def _train(arguments: Namespace, results: TextIO) -> None:
     if validation is None:
         print("Too few texts to hold any out, so there is no validation score.")
     splits = training_run.scored_splits(validation=validation, test=test)
-    previous = scores_before(model, splits) if model.fits else {}
+    previous = scores_before(model, splits) if model.trainer.fits else {}
     print(f"Training {model.name} on {len(train):,} texts.")
     options = training_run.fit_options(arguments)
     history = model.fit(train, validation_data=validation, class_weight=class_weight, **options)

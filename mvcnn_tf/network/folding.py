@@ -41,7 +41,7 @@ class Folded:
     calibration: Operation
 
 
-def fold(network: Network, threshold: float = 0.5) -> Folded:
+def fold(network: Network) -> Folded:
     """The arrays are the network's own variables, so the result follows them as they change."""
     stage, head = network.input_stage, network.head
     words, spelling = stage.embedding.fold(), []
@@ -60,7 +60,7 @@ def fold(network: Network, threshold: float = 0.5) -> Folded:
         network.tokenizer,
         network.vocabulary,
         network.labels,
-        threshold,
+        network.threshold,
         words,
         spelling,
         encoder,

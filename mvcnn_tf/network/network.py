@@ -30,6 +30,7 @@ class Network:
     one's tables and head are replaced by larger ones as it learns words and labels.
 
     Attributes:
+        threshold: What a label's probability has to reach, if a text may have several.
         unread_channels: Sources that will fill the tables, once a text says which words matter.
         on_growth: Called after a part has been replaced, for whoever holds on to the old one.
     """
@@ -47,6 +48,7 @@ class Network:
         self.tokenizer = tokenizer
         self.vocabulary = vocabulary
         self.labels = Labels()
+        self.threshold = 0.5
         self.seed = seed
         self.unread_channels = unread_channels
         self.on_growth: Callable[[], None] = lambda: None
@@ -244,18 +246,21 @@ class Network:
         if (len(labels), labels.multi) != (len(before), before.multi):
             self.on_growth()
 
-    def take_shape(self, words: Iterable[str], labels: Labels, buckets: int | None) -> None:
-        """Readies it for stored weights. A table or head that has to change starts afresh."""
-        vocabulary, stage = Vocabulary(words), self.input_stage
-        has_other_words = vocabulary.words != self.vocabulary.words
-        has_other_head = (len(labels), buckets) != (len(self.labels), self.head.buckets)
-        changes = has_other_words or has_other_head or labels.multi != self.labels.multi
-        if has_other_words:
-            self.vocabulary, stage.embedding = vocabulary, stage.embedding.resized(len(vocabulary))
+    def take_labels(self, labels: Labels, buckets: int | None = None) -> None:
+        """Takes on any list of labels. The head starts afresh if its shape has to change."""
+        before, self.labels = self.labels, labels
+        has_other_head = (len(labels), buckets) != (len(before), self.head.buckets)
         if has_other_head:
             self.head.start_afresh(len(labels), buckets)
-        self.labels, self.unread_channels = labels, None
-        if changes:
+        if has_other_head or labels.multi != before.multi:
+            self.on_growth()
+
+    def take_words(self, words: Iterable[str]) -> None:
+        """Takes on any vocabulary, for stored vectors. The tables start afresh if it differs."""
+        vocabulary, stage = Vocabulary(words), self.input_stage
+        self.unread_channels = None
+        if vocabulary.words != self.vocabulary.words:
+            self.vocabulary, stage.embedding = vocabulary, stage.embedding.resized(len(vocabulary))
             self.on_growth()
 
 

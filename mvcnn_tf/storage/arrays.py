@@ -35,7 +35,9 @@ def read_arrays(store: Any, network: Network) -> dict[str, Any]:
     arrays = {name: store[name] for name in store.keys() - {_SETTINGS}}
     _check_architecture(arrays, network)
     labels = Labels(settings["labels"], settings["multi_label"])
-    network.take_shape(split_words(settings["words"]), labels, settings["linear_buckets"])
+    network.take_words(split_words(settings["words"]))
+    network.take_labels(labels, settings["linear_buckets"])
+    network.threshold = settings["threshold"]
     for name, variable in network.named_variables().items():
         variable.assign(arrays[name])
     return settings

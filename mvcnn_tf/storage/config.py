@@ -27,14 +27,14 @@ class Origin:
     architecture: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
-def learned_settings(network: Network, threshold: float, fits: int) -> dict[str, Any]:
+def learned_settings(network: Network, fits: int) -> dict[str, Any]:
     """Those that training changes. They are stored with the arrays too, whose shapes they give."""
     return {
         "words": " ".join(network.vocabulary.words),  # no token holds an ASCII space
         "labels": list(network.labels.values),
         "multi_label": network.labels.multi,
         "linear_buckets": network.head.buckets,
-        "threshold": threshold,
+        "threshold": network.threshold,
         "fits": fits,
     }
 

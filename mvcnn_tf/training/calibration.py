@@ -16,8 +16,8 @@ _FAITH_IN_THE_PRIOR = 2.0  # nats that it costs to change the mixture's ratio by
 _THRESHOLDS = np.arange(5, 96) / 100
 
 
-def calibrate(network: Network, validation: Tokenized) -> float | None:
-    """Sets the mixture of the paths and the temperature. Returns a multi-label threshold."""
+def calibrate(network: Network, validation: Tokenized) -> None:
+    """Sets the mixture of the paths, the temperature, and for multi-label the threshold."""
 
     def paths(words: WordBatch, *truth: tf.Tensor) -> tuple[tf.Tensor, ...]:
         return tf.stack(network.paths(words), 2), *truth
@@ -35,9 +35,8 @@ def calibrate(network: Network, validation: Tokenized) -> float | None:
         logits = by_path @ calibration.mixture.numpy()
     temperature = fit_temperature(logits, *truth)
     calibration.temperature.assign(temperature)
-    if not network.labels.multi:
-        return None
-    return fit_threshold(special.expit(logits / temperature), targets)
+    if network.labels.multi:
+        network.threshold = fit_threshold(special.expit(logits / temperature), targets)
 
 
 def fit_temperature(

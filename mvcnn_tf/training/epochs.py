@@ -1,6 +1,7 @@
 """The callbacks of one `fit`: the learning rate, the best epoch and the checkpoint."""
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from mvcnn_tf.training.schedule import Schedule
 
 Callbacks = Sequence[keras.callbacks.Callback]
 
+_FIELDS_OF_THE_FIRST_RELEASE = 24
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -62,7 +64,7 @@ def epoch_checkpoint(
     optimizer: keras.optimizers.Optimizer,
     keeper: KeepBestEpoch | None,
     data: FitData,
-    settings: tuple[object, ...],
+    settings: str,
 ) -> EpochCheckpoint:
     """Restores what `path` holds. The rate is left out, since it follows from the epoch."""
     state = _learned_variables(network)
@@ -76,6 +78,16 @@ def epoch_checkpoint(
     return EpochCheckpoint(Checkpoint(Path(path), state, _fingerprint(settings, data)))
 
 
+def described(recipe: Recipe) -> str:
+    """For a checkpoint's fingerprint, which has to stay the same when a release adds a setting."""
+    shown = []
+    for number, field in enumerate(dataclasses.fields(recipe)):
+        value = getattr(recipe, field.name)
+        if number < _FIELDS_OF_THE_FIRST_RELEASE or value != field.default:
+            shown.append(f"{field.name}={value!r}")
+    return f"Recipe({', '.join(shown)})"
+
+
 def _learned_variables(network: Network) -> dict[str, keras.Variable]:
     """Those that a training step changes."""
     learned = [weight for layer in network.layers for weight in layer.trainable_weights]
@@ -85,9 +97,9 @@ def _learned_variables(network: Network) -> dict[str, keras.Variable]:
     return {names[id(variable)]: variable for variable in learned}
 
 
-def _fingerprint(settings: tuple[object, ...], data: FitData) -> str:
+def _fingerprint(settings: str, data: FitData) -> str:
     """Stands for the data and the settings of a run."""
-    digest = hashlib.sha256(repr(settings).encode())
+    digest = hashlib.sha256(settings.encode())
     for part in filter(None, (data.train, data.validation)):
         digest.update(repr((part.words, part.labels.tolist())).encode())
         for column in (part.tokens, part.starts, part.lengths, part.weights):

@@ -3,11 +3,13 @@
 import dataclasses
 import logging
 import math
+import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import keras
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
@@ -30,18 +32,26 @@ ClassWeight = Mapping[Any, float] | str | None
 
 @dataclass(frozen=True)
 class FitArguments:
-    """Those of `TextClassifier.fit` that decide what is trained on, and for how long."""
+    """Those of `TextClassifier.fit`."""
 
-    batch_size: int | None = None
-    epochs: int | None = None
-    initial_epoch: int = 0
-    steps_per_epoch: int | None = None
-    class_weight: ClassWeight = None
-    keep_best: bool = False
-    validation_data: Any = None
-    validation_split: float = 0.0
-    validation_steps: int | None = None
-    validation_batch_size: int | None = None
+    x: Any
+    y: Any
+    sample_weight: Any
+    class_weight: ClassWeight
+    batch_size: int | None
+    epochs: int | None
+    initial_epoch: int
+    steps_per_epoch: int | None
+    shuffle: bool
+    validation_data: Any
+    validation_split: float
+    validation_steps: int | None
+    validation_batch_size: int | None
+    validation_freq: int | list[int]
+    keep_best: bool
+    checkpoint: str | os.PathLike[str] | None
+    callbacks: Sequence[keras.callbacks.Callback]
+    verbose: int | str
 
 
 @dataclass(frozen=True)
@@ -55,13 +65,11 @@ class FitData:
     batch_size: int | None
 
 
-def read_fit_data(
-    network: Network, recipe: Recipe, x: Any, y: Any, sample_weight: Any, given: FitArguments
-) -> FitData:
+def read_fit_data(network: Network, recipe: Recipe, given: FitArguments) -> FitData:
     """Whatever has to be refused is refused here, before the network changes."""
     size = given.batch_size or recipe.batch_size
     limit = given.steps_per_epoch and given.steps_per_epoch * (given.epochs or recipe.max_epochs)
-    examples = labelled_examples(x, y, sample_weight, steps=limit, step_size=size)
+    examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
     batch_size = given.batch_size or examples.batch_size
     train = tokenize(examples, network.tokenizer)
     labels = extended_labels(network.labels, train.labels)

@@ -1,52 +1,59 @@
 """Steps on one batch at a time, for a training loop of the user's own."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from mvcnn_tf.datasets.batches import Batch
-from mvcnn_tf.network import Network
-
-# Tracing takes as long as this many eager steps, and is lost when a batch brings a new word.
-_STEPS_THAT_REPAY_TRACING = 10
-
-
-class SingleBatchStep:
-    """Runs `step` eagerly at first, and as a graph once the network has stopped growing."""
-
-    def __init__(self, step: Callable[[Batch], Any]) -> None:
-        self._step = step
-        self._calls = 0
-        self._graphs: dict[Any, Callable[[Batch], Any]] = {}
-
-    def __call__(self, batch: Batch, eagerly: bool) -> Any:
-        self._calls += 1
-        if eagerly or self._calls <= _STEPS_THAT_REPAY_TRACING:
-            return self._step(batch)
-        words, targets, weights = batch
-        # Only the targets have a size that never changes: the number of classes.
-        spec = (
-            tf.nest.map_structure(_of_any_size, words),
-            _of_any_rows(targets),
-            _of_any_rows(weights),
-        )
-        if spec not in self._graphs:
-            traced = tf.function(self._step, autograph=False)
-            self._graphs[spec] = traced.get_concrete_function(spec)
-        return self._graphs[spec](batch)
+from mvcnn_runtime.errors import InputError
+from mvcnn_tf.datasets.batches import Batch, Batches
+from mvcnn_tf.datasets.examples import Examples
+from mvcnn_tf.datasets.targets import extended_labels
+from mvcnn_tf.datasets.tokenized import tokenize
+from mvcnn_tf.training.fit_data import ClassWeight, scoring_batches, with_targets
+from mvcnn_tf.training.step import StepSettings
+from mvcnn_tf.training.stepping import SingleBatchStep
+from mvcnn_tf.training.trainer import Trainer
 
 
-def weigh_new_features(network: Network, batch: Batch) -> None:
-    """Gives the linear path's unseen n-grams the IDF that this batch suggests."""
-    words, targets, _ = batch
-    if (linear := network.head.linear) is not None:
-        linear.weigh_new_rows(linear.count(words).numpy(), len(targets))
+def train_on_batch(
+    trainer: Trainer, examples: Examples, class_weight: ClassWeight, as_dict: bool
+) -> Any:
+    model, network, recipe = trainer.model, trainer.network, trainer.recipe
+    if model.strategy:
+        raise InputError("train_on_batch does not run under a strategy. Use fit.")
+    rows = tokenize(examples, network.tokenizer)
+    data = with_targets(rows, extended_labels(network.labels, rows.labels), class_weight)
+    optimizer_before = model.optimizer
+    trainer.learn_words_and_labels(data)
+    trainer.prepare_steps(data, StepSettings(recipe.linear_rate, recipe.learning_rate))
+    _carry_state(optimizer_before, model.optimizer)
+    trainer.set_fits(max(trainer.fits, 1))
+
+    batch = Batches(data.train, network.word_list, data.targets, len(rows)).first()
+    network.head.calibration.reset()
+    if (linear := network.head.linear) is not None:  # Unseen n-grams take their IDF from the batch.
+        linear.weigh_new_rows(linear.count(batch[0]).numpy(), len(rows))
+    return _logs_of(model, trainer.train_on_one, batch, as_dict)
 
 
-def carry_state(old: keras.optimizers.Optimizer, new: keras.optimizers.Optimizer) -> None:
+def test_on_batch(trainer: Trainer, examples: Examples, as_dict: bool) -> Any:
+    rows = tokenize(examples, trainer.network.tokenizer)
+    batch = scoring_batches(trainer.network, rows, len(rows)).first()
+    return _logs_of(trainer.model, trainer.test_on_one, batch, as_dict)
+
+
+def _logs_of(model: keras.Model, step: SingleBatchStep, batch: Batch, as_dict: bool) -> Any:
+    """As Keras returns them: plain numbers, with the loss first."""
+    model.reset_metrics()
+    step(batch, model.run_eagerly)
+    logs = {name: np.asarray(value).tolist() for name, value in model.get_metrics_result().items()}
+    if as_dict:
+        return logs
+    return list(logs.values()) if len(logs) > 1 else logs["loss"]
+
+
+def _carry_state(old: keras.optimizers.Optimizer, new: keras.optimizers.Optimizer) -> None:
     """After a network has grown. The state of new rows and classes stays as it starts."""
     if new is old or len(old.variables) != len(new.variables):
         return
@@ -54,11 +61,3 @@ def carry_state(old: keras.optimizers.Optimizer, new: keras.optimizers.Optimizer
         values = np.array(larger.numpy())
         values[tuple(map(slice, kept.shape))] = kept.numpy()
         larger.assign(values)
-
-
-def _of_any_size(tensor: tf.Tensor | None) -> tf.TensorSpec | None:
-    return None if tensor is None else tf.TensorSpec([None] * tensor.shape.rank, tensor.dtype)
-
-
-def _of_any_rows(tensor: tf.Tensor) -> tf.TensorSpec:
-    return tf.TensorSpec([None, *tensor.shape[1:]], tensor.dtype)

@@ -12,6 +12,9 @@ from mvcnn_tf.training import distribution
 
 Step = Callable[[Any], Any]  # from a batch, or from an iterator of batches, to logs
 
+# Tracing takes as long as this many eager steps, and is lost when a batch brings a new word.
+_STEPS_THAT_REPAY_TRACING = 10
+
 
 class SteppingModel(keras.Model):
     """A model whose batches differ in width. Its `fit` takes a dataset and `steps_per_epoch`.
@@ -119,6 +122,39 @@ class SteppingModel(keras.Model):
         return run
 
 
+class SingleBatchStep:
+    """Runs `step` eagerly at first, and as a graph once the network has stopped growing."""
+
+    def __init__(self, step: Callable[[Any], Any]) -> None:
+        self._step = step
+        self._calls = 0
+        self._graphs: dict[Any, Callable[[Any], Any]] = {}
+
+    def __call__(self, batch: Any, eagerly: bool) -> Any:
+        self._calls += 1
+        if eagerly or self._calls <= _STEPS_THAT_REPAY_TRACING:
+            return self._step(batch)
+        words, targets, weights = batch
+        # Only the targets have a size that never changes: the number of classes.
+        spec = (
+            tf.nest.map_structure(_of_any_size, words),
+            _of_any_rows(targets),
+            _of_any_rows(weights),
+        )
+        if spec not in self._graphs:
+            traced = tf.function(self._step, autograph=False)
+            self._graphs[spec] = traced.get_concrete_function(spec)
+        return self._graphs[spec](batch)
+
+
 class _CountStepsLeft(keras.callbacks.Callback):
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.model.steps_left = self.params["steps"] - batch
+
+
+def _of_any_size(tensor: tf.Tensor | None) -> tf.TensorSpec | None:
+    return None if tensor is None else tf.TensorSpec([None] * tensor.shape.rank, tensor.dtype)
+
+
+def _of_any_rows(tensor: tf.Tensor) -> tf.TensorSpec:
+    return tf.TensorSpec([None, *tensor.shape[1:]], tensor.dtype)

@@ -172,7 +172,7 @@ def test_xla_trains_to_the_same_weights():
     for model, jit_compile in ((plain, False), (compiled, True)):
         model.compile(jit_compile=jit_compile)
         model.fit(*zip(*short, strict=True), epochs=1, verbose=0)
-    assert compiled.step_settings.xla_shapes
+    assert compiled.trainer.settings.xla_shapes
     assert_same_weights(plain, compiled, tolerance=1e-5)
 
 

@@ -1,0 +1,124 @@
+"""What a classifier's training keeps from one call to the next."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mvcnn_tf.datasets.batches import Batch
+from mvcnn_tf.network import Network
+from mvcnn_tf.training import step
+from mvcnn_tf.training.compiling import Compilation
+from mvcnn_tf.training.fit_data import FitData
+from mvcnn_tf.training.penalties import set_penalties
+from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.stepping import SingleBatchStep, SteppingModel
+
+
+class Trainer:
+    """Keeps a Keras model's optimizer, metrics and traced steps in line with its network.
+
+    Attributes:
+        model: Holds the network's layers, and runs Keras's loop.
+        fits: How many times the network has been trained on labels.
+        trained_classes: How many of its classes that has taught it.
+        kept_epoch: The one that the last `fit` restored, counted from 0, if it chose one.
+        settings: What the last `fit` decided about its steps.
+        compilation: The arguments of the last `compile`.
+    """
+
+    compilation: Compilation
+
+    def __init__(self, model: SteppingModel, network: Network, recipe: Recipe, fits: int) -> None:
+        self.model = model
+        self.network = network
+        self.recipe = recipe
+        self.kept_epoch: int | None = None
+        self.settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
+        self.set_fits(fits)
+
+    def set_fits(self, fits: int) -> None:
+        self.fits = fits
+        self.trained_classes = len(self.network.labels) if fits else 0
+
+    def compile(self, optimizer: Any, compilation: Compilation | None = None) -> None:
+        """With no `compilation`, as before but for the labels and the threshold as they are now."""
+        self.compilation = compilation or self.compilation
+        arguments = self.compilation.for_keras(self.network.labels.multi, self.network.threshold)
+        keras.Model.compile(self.model, optimizer, **arguments)
+        self._forget_graphs()
+
+    def follow_network(self) -> None:
+        """Once some of its layers have been replaced."""
+        set_penalties(self.network, self.recipe)
+        self.reset_optimizer()
+        if self.model.compiled:
+            self.compile(self.model.optimizer)
+
+    def learn_words_and_labels(self, data: FitData) -> list[str]:
+        """Returns the words whose vectors start at random."""
+        counts, recipe = data.train.word_counts(), self.recipe
+        random_words = self.network.learn_words(
+            counts,
+            data.train.sentences,
+            recipe.max_words,
+            recipe.vector_range,
+            recipe.match_vector_scale,
+        )
+        self.network.learn_labels(data.labels)
+        return random_words
+
+    def prepare_steps(self, data: FitData, settings: step.StepSettings) -> None:
+        if settings != self.settings:
+            self.settings = settings
+            self._forget_graphs()
+        classes = len(data.labels)
+        example = step.for_loss(self.model.loss, tf.constant(data.targets[:1]), classes)
+        self.model.build_step_state(example, classes)
+
+    def train_step(self, batch: Batch) -> step.Logs:
+        return step.train_step(self.model, self.network, self.settings, batch)
+
+    def test_step(self, batch: Batch) -> step.Logs:
+        return step.test_step(self.model, self.network, batch)
+
+    @property
+    def has_optimizer_state(self) -> bool:
+        model = self.model
+        return model.compiled and model.optimizer is not None and model.optimizer.built
+
+    def reset_optimizer(self) -> None:
+        if self.has_optimizer_state:
+            optimizer = self.model.optimizer
+            self.model.optimizer = type(optimizer).from_config(optimizer.get_config())
+        self._forget_graphs()
+
+    def expect_optimizer_state(self, is_stored: bool) -> None:
+        """Keras loads an optimizer's state only into variables that match it."""
+        if not is_stored and self.has_optimizer_state:
+            self.reset_optimizer()
+        elif is_stored and self.model.optimizer is not None and not self.has_optimizer_state:
+            self.model.optimizer.build(self.model.trainable_variables)
+
+    def compile_config(self) -> dict[str, Any]:
+        return {
+            **keras.Model.get_compile_config(self.model),
+            "optimizer": keras.saving.serialize_keras_object(self.model.optimizer),
+            "jit_compile": self.compilation.jit_compile,
+            "recipe_optimizer": self.compilation.uses_recipe,
+            "optimizer_built": self.has_optimizer_state,
+        }
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        uses_recipe, is_built = arguments.pop("recipe_optimizer"), arguments.pop("optimizer_built")
+        self.model.compile(**arguments)
+        self.compilation = dataclasses.replace(self.compilation, uses_recipe=uses_recipe)
+        self.expect_optimizer_state(is_built)
+
+    def _forget_graphs(self) -> None:
+        model = self.model
+        model.train_function = model.test_function = model.predict_function = None
+        self.train_on_one = SingleBatchStep(model.train_step)
+        self.test_on_one = SingleBatchStep(model.test_step)
