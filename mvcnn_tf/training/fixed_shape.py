@@ -90,16 +90,19 @@ def _k_max(x: tf.Tensor, k: int) -> tf.Tensor:
     def pool(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
         places = _places(tf.unstack(x, axis=1), min(k, time))
         slots = np.arange(1, k + 1, dtype=np.float32)[:, None]
-        by_step = [tf.where(places[:, t, None] == slots, x[:, t, None], 0.0) for t in range(time)]
+        # Not `places[:, t, None]`: the graph optimizer loses the new axis of a slice of a stack.
+        by_step = [_only_at(places[:, t : t + 1], slots, x[:, t : t + 1]) for t in range(time)]
 
         def gradient(of_pooled: tf.Tensor) -> tf.Tensor:
-            return tf.add_n(
-                [tf.where(places == n + 1, of_pooled[:, n, None], 0.0) for n in range(k)]
-            )
+            return tf.add_n([_only_at(places, slots[n], of_pooled[:, n : n + 1]) for n in range(k)])
 
         return tf.add_n(by_step), gradient
 
     return tf.reshape(pool(tf.reshape(x, [rows, time, -1])), [rows, k, maps, -1])
+
+
+def _only_at(places: tf.Tensor, slots: np.ndarray, values: tf.Tensor) -> tf.Tensor:
+    return tf.where(tf.equal(places, slots), values, 0.0)
 
 
 def _places(steps: list[tf.Tensor], k: int) -> tf.Tensor:

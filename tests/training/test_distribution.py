@@ -59,6 +59,11 @@ for objective in ("nce", "windows"):
         model = quick_model(seed=None, objective=objective, pretrain_learning_rate=0.02)
     losses = [model.pretrain(TEXTS, epochs=n, verbose=False)["loss"] for n in (1, 4)]
     results[objective] = {"losses": losses, "table": model.word_vectors().vectors.tolist()}
+with strategy.scope():
+    model = quick_model("dcnn_lm", weights="general", filter_sizes=(3,), filters=(2,))
+before = model.word_vectors()["good"]
+model.pretrain(TEXTS, steps=1, verbose=False)
+results["tuned_by"] = float(abs(model.word_vectors()["good"] - before).max())
 print(json.dumps(results))
 """
 
@@ -106,6 +111,7 @@ def assert_as_good_as_alone(results, share_of_rows, folder):
             assert_allclose(shared[key], alone[key], atol=0.01, err_msg=f"{name} {key}")
     for objective in ("nce", "windows"):
         assert results[objective]["losses"][1] < results[objective]["losses"][0]
+    assert results["tuned_by"] == pytest.approx(3e-3 * 0.05, rel=0.05)  # the rate, and its share
     saved = load_model(folder).predict_on_batch(TEXTS[:8])
     assert_allclose(saved, results["mvcnn"][1]["answers"][-8:], atol=1e-5)
 
