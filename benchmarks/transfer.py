@@ -42,7 +42,7 @@ def paper(data: str, start: str, seed: int) -> None:
 
 
 def few_labels(data: str, start: str, seed: int) -> None:
-    """The seed also draws the sentences, and `fit` holds out a tenth of them."""
+    """The seed also draws the sentences. They are all that `fit` is given."""
     key = {"comparison": "few-labels", "data": data, "start": start, "seed": seed}
     if is_recorded("transfer", key):
         return
@@ -55,8 +55,10 @@ def few_labels(data: str, start: str, seed: int) -> None:
     model = zoo.build("dcnn_lm", weights=_weights(start), seed=seed)
     history = model.fit([texts[n] for n in drawn], [labels[n] for n in drawn], verbose=0)
     seconds = round(time.perf_counter() - started)
+    # `fit` finds nothing to hold out in TREC and Subj: `splits` has taken the same tenth already.
+    validated = history.history.get("val_accuracy")
     scores = {
-        "validation": percent(max(history.history["val_accuracy"])),
+        "validation": validated and percent(max(validated)),
         "test": percent(score_model(model, test)["accuracy"]),
     }
     record("transfer", {**key, **scores, "epochs": len(history.epoch), "seconds": seconds})
