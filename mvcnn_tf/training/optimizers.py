@@ -52,7 +52,11 @@ class RowwiseAdagrad(keras.optimizers.Optimizer):
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
 class RowwiseAdam(keras.optimizers.Optimizer):
-    """Adam (Kingma and Ba, 2015). A row's moments stand still while no batch uses it."""
+    """Adam (Kingma and Ba, 2015). A row's moments stand still while no batch uses it.
+
+    Their bias is corrected by the number of all steps, so a rare row's first updates are 3 to 6
+    times the rate. `RowCountingAdam` makes them the rate.
+    """
 
     def __init__(
         self,
@@ -77,15 +81,14 @@ class RowwiseAdam(keras.optimizers.Optimizer):
         index = self._get_variable_index(variable)
         means, squares = self._means[index].value, self._squares[index].value
         rate = tf.cast(learning_rate, variable.dtype)
-        step = tf.cast(self.iterations + 1, variable.dtype)
-        power_1, power_2 = self.beta_1**step, self.beta_2**step
         if not isinstance(gradient, tf.IndexedSlices):
+            step = tf.cast(self.iterations + 1, variable.dtype)
             tf.raw_ops.ResourceApplyAdam(
                 var=variable.handle,
                 m=means.handle,
                 v=squares.handle,
-                beta1_power=power_1,
-                beta2_power=power_2,
+                beta1_power=self.beta_1**step,
+                beta2_power=self.beta_2**step,
                 lr=rate,
                 beta1=self.beta_1,
                 beta2=self.beta_2,
@@ -96,18 +99,45 @@ class RowwiseAdam(keras.optimizers.Optimizer):
         rows, sums = _sum_by_row(gradient)
         mean = self.beta_1 * tf.gather(means, rows) + (1 - self.beta_1) * sums
         square = self.beta_2 * tf.gather(squares, rows) + (1 - self.beta_2) * tf.square(sums)
-        rate *= tf.sqrt(1 - power_2) / (1 - power_1)
+        step = self._count_update(variable, rows)
+        rate *= tf.sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
         means.scatter_update(tf.IndexedSlices(mean, rows))
         squares.scatter_update(tf.IndexedSlices(square, rows))
         _descend(variable, rows, rate * mean / (tf.sqrt(square) + self.epsilon))
+
+    def _count_update(self, variable: tf.Variable, rows: tf.Tensor) -> tf.Tensor:
+        """The number of this update of `rows`, by which their moments' bias is corrected."""
+        return tf.cast(self.iterations + 1, variable.dtype)
 
     def get_config(self) -> dict[str, Any]:
         settings = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
         return {**super().get_config(), **settings}
 
 
-# Keras's SGD, without momentum, already updates only the rows that were used.
-OPTIMIZERS = {"adagrad": RowwiseAdagrad, "adam": RowwiseAdam, "sgd": keras.optimizers.SGD}
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class RowCountingAdam(RowwiseAdam):
+    """Counts each row's updates, so that a rare word does not lose its pretrained vector."""
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        if not self.built:
+            super().build(variables)
+            # A number for each row, in a shape that broadcasts over the rows' values.
+            shapes = [(*v.shape[:1], *(1 for _ in v.shape[1:])) for v in variables]
+            self._counts = [self.add_variable(shape, name="count") for shape in shapes]
+
+    def _count_update(self, variable: tf.Variable, rows: tf.Tensor) -> tf.Tensor:
+        counts = self._counts[self._get_variable_index(variable)].value
+        updates = tf.gather(counts, rows) + 1
+        counts.scatter_update(tf.IndexedSlices(updates, rows))
+        return tf.cast(updates, variable.dtype)
+
+
+OPTIMIZERS = {
+    "adagrad": RowwiseAdagrad,
+    "adam": RowwiseAdam,
+    "row_counting_adam": RowCountingAdam,
+    "sgd": keras.optimizers.SGD,  # without momentum, it updates only the rows that were used
+}
 
 
 def _descend(table: tf.Variable, rows: tf.Tensor, steps: tf.Tensor) -> None:

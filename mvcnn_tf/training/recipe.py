@@ -12,7 +12,7 @@ class Recipe:
     """Training settings. Each field is also an option of `zoo.build`.
 
     Attributes:
-        optimizer: `adam`, `adagrad` or `sgd`; all update tables row by row.
+        optimizer: `adam`, `row_counting_adam`, `adagrad` or `sgd`; all update tables row by row.
         learning_rate: At the start of each `fit`.
         decay: Whether the rate falls linearly to zero over a `fit`.
         batch_size: Used when `fit` is given none.

@@ -5,6 +5,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from mvcnn_tf.training import RowwiseAdagrad, RowwiseAdam
+from mvcnn_tf.training.optimizers import RowCountingAdam
 
 
 def adagrad(gradients):
@@ -22,7 +23,9 @@ def adam(gradients):
 
 @pytest.mark.parametrize("rows", [[2, 0, 2], [2, 0, 3]])
 @pytest.mark.parametrize("sparse", [True, False])
-@pytest.mark.parametrize(("kind", "rule"), [(RowwiseAdagrad, adagrad), (RowwiseAdam, adam)])
+@pytest.mark.parametrize(
+    ("kind", "rule"), [(RowwiseAdagrad, adagrad), (RowwiseAdam, adam), (RowCountingAdam, adam)]
+)
 def test_a_row_is_updated_by_the_sum_of_its_gradients(kind, rule, sparse, rows):
     table, optimizer = keras.Variable(np.zeros((4, 2), np.float32)), kind(0.1)
     dense = []
@@ -33,7 +36,18 @@ def test_a_row_is_updated_by_the_sum_of_its_gradients(kind, rule, sparse, rows):
     assert_allclose(table.numpy(), rule(np.array(dense)), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", [RowwiseAdagrad, RowwiseAdam])
+@pytest.mark.parametrize("row_shape", [(), (2,)])
+def test_a_rare_row_moves_as_if_the_steps_without_it_had_not_been(row_shape):
+    table, optimizer = keras.Variable(np.zeros((2, *row_shape), np.float32)), RowCountingAdam(0.1)
+    gradients = np.random.default_rng(0).normal(size=(60, *row_shape)).astype(np.float32)
+    rows = (np.arange(60) % 20 == 19).astype(np.int32)
+    for row, gradient in zip(rows, gradients, strict=True):
+        slices = tf.IndexedSlices(tf.constant([gradient]), tf.constant([row]), table.shape)
+        optimizer.apply([slices], [table])
+    assert_allclose(table.numpy(), [adam(gradients[rows == row]) for row in (0, 1)], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [RowwiseAdagrad, RowwiseAdam, RowCountingAdam])
 def test_it_trains_a_stock_model_the_same_with_xla(kind):
     tables = []
     for jit_compile in (False, True):
