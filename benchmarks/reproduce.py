@@ -10,7 +10,8 @@ _PAPER_RECIPES = ("mvcnn-paper", "dcnn-paper")
 
 def main() -> None:
     run(_MODELS, ["trec", "subj", "sst2", "sst5"], [0])
-    run([f"ablation-{name}" for name in ABLATIONS], ["sst2"], [0])
+    run([f"ablation-{name}" for name in ABLATIONS], ["sst2"], range(3))
+    run(["mvcnn-paper", "mvcnn-paper-random"], ["sst2"], range(3))
     transfer.run()
     run(_MODELS, ["sentiment140"], [0])
     run(_PAPER_RECIPES, ["trec", "subj", "sst2", "sst5"], [0])

@@ -4,15 +4,29 @@ from typing import Any
 
 import zoo
 from benchmarks.shipping.table import SOURCES
-from benchmarks.training import ordinal_fit
+from benchmarks.training import ordinal_fit, pretrained_fit
+from zoo import registry
 
 FIVE_CHANNELS = tuple(SOURCES.values())
+SHIPPED_CHANNELS = registry.find("mvcnn").general_channels
+_SIZES = (3, 5, 7, 9)
+# The default recipe of `mvcnn` suits its shipped channels. Other vectors start from this one.
+_PLAIN_MVCNN = {
+    "model": "mvcnn",
+    "optimizer": "adam",
+    "learning_rate": 1.5e-3,
+    "min_steps": 1000,
+    "dropout": 0.5,
+    "word_dropout": 0.1,
+    "vector_dropout": 0.0,
+    "pretrain_optimizer": "adam",
+    "pretrain_vector_share": 1.0,
+}
 
 # A model's own name is its defaults.
 SETTINGS: dict[str, dict[str, Any]] = {name: {"model": name} for name in zoo.list_models()}
-SETTINGS["mvcnn-random"] = {"model": "mvcnn", "weights": None}
-SETTINGS["mvcnn-wide"] = {
-    "model": "mvcnn",
+SETTINGS["mvcnn-random"] = _PLAIN_MVCNN | {"weights": None}
+SETTINGS["mvcnn-wide"] = _PLAIN_MVCNN | {
     "channels": ["shipped:general"],
     "dim": 384,
     "learning_rate": 5e-4,
@@ -21,9 +35,9 @@ SETTINGS["mvcnn-wide"] = {
 }
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
 
-# The published settings, with the published architecture. A penalty on the whole table empties
-# the rows of words that training lacks, so none are kept.
-SETTINGS["mvcnn-paper"] = {"model": "mvcnn", "recipe": "paper", "extra_words": 0}
+# The published settings, with the published architecture.
+SETTINGS["mvcnn-paper"] = {"model": "mvcnn", "recipe": "paper"}
+SETTINGS["mvcnn-paper-random"] = SETTINGS["mvcnn-paper"] | {"weights": None}
 SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper"}
 
 # Without the shipped encoder, and with a wider one in its place.
@@ -47,7 +61,7 @@ SETTINGS["plus-two-epochs"] = {
     "word_dropout": 0.05,
 }
 
-_PRETRAINED = {"model": "mvcnn", "dim": 300, "pretrain_epochs": 1}
+_PRETRAINED = _PLAIN_MVCNN | {"dim": 300, "pretrain_epochs": 1}
 SETTINGS["five-tuned"] = _PRETRAINED | {
     "channels": FIVE_CHANNELS,
     "learning_rate": 3e-4,
@@ -74,26 +88,18 @@ SETTINGS["five-projected"] = {
     "pretrain_learning_rate": 1e-4,
 }
 
-# The paper's network and its five channels of 50, from their sources, so that each ablation
-# reruns the mutual learning and the pretraining.
-_WHOLE: dict[str, Any] = {
-    "model": "mvcnn",
-    "channels": FIVE_CHANNELS,
-    "extra_words": 20_000,
-    "max_epochs": 2,
-    "learning_rate": 1e-3,
-    "dropout": 0.2,
-    "vector_dropout": 0.1,
-    "pretrain_epochs": 1,
-    "pretrain_learning_rate": 1e-4,
-}
-_SIZES = (3, 5, 7, 9)
+# The default `mvcnn`, with one thing changed.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "whole": {},
-    "no-pretraining": {"pretrain_epochs": 0},
     "no-mutual-learning": {"mutual_learning": False},
+    "pretraining": {"train": pretrained_fit},
+    "plain-adam": {"optimizer": "adam"},
     **{f"{layers}-layers": {"layers": layers} for layers in (1, 3, 4)},
     **{f"no-size-{size}": {"filter_sizes": [s for s in _SIZES if s != size]} for size in _SIZES},
-    **{f"no-{n}": {"channels": [s for s in FIVE_CHANNELS if s != SOURCES[n]]} for n in SOURCES},
+    **{
+        f"no-{channel.removeprefix('shipped:')}": {
+            "channels": [other for other in SHIPPED_CHANNELS if other != channel]
+        }
+        for channel in SHIPPED_CHANNELS
+    },
 }
-SETTINGS |= {f"ablation-{name}": _WHOLE | change for name, change in ABLATIONS.items()}
+SETTINGS |= {f"ablation-{name}": {"model": "mvcnn"} | change for name, change in ABLATIONS.items()}

@@ -52,14 +52,14 @@ def _against_plain(sentences_only: bool, optimizer: str) -> tuple[Stepper, Stepp
     tokens = rows.tokens.take(sample.starts[:, None] + offsets, mode="clip")
     ids = np.where(offsets < sample.lengths[:, None], tokens + 1, 0)
     plain = plain_mvcnn(len(rows.words) + 1, len(offsets), classes=2)
-    ours = zoo.build("mvcnn", weights=None, seed=0, optimizer=optimizer)
+    ours = zoo.build("mvcnn", weights=None, seed=0, optimizer=optimizer, vector_dropout=0.0)
     texts, labels = read_rows(train.take(_OUR_STEPS * _BATCH))
     return _stepper(plain, ids, sample.labels == b"positive"), _stepper(ours, texts, labels)
 
 
 def _at_vocabulary(words: int) -> Stepper:
     """Texts of 20 words drawn evenly from the whole table, which is the worst case for caches."""
-    model = zoo.build("mvcnn", weights=None, seed=0)
+    model = zoo.build("mvcnn", weights=None, seed=0, optimizer="adam", vector_dropout=0.0)
     model.network.learn_words(dict.fromkeys(map(str, range(words)), 1), list, words, 0.05)
     numbers = np.random.default_rng(0).integers(words, size=(_OUR_STEPS * _BATCH, 20))
     return _stepper(model, [" ".join(map(str, row)) for row in numbers], numbers[:, 0] % 2)

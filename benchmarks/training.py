@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 import zoo
 from benchmarks.records import is_recorded, percent, record
+from benchmarks.shipping import channel_corpora
 from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.datasets.split import split_validation
 from mvcnn_tf.evaluation.scores import read_rows, score_model
@@ -19,10 +21,18 @@ from mvcnn_tf.evaluation.scores import read_rows, score_model
 Train = Callable[[TextClassifier, datasets.Splits], keras.callbacks.History]
 
 _NEIGHBOUR_WEIGHT = 0.15
+_PRETRAINING_REVIEWS = 4000
 
 
 def plain_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
     return model.fit(data.train, validation_data=data.validation, verbose=0)
+
+
+def pretrained_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+    """After pretraining on the sentences of some film reviews."""
+    with channel_corpora.tokenized("reviews").open(encoding="utf-8") as reviews:
+        model.pretrain(list(itertools.islice(reviews, _PRETRAINING_REVIEWS)), verbose=False)
+    return plain_fit(model, data)
 
 
 def ordinal_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:

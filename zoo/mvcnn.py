@@ -47,21 +47,31 @@ class MVCNNConfig(Architecture):
     architecture=MVCNNConfig(),
     tasks={"sentiment140": MVCNNConfig(layers=3)},
     general_channels=tuple(
-        f"shipped:{name}" for name in ("spacy", "roberta", "gpt2", "t5", "mpnet")
+        f"shipped:{name}" for name in ("web", "reviews", "topics", "tweets", "wikipedia")
     ),
-    recipe=Recipe(learning_rate=1.5e-3, word_dropout=0.1),
+    recipe=Recipe(
+        optimizer="row_counting_adam",
+        learning_rate=1e-3,
+        min_steps=2000,
+        dropout=0.2,
+        word_dropout=0.05,
+        vector_dropout=0.4,
+        pretrain_optimizer="row_counting_adam",
+        pretrain_learning_rate=5e-4,
+        pretrain_vector_share=0.1,
+    ),
     paper_recipe=Recipe(
         optimizer="adagrad",
         learning_rate=0.01,
         decay=False,
         max_epochs=25,
         min_steps=0,
-        patience=5,
+        patience=2,
         dropout=0.8,
-        table_l2=5e-3,
+        # None on the tables: AdaGrad would make a full step of it, and erase the channels.
         conv_l2=(5e-3,),
         dense_l2=5e-3,
-        pretrain_epochs=2,
+        pretrain_epochs=1,
         pretrain_optimizer="adagrad",
         pretrain_learning_rate=0.01,
     ),

@@ -4,7 +4,7 @@ import argparse
 
 import zoo
 from benchmarks.accuracy import kept_model
-from benchmarks.shipping import cards, general, table
+from benchmarks.shipping import cards, five_channels, general, table
 from benchmarks.training import plain_fit, splits
 from mvcnn_tf import datasets, load_model
 from mvcnn_tf.evaluation.scores import score_model
@@ -20,7 +20,7 @@ def rebuild(model: str, name: str) -> None:
     if model in _GENERAL:
         shipped.write(_GENERAL[model](), name)
     else:
-        table.rebuild()  # The channels of `mvcnn` are views of the shared table.
+        five_channels.rebuild()
     cards.write(model, name)
 
 
@@ -40,9 +40,12 @@ def main() -> None:
     names = [f"{model}:{shipped.GENERAL}" for model in ("mvcnn", *_GENERAL)]
     names += [f"mvcnn_plus:{name}" for name in cards.READY]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("weights", nargs="+", choices=names)
+    parser.add_argument("weights", nargs="+", choices=["table", *names])
     for weights in parser.parse_args().weights:
-        rebuild(*weights.split(":"))
+        if weights == "table":
+            table.rebuild()
+        else:
+            rebuild(*weights.split(":"))
 
 
 if __name__ == "__main__":

@@ -17,10 +17,15 @@ _WEB_TEXT = "The vectors are English, and carry the biases of the web text behin
 
 _GENERAL: dict[str, Mapping[str, str]] = {
     "mvcnn": {
-        "summary": "Five pretrained channels, filled in by mutual learning.",
-        "Sources": _TABLE,
-        "Data": f"No labels. Word counts from {_WIKIPEDIA} helped to choose the vocabulary.",
-        "Limits": f"The encoder starts at random. {_WEB_TEXT}",
+        "summary": "Five channels from different methods and corpora.",
+        "Sources": f"`shipped:web` is a linear map of {_TABLE}. The other four have none but the "
+        "data.",
+        "Data": "No labels, and no test text. `shipped:reviews` and `shipped:topics`, which also "
+        "guide the map of `shipped:web`, learned from 70,000 reviews of the Large Movie Review "
+        "Dataset (Maas et al., 2011; no licence is stated). `shipped:tweets` learned from the text "
+        f"of the training tweets of {_TWEETS}, and `shipped:wikipedia` from 16 million words of "
+        f"{_WIKIPEDIA}.",
+        "Limits": f"The encoder starts at random. Three channels lean to films. {_WEB_TEXT}",
     },
     "mvcnn_plus": {
         "summary": "An encoder that has learned to match a sentence encoder's vectors.",

@@ -6,7 +6,7 @@ from typing import TextIO
 
 import zoo
 from mvcnn_cli.tables import print_table
-from mvcnn_tf.channels import shared_table
+from mvcnn_tf.channels import corpus_tables, shared_table
 from zoo import shipped
 from zoo.registry import find
 
@@ -22,6 +22,9 @@ def run(arguments: Namespace, results: TextIO) -> None:
     weights = [
         ("shipped:general", _size(shared_table.PATH), "", "The table that the others share.")
     ]
+    for name in corpus_tables.NAMES:
+        size = _size(corpus_tables.path(name))
+        weights.append((f"shipped:{name}", size, "", "A channel of mvcnn:general."))
     for name in zoo.list_models():
         for kind in shipped.names(name):
             summary, accuracy = shipped.summary_and_accuracy(name, kind)

@@ -11,7 +11,7 @@ import numpy as np
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.channels.files import open_file
 from mvcnn_tf.channels.gensim_vectors import InMemory, Trained, downloaded
-from mvcnn_tf.channels.shared_table import ShippedVectors
+from mvcnn_tf.channels.shipped_vectors import ShippedVectors
 from mvcnn_tf.channels.source import Source
 from mvcnn_tf.channels.spacy_vectors import SpacyVectors
 from mvcnn_tf.channels.text_vectors import SennaVectors

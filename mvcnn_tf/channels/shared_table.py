@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mvcnn_runtime.atomic import staged
-from mvcnn_runtime.errors import unknown_name
-from mvcnn_tf.channels.source import Source
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.text.vocabulary import RESERVED
 
@@ -62,28 +60,3 @@ def embedding() -> MultichannelEmbedding:
 def fill(layer: MultichannelEmbedding) -> None:
     layer.tables[0].assign(np.pad(read().values, [(RESERVED, 0), (0, 0)]))
     layer.scales[0].assign(np.full(layer.scales[0].shape, SCALE))
-
-
-class ShippedVectors(Source):
-    """`shipped:general` is the whole table, and `shipped:spacy` and the like one of its sources."""
-
-    always_at_hand = True
-
-    def __init__(self, name: str) -> None:
-        self._table = read()
-        if name != "general" and name not in self._table.decoders:
-            raise unknown_name("shipped channel", name, ["general", *self._table.decoders])
-        self.name = f"shipped:{name}"
-        self._decoder = self._table.decoders.get(name)
-        self.width = (self._table.values if self._decoder is None else self._decoder).shape[1]
-
-    def frequent_words(self, count: int) -> list[str]:
-        return self._table.words[:count]
-
-    def vectors(self, words: Sequence[str]) -> np.ndarray:
-        numbers = {word: row for row, word in enumerate(self._table.words)}
-        rows = np.array([numbers.get(word, -1) for word in words], int)
-        known = self._table.values[rows[rows >= 0]].astype(np.float32)
-        table = self._nothing_known(words)
-        table[rows >= 0] = known * SCALE if self._decoder is None else known @ self._decoder
-        return table

@@ -165,7 +165,8 @@ def test_a_later_epoch_is_kept_within_a_standard_error(texts, accuracies, kept, 
 
 def test_xla_trains_to_the_same_weights():
     short = [(t, label) for t, label in zip(TEXTS, LABELS, strict=True) if t.startswith("a ")]
-    no_dropout = {"dropout": 0.0, "word_dropout": 0.0}  # XLA draws other random numbers
+    # XLA draws other random numbers.
+    no_dropout = {"dropout": 0.0, "word_dropout": 0.0, "vector_dropout": 0.0}
     plain, compiled = (
         quick_model("mvcnn", filter_sizes=(2, 3), optimizer="sgd", **no_dropout) for _ in range(2)
     )

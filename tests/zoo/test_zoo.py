@@ -135,13 +135,22 @@ def test_each_task_has_its_published_configuration(name, task, dims, sizes, filt
     assert of_type(model, DynamicKMaxPooling)[-1].k_top == k_top
 
 
-def test_the_mvcnn_papers_recipe_pretrains_and_penalises_every_weight(capsys):
+def test_the_mvcnn_papers_recipe_pretrains_and_penalises_the_kernels(capsys):
     model = zoo.build("mvcnn", recipe="paper", seed=0, layers=1, filter_sizes=(3,), extra_words=9)
     model.fit(TEXTS, LABELS, epochs=1, verbose=2)
     assert "Pretraining" in capsys.readouterr().err
     assert float(model.optimizer.learning_rate) == pytest.approx(0.01)
-    squares = sum(np.square(w).sum() for w in model.trainable_weights if "bias" not in w.name)
+    squares = sum(np.square(w).sum() for w in model.trainable_weights if "kernel" in w.name)
     assert float(sum(model.losses)) == pytest.approx(5e-3 / 2 * squares, rel=1e-4)
+
+
+def test_the_mvcnn_papers_recipe_keeps_the_pretrained_vectors():
+    options = {"seed": 0, "layers": 1, "filter_sizes": (3,), "extra_words": 3000}
+    untrained, model = (zoo.build("mvcnn", recipe="paper", **options) for _ in range(2))
+    model.fit(TEXTS, LABELS, epochs=25, verbose=0)
+    for word in ("good", "house"):  # one that the texts have, and one that they lack
+        before, after = untrained.word_vectors()[word], model.word_vectors()[word]
+        assert after @ before > 0.8 * before @ before
 
 
 @pytest.mark.parametrize("name", ["dcnn", "dcnn_lm"])
