@@ -55,10 +55,12 @@ def is_provisional(model_file: Path) -> bool:
 
 
 def export_fingerprint(export: Path) -> str:
-    """Stands for a SavedModel. The index of its variables holds a checksum of each."""
-    parts = (export / "saved_model.pb", export / "variables" / "variables.index")
-    contents = b"".join(part.read_bytes() for part in parts if part.is_file())
-    return hashlib.sha256(contents).hexdigest()
+    """Stands for a SavedModel's weights: the index of its variables holds a checksum of each.
+
+    The graph is left out, since its names differ between two runs that are otherwise the same.
+    """
+    index = export / "variables" / "variables.index"
+    return hashlib.sha256(index.read_bytes() if index.is_file() else b"").hexdigest()
 
 
 def is_own_export(export: Path, folder: Path) -> bool:

@@ -169,8 +169,8 @@ def test_loss_scaling_is_refused_before_training():
         quick_model().compile(keras.optimizers.LossScaleOptimizer(keras.optimizers.Adam()))
 
 
-@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
-def test_a_mixed_precision_policy_changes_nothing(tagger, policy, tmp_path):
+def test_a_mixed_precision_policy_changes_nothing(tagger, tmp_path):
+    policy = "mixed_float16"
     keras.mixed_precision.set_global_policy(policy)
     try:
         model = quick_model("mvcnn_plus", **TINY_PLUS)

@@ -19,12 +19,12 @@ def train(data, out, *flags):
     return [str(part) for part in ("train", data, "--out", out, *QUICK, *flags)]
 
 
-@pytest.mark.parametrize(
-    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
-)
-def test_a_stopped_run_leaves_a_model_and_resumes(tmp_path, capsys, stop, status):
-    out, flags = tmp_path / "run", ("--epochs", 30, "--set", "patience=30")
-    command = [*COMMAND, *train(EXAMPLE, out, *flags)]
+LONG = ("--epochs", 30, "--set", "patience=30")
+
+
+def stop_a_run(out, stop):
+    """Returns its exit status."""
+    command = [*COMMAND, *train(EXAMPLE, out, *LONG)]
 
     def hear_interrupts():
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
@@ -34,8 +34,19 @@ def test_a_stopped_run_leaves_a_model_and_resumes(tmp_path, capsys, stop, status
             time.sleep(0.01)
         process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == status
     assert len(load_model(out).labels) > 2
+    return process.returncode
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_stopped_run_leaves_a_model_and_a_checkpoint(tmp_path, stop, status):
+    assert stop_a_run(tmp_path, stop) == status
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["checkpoint.npz", "model.keras"]
+
+
+def test_a_killed_run_resumes(tmp_path, capsys):
+    out, flags = tmp_path / "run", LONG
+    assert stop_a_run(out, signal.SIGKILL) == -9
 
     changed = tmp_path / "changed.csv"
     changed.write_text(EXAMPLE.read_text("utf-8").replace("the", "a"), "utf-8")

@@ -37,6 +37,11 @@ def test_a_model_answers_as_before_and_after_saving_it_again(name, tmp_path):
         assert_allclose(new, old, atol=0)
 
 
+@pytest.mark.parametrize("name", ["frozen", "multi_label", "dcnn", "highway"])
+def test_the_same_models_in_format_3_answer_the_same(name):
+    assert_answers(load_model(FIXTURES / "format-3" / f"{name}.keras"), ANSWERS[name])
+
+
 def test_training_carries_on_from_a_stored_optimizer():
     model = load_model(RELEASED / "with_optimizer.keras")
     write.train_on(model)
