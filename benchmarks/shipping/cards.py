@@ -37,9 +37,16 @@ _GENERAL: dict[str, Mapping[str, str]] = {
     "dcnn_lm": {
         "summary": "Word vectors and convolutions from the window language model.",
         "Sources": "none but the data",
-        "Data": f"No labels. 2.56 million windows of {_WIKIPEDIA}.",
-        "Limits": "In our runs these weights are no better than a random start; see "
-        "docs/results.md. They know 30,000 English words.",
+        "Method": "Skip-gram vectors of all the text start the table, which is not the paper's "
+        "way. The window model then trains the convolutions, and tunes the vectors, on a seventh "
+        "of the text. Last, both are halved.",
+        "Data": f"No labels, and no test text. {_WIKIPEDIA}; 70,000 film reviews of the Large "
+        "Movie Review Dataset (Maas et al., 2011; no licence is stated); users' requests in "
+        "Schema-Guided Dialogue (Rastogi et al., 2020; CC BY-SA 4.0); English sentences by "
+        "Tatoeba's contributors (CC BY 2.0 FR); and the text of 200,000 training tweets of "
+        f"{_TWEETS}.",
+        "Limits": "They know about 50,000 English words, and carry the biases of these texts. "
+        "They help most where labels are few.",
     },
 }
 _READY = {
