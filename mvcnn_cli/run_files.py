@@ -6,6 +6,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
 MODEL_FILE = "model.keras"
 CHECKPOINT_FILE = "checkpoint.npz"
 METRICS_FILE = "metrics.json"
@@ -55,12 +57,17 @@ def is_provisional(model_file: Path) -> bool:
 
 
 def export_fingerprint(export: Path) -> str:
-    """Stands for a SavedModel's weights: the index of its variables holds a checksum of each.
+    """Stands for a SavedModel's weights, or is empty if they cannot be read.
 
-    The graph is left out, since its names differ between two runs that are otherwise the same.
+    Its names and their order are left out, since they differ between two runs that are the same.
     """
-    index = export / "variables" / "variables.index"
-    return hashlib.sha256(index.read_bytes() if index.is_file() else b"").hexdigest()
+    try:
+        stored = tf.train.load_checkpoint(str(export / "variables" / "variables"))
+        names = [name for name in stored.get_variable_to_shape_map() if "VARIABLE_VALUE" in name]
+        digests = [hashlib.sha256(stored.get_tensor(name).tobytes()).digest() for name in names]
+    except (tf.errors.OpError, RuntimeError, ValueError):
+        return ""
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
 def is_own_export(export: Path, folder: Path) -> bool:

@@ -39,6 +39,11 @@ def forget_strategy(model: keras.Model) -> None:
     model._distribute_strategy = None
 
 
+def variable_position(optimizer: keras.optimizers.Optimizer, variable: Any) -> int:
+    """Among those that `optimizer` was built for. `variable` may be one replica's copy."""
+    return optimizer._get_variable_index(variable)
+
+
 def load_layers(layers: Mapping[str, keras.layers.Layer], store: Any) -> None:
     """Fills each layer from its path in a Keras weights file, during `load_own_variables`.
 

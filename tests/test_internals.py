@@ -49,6 +49,12 @@ def test_fit_marks_its_own_call_of_evaluate():
     assert evaluate.call_args.kwargs[internals.VALIDATION_KEYWORD]
 
 
+def test_an_optimizer_finds_a_variable_by_its_tensorflow_form():
+    optimizer, variables = keras.optimizers.SGD(), [keras.Variable(0.0) for _ in range(2)]
+    optimizer.build(variables)
+    assert internals.variable_position(optimizer, variables[1].value) == 1
+
+
 def test_a_layer_is_loaded_from_its_place_in_a_weights_file(tmp_path):
     layer = keras.layers.Dense(3)
     layer.build((None, 2))

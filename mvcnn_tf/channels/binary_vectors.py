@@ -27,7 +27,7 @@ class Word2VecBinary(ListedSource):
     def __init__(self, path: Path, width: int) -> None:
         self.path, self.name, self.width = path, str(path), width
 
-    def _entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         with reading(self.path) as file:
             file.readline()
             for number in itertools.count(1):

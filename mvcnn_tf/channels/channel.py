@@ -67,7 +67,7 @@ class RandomVectors(Source):
         self.width = width
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
-        return self._nothing_known(words)
+        return self.nothing_known(words)
 
 
 def open_source(source: Any, dim: int) -> Source:

@@ -24,7 +24,7 @@ class InMemory(ListedSource):
     def __init__(self, keyed: Any) -> None:
         self.keyed, self.width = keyed, keyed.vector_size
 
-    def _entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         for key in self.keyed.index_to_key:
             yield str(key), functools.partial(self.keyed.get_vector, key)
 
@@ -63,7 +63,7 @@ class Trained(Source):
         corpus = _Restricted(self._sentences, words)
         model.build_vocab(corpus)
         if not len(model.wv):
-            return self._nothing_known(words)
+            return self.nothing_known(words)
         model.train(corpus, total_examples=model.corpus_count, epochs=model.epochs)
         return InMemory(model.wv).vectors(words)
 

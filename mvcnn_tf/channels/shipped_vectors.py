@@ -34,7 +34,7 @@ class ShippedVectors(Source):
         numbers = {word: row for row, word in enumerate(self._words)}
         rows = np.array([numbers.get(word, -1) for word in words], int)
         known = self._values[rows[rows >= 0]].astype(np.float32)
-        table = self._nothing_known(words)
+        table = self.nothing_known(words)
         if self._decoder is None:
             table[rows >= 0] = known * shared_table.SCALE
         else:

@@ -33,7 +33,7 @@ class Source(ABC):
         """Shows the source the training text, before `vectors` is called."""
         return
 
-    def _nothing_known(self, words: Sequence[str]) -> np.ndarray:
+    def nothing_known(self, words: Sequence[str]) -> np.ndarray:
         return np.full((len(words), self.width), np.nan, np.float32)
 
 
@@ -45,14 +45,14 @@ class ListedSource(Source):
     """
 
     @abstractmethod
-    def _entries(self) -> Iterator[Entry]: ...
+    def entries(self) -> Iterator[Entry]: ...
 
     def frequent_words(self, count: int) -> list[str]:
-        return [word.lower() for word, _ in itertools.islice(self._entries(), count)]
+        return [word.lower() for word, _ in itertools.islice(self.entries(), count)]
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
-        table = self._nothing_known(words)
-        for row, read in matches(self._entries(), words):
+        table = self.nothing_known(words)
+        for row, read in matches(self.entries(), words):
             table[row] = read()
         return table
 

@@ -20,7 +20,7 @@ class SpacyVectors(ListedSource):
         if not rows or self._vocab.vectors.mode != "default":
             raise InputError(f"{self.name} lists no word vectors. Try its _md or _lg version.")
 
-    def _entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         vectors = self._vocab.vectors
         for key, row in vectors.key2row.items():  # The keys are by frequency; the rows are not.
             if key in self._vocab.strings:

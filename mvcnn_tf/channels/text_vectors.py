@@ -44,9 +44,9 @@ class TextVectors(ListedSource):
             raise InputError(f"{path}, line 1: expected a word and then its numbers.")
         if all(_DECIMAL.fullmatch(row[0]) for row in rows):
             raise InputError(f"{path} has numbers but no words. Put its words.lst beside it.")
-        list(itertools.islice(self._entries(), _SAMPLE_LINES))  # refuses another kind of file now
+        list(itertools.islice(self.entries(), _SAMPLE_LINES))  # refuses another kind of file now
 
-    def _entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         for number, line in itertools.islice(_lines(self.path), self._header_lines, None):
             word, _, numbers = line.partition(b" ")
             if numbers.count(b" ") != self.width - 1 or numbers.translate(None, NUMBER_BYTES):
@@ -78,7 +78,7 @@ class SennaVectors(ListedSource):
         if not self.width:
             raise InputError(f"{numbers} holds no vectors.")
 
-    def _entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry]:
         for word, numbers in itertools.zip_longest(_lines(self.words), _lines(self.numbers)):
             if word is None or numbers is None:
                 longer, shorter = (self.words, self.numbers)[:: 1 if word else -1]

@@ -58,7 +58,7 @@ class TokenTable(Source):
         return [word.lower() for n, word in words if self._subwords(word) == [n]][:count]
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
-        table = self._nothing_known(words)
+        table = self.nothing_known(words)
         for row, word in enumerate(words):
             ids = self._subwords(word)
             if ids and self._unknown not in ids and max(ids) < len(self._table):

@@ -1,7 +1,6 @@
 """The callbacks of one `fit`: the learning rate, the best epoch and the checkpoint."""
 
 import contextlib
-import dataclasses
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
@@ -15,12 +14,11 @@ from mvcnn_tf.training.callbacks import KeepBestEpoch, LinearDecay, ResetAdagrad
 from mvcnn_tf.training.checkpoint import Checkpoint, EpochCheckpoint
 from mvcnn_tf.training.fit_data import FitData
 from mvcnn_tf.training.priming import dropout_states
-from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.recipe import Recipe, fingerprinted_settings
 from mvcnn_tf.training.schedule import Schedule
 
 Callbacks = Sequence[keras.callbacks.Callback]
 
-_FIELDS_OF_THE_FIRST_RELEASE = 24
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -79,13 +77,9 @@ def epoch_checkpoint(
 
 
 def described(recipe: Recipe) -> str:
-    """For a checkpoint's fingerprint, which has to stay the same when a release adds a setting."""
-    shown = []
-    for number, field in enumerate(dataclasses.fields(recipe)):
-        value = getattr(recipe, field.name)
-        if number < _FIELDS_OF_THE_FIRST_RELEASE or value != field.default:
-            shown.append(f"{field.name}={value!r}")
-    return f"Recipe({', '.join(shown)})"
+    """For a checkpoint's fingerprint."""
+    settings = fingerprinted_settings(recipe).items()
+    return f"Recipe({', '.join(f'{name}={value!r}' for name, value in settings)})"
 
 
 def _learned_variables(network: Network) -> dict[str, keras.Variable]:

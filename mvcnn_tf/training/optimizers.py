@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mvcnn_tf import internals
 from mvcnn_tf.graph_ops import if_any
 
 
@@ -30,7 +31,7 @@ class RowwiseAdagrad(keras.optimizers.Optimizer):
             accumulator.assign(tf.zeros(accumulator.shape, accumulator.dtype))
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
-        accumulator = self._accumulators[self._get_variable_index(variable)].value
+        accumulator = self._accumulators[internals.variable_position(self, variable)].value
         rate = tf.cast(learning_rate, variable.dtype)
         if not isinstance(gradient, tf.IndexedSlices):
             tf.raw_ops.ResourceApplyAdagradV2(
@@ -78,7 +79,7 @@ class RowwiseAdam(keras.optimizers.Optimizer):
             self._squares = [self.add_variable_from_reference(v, "square") for v in variables]
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
-        index = self._get_variable_index(variable)
+        index = internals.variable_position(self, variable)
         means, squares = self._means[index].value, self._squares[index].value
         rate = tf.cast(learning_rate, variable.dtype)
         if not isinstance(gradient, tf.IndexedSlices):
@@ -126,7 +127,7 @@ class RowCountingAdam(RowwiseAdam):
             self._counts = [self.add_variable(shape, name="count") for shape in shapes]
 
     def _count_update(self, variable: tf.Variable, rows: tf.Tensor) -> tf.Tensor:
-        counts = self._counts[self._get_variable_index(variable)].value
+        counts = self._counts[internals.variable_position(self, variable)].value
         updates = tf.gather(counts, rows) + 1
         counts.scatter_update(tf.IndexedSlices(updates, rows))
         return tf.cast(updates, variable.dtype)

@@ -1,6 +1,5 @@
 """Runs a pretraining objective over a corpus, a block at a time."""
 
-import dataclasses
 import hashlib
 import itertools
 import logging
@@ -23,7 +22,7 @@ from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.checkpoint import Checkpoint, Position
 from mvcnn_tf.training.objectives import NoiseContrastive, Objective
-from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.recipe import Recipe, fingerprinted_settings
 from mvcnn_tf.training.slow_tables import slow_tables_optimizer
 from mvcnn_tf.training.window_objective import WindowDiscriminator
 
@@ -147,7 +146,7 @@ class _Run:
             self._counts.tolist(),
             self._done_before.tolist(),
             self.limit,
-            dataclasses.astuple(self.recipe),
+            tuple(fingerprinted_settings(self.recipe).values()),
             [variable.shape for variable in variables],
         )
         fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
@@ -190,13 +189,13 @@ class _Run:
 
     def _train_block(self, block: Tokenized, bar: tqdm) -> None:
         seed = derive_seed(self.network.seed, self.position.blocks)
-        batches, whole = self.objective.batches(block, self.recipe.pretrain_batch_size, seed)
-        steps = min(whole, self.limit - self.position.steps) if self.limit else whole
+        batches, block_steps = self.objective.batches(block, self.recipe.pretrain_batch_size, seed)
+        steps = min(block_steps, self.limit - self.position.steps) if self.limit else block_steps
 
         def update(step: int, logs: dict[str, float]) -> None:
             if step % _STEPS_BETWEEN_UPDATES and step + 1 < steps:
                 return
-            progress = self._progress(step + 1, whole)
+            progress = self._progress(step + 1, block_steps)
             if self.recipe.decay:
                 rate = self.recipe.pretrain_learning_rate * (1 - progress)
                 self.objective.optimizer.learning_rate = rate
@@ -215,9 +214,9 @@ class _Run:
         self.position.blocks += 1
         self.position.steps += steps
 
-    def _progress(self, steps: int, whole: int) -> float:
-        """The share of the run that is done, `steps` into a block of `whole` steps."""
+    def _progress(self, steps: int, block_steps: int) -> float:
+        """The share of the run that is done, `steps` into a block of `block_steps` steps."""
         edges = self._done_before
-        by_text = np.interp(self.position.blocks + steps / whole, range(len(edges)), edges)
+        by_text = np.interp(self.position.blocks + steps / block_steps, range(len(edges)), edges)
         by_steps = (self.position.steps + steps) / self.limit if self.limit else 0
         return float(max(by_text, by_steps))

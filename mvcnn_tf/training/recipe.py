@@ -1,10 +1,13 @@
 """How a model is trained, as plain data."""
 
 import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.training.optimizers import OPTIMIZERS
+
+_FIELDS_OF_THE_FIRST_RELEASE = 24
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,11 @@ class Recipe:
     pretrain_words: int = 100_000
     max_steps: int = 0
     linear_rate: float = 0.2
-    pretrain_vector_share: float = field(default=1.0, repr=False)
-    window_noise: str = field(default="even", repr=False)
-    window_subsampling: float = field(default=0.0, repr=False)
-    window_dropout: float = field(default=0.5, repr=False)
-    match_vector_scale: bool = field(default=False, repr=False)
+    pretrain_vector_share: float = 1.0
+    window_noise: str = "even"
+    window_subsampling: float = 0.0
+    window_dropout: float = 0.5
+    match_vector_scale: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list
@@ -95,3 +98,13 @@ class Recipe:
                 raise InputError(f"{name} must be above 0, got {value}.")
             if isinstance(value, int | float) and value < 0:
                 raise InputError(f"{name} must not be negative, got {value}.")
+
+
+def fingerprinted_settings(recipe: Recipe) -> dict[str, Any]:
+    """What a checkpoint has to match. A setting that a later release adds must not change it."""
+    settings = {}
+    for number, field in enumerate(dataclasses.fields(recipe)):
+        value = getattr(recipe, field.name)
+        if number < _FIELDS_OF_THE_FIRST_RELEASE or value != field.default:
+            settings[field.name] = value
+    return settings

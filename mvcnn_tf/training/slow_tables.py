@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mvcnn_tf import internals
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 
 
@@ -21,8 +22,9 @@ def slow_tables_optimizer(
 
     class SlowTables(kind):
         def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
-            # By index, since under a strategy `variable` is one replica's copy.
-            if self._get_variable_index(variable) in map(self._get_variable_index, tables):
+            # By position, since under a strategy `variable` is one replica's copy.
+            positions = [internals.variable_position(self, table) for table in tables]
+            if internals.variable_position(self, variable) in positions:
                 learning_rate = learning_rate * share
             super().update_step(gradient, variable, learning_rate)
 

@@ -53,6 +53,15 @@ def test_an_unfinished_run_resumes_to_the_same_result(tmp_path):
     assert_answers(write.fit_with_checkpoint(checkpoint), ANSWERS["checkpoint"])
 
 
+def test_a_pretraining_checkpoint_is_taken_up(tmp_path, caplog):
+    checkpoint = shutil.copy(RELEASED / "pretraining.npz", tmp_path)
+    with caplog.at_level("INFO"):
+        assert_allclose(
+            write.pretrain_with_checkpoint(checkpoint), ANSWERS["pretraining"], atol=1e-5
+        )
+    assert "Resuming" in caplog.text
+
+
 def test_a_weights_file_fits_a_model_of_its_shape():
     model = quick_model("mvcnn_plus", **write.PLUS)
     model.fit(TEXTS, LABELS, epochs=1, keep_best=True, verbose=0)
