@@ -61,8 +61,9 @@ def main(name: str, folder: str) -> None:
     phrases = _columns(datasets.load("sst2").train, _STEPS * _BATCH)
     data = datasets.load("sst2", sentences_only=True)
     sentences, (texts, _) = _columns(data.train, _STEPS * _BATCH), _columns(data.test, 10_000)
-    # Random vectors for the papers' models, so that both checkouts have tables of one size.
-    model = zoo.build(name, weights="default" if name == "mvcnn_plus" else None, seed=0)
+    # The papers' models have the same tables and dropout in both checkouts, whatever the defaults.
+    alike: dict[str, Any] = {} if name == "mvcnn_plus" else {"weights": None, "vector_dropout": 0}
+    model = zoo.build(name, seed=0, **alike)
     for examples in (phrases, sentences):
         _seconds_a_step(model, examples)
     served = _served(str(model.export(folder)))
