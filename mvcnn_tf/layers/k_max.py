@@ -38,8 +38,7 @@ def dynamic_k_max(
         return _k_max(x, mask, k_top, k_top, by_method), None
 
     def k_for(length: tf.Tensor) -> tf.Tensor:
-        # In integers: with floats, ceil(2 / 3 * s) can come out one too high.
-        return tf.maximum(k_top, -((layer - total_layers) * length // total_layers))
+        return tf.maximum(k_top, share_of_length(length, layer, total_layers))
 
     lengths = mask.lengths() if lengths is None else tf.cast(lengths, tf.int32)
     k = k_for(tf.reshape(lengths, [-1, 1, 1]))
@@ -52,6 +51,14 @@ def dynamic_k_max(
         width = tf.maximum(k_top, tf.reduce_max(k))
     pooled = _k_max(x, mask, k, width, _by_top_k if portable else _by_the_faster_way)
     return pooled, Mask(tf.range(width) < k[:, 0])
+
+
+def share_of_length(length: Any, layer: int, total_layers: int) -> Any:
+    """The paper's ceil((L - l) / L * s), for a number or a tensor. k is this, or `k_top` if larger.
+
+    It is in integers: with floats, ceil(2 / 3 * s) can come out one too high.
+    """
+    return -((layer - total_layers) * length // total_layers)
 
 
 def _k_max(inputs: tf.Tensor, mask: Mask, k: Any, width: Any, find: Method) -> tf.Tensor:

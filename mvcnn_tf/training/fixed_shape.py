@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.layers import DynamicKMaxPooling, Folding, RowBias, WideConv2D
+from mvcnn_tf.layers.k_max import share_of_length
 from mvcnn_tf.network.chain import as_chain
 
 _BLOCK = [WideConv2D, Folding, DynamicKMaxPooling, RowBias]
@@ -79,8 +80,7 @@ def _convolve_and_fold(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 
 def _k(pooling: DynamicKMaxPooling, length: int) -> int:
-    above = pooling.total_layers - pooling.layer
-    return max(pooling.k_top, -(-above * length // pooling.total_layers))
+    return max(pooling.k_top, share_of_length(length, pooling.layer, pooling.total_layers))
 
 
 def _k_max(x: tf.Tensor, k: int) -> tf.Tensor:
