@@ -53,6 +53,21 @@ def make_parser() -> argparse.ArgumentParser:
         help="or 'balanced', which gives each class the same total",
     )
     train.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate as well")
+    add = train.add_argument_group(
+        "unlabelled text", "With either flag, DATA's own rows without a label are used too."
+    ).add_argument
+    add(
+        "--unlabelled",
+        nargs="?",
+        const="",
+        metavar="FILE",
+        help="more texts to learn from; with no FILE, only those rows",
+    )
+    add(
+        "--teacher",
+        metavar="T",
+        help="a sentence encoder to learn from: auto or hf:REPO[@REVISION]",
+    )
 
     distill = command("distill", "Train a classifier on a teacher's probabilities.")
     distill.add_argument("data", metavar="TEXTS", help=f"one text a line, or {_DATA}")

@@ -12,7 +12,7 @@ from mvcnn_cli.run_files import CHECKPOINT_FILE, MODEL_FILE, REPORT_FILE, SERVIN
 from mvcnn_runtime.errors import InputError
 
 # The arguments of `train`, `distill` and `pretrain` that name a file or folder of data.
-_DATA_ARGUMENTS = ("data", "corpus", "validation", "test", "labelled")
+_DATA_ARGUMENTS = ("data", "corpus", "validation", "test", "labelled", "unlabelled")
 
 
 def check_not_an_input(output: Path | TextIO, inputs: Iterable[Path | TextIO]) -> None:

@@ -33,11 +33,14 @@ class Reader:
         self._given = {name: getattr(arguments, name) for name in _FLAGS}
         self.remembered = {} if run is None else run_folder.read_record(run).get("reading", {})
 
-    def load(self, source: str, labels: Sequence[Any] = ()) -> datasets.Splits:
+    def load(
+        self, source: str, labels: Sequence[Any] = (), unlabelled: bool = False
+    ) -> datasets.Splits:
         """Training data. The columns that it is found to have are remembered for other files."""
         own = {"sentences_only": self._arguments.sentences_only, "fold": self._arguments.fold}
         data = self._attempt(
-            source, lambda c: datasets.load(source, labels=labels, **own, **vars(c))
+            source,
+            lambda c: datasets.load(source, labels=labels, unlabelled=unlabelled, **own, **vars(c)),
         )
         given = {name: value for name, value in self._given.items() if value is not None}
         self.remembered = self.remembered | _chosen(data.reading, given) | {"fold": own["fold"]}

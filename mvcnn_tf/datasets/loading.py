@@ -24,12 +24,14 @@ class Splits:
 
     Multi-label data has a vector of labels for each text, and weighted data a weight after it.
     For a file, `reading` says which columns were used and which rows were skipped.
+    `unlabelled` has the texts alone of the training rows without a label, if they were asked for.
     """
 
     train: tf.data.Dataset
     validation: tf.data.Dataset | None = None
     test: tf.data.Dataset | None = None
     reading: Reading | None = None
+    unlabelled: tf.data.Dataset | None = None
 
 
 def load(
@@ -46,6 +48,7 @@ def load(
     encoding: str | None = None,
     delimiter: str | None = None,
     labels: Sequence[Any] = (),
+    unlabelled: bool = False,
 ) -> Splits:
     """A benchmark by name, or your own file or folder. What is not given is found from the file.
 
@@ -62,6 +65,7 @@ def load(
         encoding: Of a text file.
         delimiter: What divides the columns of a CSV file: one character, or "tab".
         labels: A model's labels. One in the file that differs only in case takes that spelling.
+        unlabelled: Keep the training rows that have a text and no label, and do not skip them.
     """
     if sentences_only and source not in ("sst2", "sst5"):
         raise InputError(f"Only sst2 and sst5 have phrases to leave out; {source} does not.")
@@ -81,9 +85,16 @@ def load(
     split_labels(tables.values(), label_separator, path)
     tidy_labels(tables.values(), labels)
     multi_label = any(table.multi_label for table in tables.values())
+    texts_alone = _take_unlabelled(tables["train"]) if unlabelled else None
     readings = {split: review(table, path) for split, table in tables.items()}
     parts = {split: _dataset(table, multi_label) for split, table in tables.items()}
-    return Splits(parts["train"], parts.get("validation"), parts.get("test"), readings["train"])
+    validation, test = parts.get("validation"), parts.get("test")
+    return Splits(parts["train"], validation, test, readings["train"], texts_alone)
+
+
+def _take_unlabelled(table: Table) -> tf.data.Dataset | None:
+    table.skipped = [row for row in table.skipped if row not in table.without_label]
+    return table.unlabelled.dataset().map(lambda text: text) if table.unlabelled else None
 
 
 def _dataset(table: Table, multi_label: bool) -> tf.data.Dataset:

@@ -80,3 +80,14 @@ def test_a_spark_folder_without_labels_is_a_table_of_texts(tmp_path):
     frame.to_parquet(tmp_path, partition_cols=["year"])
     assert reader().is_table(str(tmp_path))
     assert reader().texts(str(tmp_path)) == TEXTS
+
+
+def test_rows_without_a_label_are_kept_as_texts_only_when_asked(write):
+    source = write("a.csv", delimited([*ROWS, ("no label yet", ""), ("", "")]))
+    plain, kept = reader().load(source), reader().load(source, unlabelled=True)
+    assert (plain.unlabelled, len(plain.reading.skipped)) == (None, 1)
+    assert (list(kept.unlabelled.as_numpy_iterator()), kept.reading.skipped) == (
+        [b"no label yet"],
+        [],
+    )
+    assert examples(kept.train) == ROWS

@@ -28,12 +28,17 @@ class Skipped:
 
 @dataclass
 class Table:
-    """Each text has a cell of labels as it was read. `review.split_labels` makes each a tuple."""
+    """Each text has a cell of labels as it was read. `review.split_labels` makes each a tuple.
+
+    `unlabelled` has the text of each row in `without_label`, and those rows are also `skipped`.
+    """
 
     texts: TextSpool = field(default_factory=TextSpool)
     labels: list[LabelCell] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    unlabelled: TextSpool = field(default_factory=TextSpool)
+    without_label: set[Skipped] = field(default_factory=set)
     multi_label: bool = False
     text_columns: list[str] = field(default_factory=list)
     label_column: str = ""
@@ -45,6 +50,8 @@ class Table:
         self.labels += other.labels
         self.weights += other.weights
         self.skipped += other.skipped
+        self.unlabelled.extend(other.unlabelled)
+        self.without_label |= other.without_label
         self.multi_label |= other.multi_label
 
 
@@ -82,6 +89,9 @@ def read_table(path: Path, choices: Choices) -> Table:
             table.skipped.append(Skipped(str(path), row.line, "the header again"))
         elif all(_is_blank(cells[column], choices.label_separator) for column in columns.labels):
             table.skipped.append(Skipped(str(path), row.line, "no label"))
+            if text:
+                table.unlabelled.append(text)
+                table.without_label.add(table.skipped[-1])
         elif not text:
             table.skipped.append(Skipped(str(path), row.line, "no text"))
         else:
