@@ -44,7 +44,8 @@ def _run(arguments: Namespace, strategy: Any) -> int:
         # Keras prints its progress bars to standard output.
         with (
             contextlib.redirect_stdout(sys.stderr),
-            _notices(),
+            _notices("mvcnn_runtime"),
+            _notices("mvcnn_tf"),
             strategy.scope() if strategy else contextlib.nullcontext(),
         ):
             command.run(arguments, results)
@@ -92,8 +93,8 @@ def _start_tensorflow(joins_cluster: bool) -> Any:
 
 
 @contextlib.contextmanager
-def _notices() -> Iterator[None]:
-    logger, handler = logging.getLogger("mvcnn_tf"), logging.StreamHandler(sys.stderr)
+def _notices(package: str) -> Iterator[None]:
+    logger, handler = logging.getLogger(package), logging.StreamHandler(sys.stderr)
     level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.sheet import MAX_LINE_CHARACTERS
+from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS
 
 logger = logging.getLogger("mvcnn_tf")
 

@@ -9,9 +9,9 @@ from typing import cast
 
 from mvcnn_cli.piped_lines import lines_as_they_come
 from mvcnn_cli.reading import Reader
-from mvcnn_tf.datasets.files.layout import Layout
-from mvcnn_tf.datasets.files.records import FASTTEXT_LABEL
-from mvcnn_tf.datasets.files.sheet import bounded_lines
+from mvcnn_runtime.files.layout import Layout
+from mvcnn_runtime.files.records import FASTTEXT_LABEL
+from mvcnn_runtime.files.sheet import bounded_lines
 
 _TEXTS_AT_ONCE = 4096
 _CHARACTERS_AT_ONCE = 16 << 20

@@ -7,9 +7,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from mvcnn_runtime.files.layout import Layout
+from mvcnn_runtime.files.profiles import NUMBER
 from mvcnn_tf import TextClassifier
-from mvcnn_tf.datasets.files.layout import Layout
-from mvcnn_tf.datasets.files.profiles import NUMBER
 
 Answer = dict[str, Any]
 

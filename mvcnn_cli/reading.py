@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import tensorflow as tf
 
 from mvcnn_cli import run_folder
+from mvcnn_runtime.files import formats
+from mvcnn_runtime.files.delimited import as_delimiter
+from mvcnn_runtime.files.listing import files_under
+from mvcnn_runtime.files.sheet import Choices, NotInFile, bounded_lines
+from mvcnn_runtime.files.text_file import is_unicode, read_lines
+from mvcnn_runtime.files.unlabelled import read_texts
 from mvcnn_tf import InputError, datasets
-from mvcnn_tf.datasets.files import formats
-from mvcnn_tf.datasets.files.delimited import as_delimiter
-from mvcnn_tf.datasets.files.listing import files_under
 from mvcnn_tf.datasets.files.review import Reading
-from mvcnn_tf.datasets.files.sheet import Choices, NotInFile, bounded_lines
-from mvcnn_tf.datasets.files.unlabelled import read_texts
-from mvcnn_tf.datasets.text_file import is_unicode, read_lines
 
 Result = TypeVar("Result")
 

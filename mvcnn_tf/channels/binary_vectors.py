@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.text_file import Bytes, reading
 from mvcnn_tf.channels.source import Entry, ListedSource, Source, matches
-from mvcnn_tf.datasets.text_file import Bytes, reading
 
 FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _FLOAT = np.dtype("<f4")

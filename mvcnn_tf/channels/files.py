@@ -4,6 +4,7 @@ import codecs
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.text_file import reading
 from mvcnn_tf.channels.binary_vectors import FASTTEXT_MAGIC, FastTextBinary, Word2VecBinary
 from mvcnn_tf.channels.source import Source
 from mvcnn_tf.channels.text_vectors import (
@@ -13,7 +14,6 @@ from mvcnn_tf.channels.text_vectors import (
     TextVectors,
     starts_with_numbers,
 )
-from mvcnn_tf.datasets.text_file import reading
 
 _PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.text_file import reading
 from mvcnn_tf.channels.source import Entry, ListedSource
-from mvcnn_tf.datasets.text_file import reading
 
 HEADER = re.compile(rb"\s*\d+[ \t]+(?P<width>\d+)\s*")
 _DECIMAL = re.compile(rb"[-+]?\d*\.\d+(?:[eE][-+]?\d+)?")

@@ -13,9 +13,9 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.text_file import read_lines
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.datasets import upstream
-from mvcnn_tf.datasets.text_file import read_lines
 from mvcnn_tf.datasets.treebank import read_trees
 
 Rows = Iterator[tuple[str, str]]  # texts and their labels

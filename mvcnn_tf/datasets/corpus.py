@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.text_file import detect_encoding, read_lines
 from mvcnn_tf.datasets.examples import as_examples
-from mvcnn_tf.datasets.text_file import detect_encoding, read_lines
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.text import Tokenizer
 

@@ -9,10 +9,10 @@ from typing import Any
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError, unknown_name
+from mvcnn_runtime.files.sheet import Choices, Column
 from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.folders import read_splits
 from mvcnn_tf.datasets.files.review import Reading, review, split_labels, tidy_labels
-from mvcnn_tf.datasets.files.sheet import Choices, Column
 from mvcnn_tf.datasets.files.table import Table
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from mvcnn_cli.main import main
 from mvcnn_cli.piped_lines import lines_as_they_come
+from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS
 from mvcnn_tf import InputError
-from mvcnn_tf.datasets.files.sheet import MAX_LINE_CHARACTERS
 from tests.cli.commands import contents
 
 TWO_TEXTS = "a good film\na dull plot\n"

@@ -1,9 +1,24 @@
-"""Users' files, turned into examples in four steps.
+"""The rows that `mvcnn_runtime.files` reads, turned into labelled examples.
 
-1. `formats` opens a file as a `Sheet` of cells. A new format is a function that returns one, and
-   a line in `formats.open_sheet`.
-2. `layout` finds the sheet's `header` and its text and label `columns`.
-3. `table` collects the labelled rows, and `folders` does so for a folder. `unlabelled` streams
-   the texts alone.
-4. `review` turns `label_cells` into labels of one spelling, and reports what was left out.
+1. `table` collects the labelled rows of a file, and `folders` does so for a folder.
+2. `review` turns their cells into labels of one spelling, and reports what was left out.
 """
+
+import sys
+
+from mvcnn_runtime.files import (
+    columns,
+    delimited,
+    formats,
+    header,
+    layout,
+    records,
+    sheet,
+    text_file,
+    unlabelled,
+)
+
+# The paths that these modules had in release 0.1.0.
+sys.modules["mvcnn_tf.datasets.text_file"] = text_file
+for _module in (columns, delimited, formats, header, layout, records, sheet, unlabelled):
+    sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files import listing
-from mvcnn_tf.datasets.files.formats import is_in_parts, is_table
-from mvcnn_tf.datasets.files.sheet import Choices, NoRows, bounded_lines
+from mvcnn_runtime.files import listing
+from mvcnn_runtime.files.formats import is_in_parts, is_table
+from mvcnn_runtime.files.sheet import Choices, NoRows, bounded_lines
 from mvcnn_tf.datasets.files.table import Skipped, Table, read_table, some
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mvcnn_tf.datasets.files.label_cells import name_positions, split_cells
+from mvcnn_runtime.files.label_cells import name_positions, split_cells
 from mvcnn_tf.datasets.files.table import Skipped, Table, some
 from mvcnn_tf.datasets.split import text_key
 

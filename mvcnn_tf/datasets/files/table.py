@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.formats import open_sheet
-from mvcnn_tf.datasets.files.label_cells import LabelCell, marked
-from mvcnn_tf.datasets.files.layout import Layout, find_layout
-from mvcnn_tf.datasets.files.sheet import Choices, Row, Several, label_cell
+from mvcnn_runtime.files.formats import open_sheet
+from mvcnn_runtime.files.label_cells import LabelCell, marked
+from mvcnn_runtime.files.layout import Layout, find_layout
+from mvcnn_runtime.files.sheet import Choices, Row, Several, label_cell
 from mvcnn_tf.datasets.spool import TextSpool
 
 logger = logging.getLogger(__name__)

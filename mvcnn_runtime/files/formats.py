@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files import records
-from mvcnn_tf.datasets.files.delimited import open_delimited
-from mvcnn_tf.datasets.files.listing import entries, files_under
-from mvcnn_tf.datasets.files.parts import PART_NAME, PARTITION, open_parts
-from mvcnn_tf.datasets.files.sheet import Choices, Sheet
-from mvcnn_tf.datasets.files.workbook import open_workbook
-from mvcnn_tf.datasets.text_file import detect_encoding, read_lines, reading
+from mvcnn_runtime.files import records
+from mvcnn_runtime.files.delimited import open_delimited
+from mvcnn_runtime.files.listing import entries, files_under
+from mvcnn_runtime.files.parts import PART_NAME, PARTITION, open_parts
+from mvcnn_runtime.files.sheet import Choices, Sheet
+from mvcnn_runtime.files.text_file import detect_encoding, read_lines, reading
+from mvcnn_runtime.files.workbook import open_workbook
 
 _TABLE_NAME = re.compile(r"\.([ct]sv|jsonl?|ndjson|parquet|xlsx?|ods)(\.|$)", re.IGNORECASE)
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.text_file import read_lines
+from mvcnn_runtime.files.text_file import read_lines
 
 MAX_LINE_CHARACTERS = 16 << 20
 

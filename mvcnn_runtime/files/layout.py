@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.columns import Columns, choose_columns
-from mvcnn_tf.datasets.files.header import find_start
-from mvcnn_tf.datasets.files.sheet import Choices, NoRows, Row, Sheet, as_list
+from mvcnn_runtime.files.columns import Columns, choose_columns
+from mvcnn_runtime.files.header import find_start
+from mvcnn_runtime.files.sheet import Choices, NoRows, Row, Sheet, as_list
 
 SAMPLE_ROWS = 20_000
 _TOP_ROWS = 100

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.label_cells import is_mark, mark_value, split_cells
-from mvcnn_tf.datasets.files.sheet import Row, label_cell
+from mvcnn_runtime.files.label_cells import is_mark, mark_value, split_cells
+from mvcnn_runtime.files.sheet import Row, label_cell
 
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError, unknown_name
-from mvcnn_tf.datasets.files.profiles import Profile
-from mvcnn_tf.datasets.files.sheet import Choices, Column, NotInFile, Row, as_list
+from mvcnn_runtime.files.profiles import Profile
+from mvcnn_runtime.files.sheet import Choices, Column, NotInFile, Row, as_list
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from mvcnn_runtime.errors import InputError, unknown_name
-from mvcnn_tf.datasets.files.sheet import Column, NotInFile, Row, Sheet, as_cell
+from mvcnn_runtime.files.sheet import Column, NotInFile, Row, Sheet, as_cell
 
 logger = logging.getLogger(__name__)
 

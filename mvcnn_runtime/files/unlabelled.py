@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from mvcnn_tf.datasets.files.formats import open_sheet
-from mvcnn_tf.datasets.files.layout import Layout, find_layout
-from mvcnn_tf.datasets.files.sheet import Choices, Row
+from mvcnn_runtime.files.formats import open_sheet
+from mvcnn_runtime.files.layout import Layout, find_layout
+from mvcnn_runtime.files.sheet import Choices, Row
 
 _SAMPLE_ROWS = 5000
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median_high
 
-from mvcnn_tf.datasets.files.columns import has_usual_name
-from mvcnn_tf.datasets.files.profiles import NUMBER
-from mvcnn_tf.datasets.files.sheet import Column, Row
+from mvcnn_runtime.files.columns import has_usual_name
+from mvcnn_runtime.files.profiles import NUMBER
+from mvcnn_runtime.files.sheet import Column, Row
 
 _MOST_TITLE_ROWS = 20
 _LONGEST_NAME = 40

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.header import find_start
-from mvcnn_tf.datasets.files.sheet import Choices, Row, Sheet, bounded_lines
+from mvcnn_runtime.files.header import find_start
+from mvcnn_runtime.files.sheet import Choices, Row, Sheet, bounded_lines
 
 PART_NAME = re.compile(r"part-(\w-)?\d{5}.*")
 PARTITION = re.compile(r"([^=]+)=(.*)")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.columns import TEXT_NAMES
-from mvcnn_tf.datasets.files.profiles import TOO_FEW_ROWS_TO_REPEAT
-from mvcnn_tf.datasets.files.sheet import MAX_LINE_CHARACTERS, Choices, Row, Sheet, bounded_lines
+from mvcnn_runtime.files.columns import TEXT_NAMES
+from mvcnn_runtime.files.profiles import TOO_FEW_ROWS_TO_REPEAT
+from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS, Choices, Row, Sheet, bounded_lines
 
 logger = logging.getLogger(__name__)
 

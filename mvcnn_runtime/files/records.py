@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.columns import has_usual_name
-from mvcnn_tf.datasets.files.sheet import Row, Several, Sheet, as_cell, bounded_lines
-from mvcnn_tf.datasets.text_file import read_lines
+from mvcnn_runtime.files.columns import has_usual_name
+from mvcnn_runtime.files.sheet import Row, Several, Sheet, as_cell, bounded_lines
+from mvcnn_runtime.files.text_file import read_lines
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
