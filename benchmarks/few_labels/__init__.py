@@ -1,0 +1,1 @@
+"""Few labels, unlabelled text and other languages: our model beside its peers."""

@@ -1,0 +1,1 @@
+"""Learning from unlabelled text. Start reading at `fit` in `taught_fit.py`."""

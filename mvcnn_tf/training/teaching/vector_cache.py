@@ -1,0 +1,73 @@
+"""The vectors that a sentence encoder has made, kept from one run to the next."""
+
+import contextlib
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mvcnn_tf.cache import cache_dir
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_TO_WAIT_FOR_ANOTHER_RUN = 60
+
+
+class VectorCache:
+    """One SQLite file for the encoder that `identity` stands for. It holds no text, only hashes.
+
+    A cache that cannot be used costs time and nothing else, so that is a warning.
+    """
+
+    def __init__(self, identity: str) -> None:
+        self.path = cache_dir() / "sentence-vectors" / f"{_key(identity).hex()}.sqlite"
+        self._has_warned = False
+
+    def read(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """The vectors of those `texts` that have one."""
+        found = {}
+        with self._forgiving(), self._opened() as database:
+            for text in texts:
+                query = database.execute("SELECT vector FROM vectors WHERE key = ?", [_key(text)])
+                if row := query.fetchone():
+                    found[text] = np.frombuffer(row[0], "<f2")
+        return found
+
+    def write(self, texts: Sequence[str], vectors: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns the vectors as `read` will give them: of length 1, in half precision."""
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        stored = dict(zip(texts, (vectors / lengths).astype("<f2"), strict=True))
+        with self._forgiving(), self._opened() as database:
+            rows = ((_key(text), vector.tobytes()) for text, vector in stored.items())
+            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+        return stored
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        """For one transaction."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self.path, _SECONDS_TO_WAIT_FOR_ANOTHER_RUN)
+        with contextlib.closing(database), database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+            )
+            yield database
+
+    @contextlib.contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            if not self._has_warned:
+                logger.warning(
+                    "Cannot keep the teacher's vectors in %s (%s). Delete that file, or set "
+                    "MVCNN_CACHE_DIR to a folder that can be written.",
+                    *(self.path, error),
+                )
+            self._has_warned = True
+
+
+def _key(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
