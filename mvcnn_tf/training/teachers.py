@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.formats import open_sheet
+from mvcnn_runtime.files.sheet import Choices
 from mvcnn_runtime.labels import Label
-from mvcnn_tf.datasets.files.formats import open_sheet
-from mvcnn_tf.datasets.files.sheet import Choices
 from mvcnn_tf.training.hub_teacher import HubClassifier
 
 logger = logging.getLogger(__name__)
