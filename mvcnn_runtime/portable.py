@@ -62,7 +62,7 @@ class Classifier:
         return probabilities
 
     def tokenize(self, text: str) -> list[str]:
-        return tokenize(text, self._facts["max_tokens"])
+        return tokenize(text, self._facts["max_tokens"], self._facts["tokenizer_version"])
 
     def inputs(self, rows: Sequence[list[str]]) -> dict[str, np.ndarray]:
         """What the graph takes for tokenized texts."""
@@ -79,7 +79,8 @@ class Classifier:
             ]
             inputs["ngram_rows"] = _table_rows(spelled, buckets)
         if buckets := self._facts["linear_buckets"]:
-            of_words, of_characters = zip(*map(text_features, rows), strict=True)
+            features = (text_features(row, self._facts["tokenizer_version"]) for row in rows)
+            of_words, of_characters = zip(*features, strict=True)
             inputs["word_features"] = _table_rows(of_words, buckets)
             inputs["character_features"] = _table_rows(of_characters, buckets)
         return inputs

@@ -1,127 +1,131 @@
 """The tokenizer's rules, as data that any RE2 engine can apply.
 
-A text is cut to `BYTES_PER_TOKEN * max_tokens` bytes, decoded as UTF-8 (invalid bytes and C0
-controls become spaces) and lower-cased. Then come `ESCAPES`. Next the text is cut at both ends of
-every match of `SPELLING`, and each piece is looked up in `spellings()`. Last come `REWRITES`, and
-what is left is split at ASCII spaces.
+1. A text is cut to `read_bytes * max_tokens` bytes, and decoded as UTF-8. Invalid bytes and C0
+   controls become spaces.
+2. Version 1 lower-cases it. Version 2 normalizes it, as `normalization.py` says, and only then cuts
+   it to `BYTES_PER_TOKEN * max_tokens` bytes, so that the cut does not depend on how it was stored.
+3. `ESCAPES` are applied.
+4. The text is cut at both ends of every match of `spelling`, and each piece is looked up in
+   `spellings()`.
+5. `rewrites` are applied, and what is left is split at ASCII spaces.
 
 No rule looks across a space. Saved models depend on these rules: a change that gives any text
-other tokens needs a new `VERSION`, with this one kept beside it.
+other tokens needs a new version, with the earlier ones kept beside it.
 """
 
 import functools
-import html
-import html.entities
 import string
-import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import chain
 
-VERSION = 1
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.spellings import SPELLING_1, SPELLING_2, TREEBANK, spellings_1, spellings_2
+
+VERSION = 2  # of a new model
 BYTES_PER_TOKEN = 32
 
 Rewrite = tuple[str, str]  # an RE2 pattern, and its replacement
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What differs from one version to another."""
+
+    read_bytes: int  # for each token
+    normalizes: bool
+    spelling: str
+    spellings: Callable[[], dict[str, str]]
+    spaces: str  # a pattern for what counts as a space
+    stretched: str  # the letters of which a run is cut to two
+    clusters: tuple[str, ...]  # patterns for the tokens of scripts that have no spaces
+
+    @functools.cached_property
+    def rewrites(self) -> tuple[Rewrite, ...]:
+        return (
+            (self.spaces, " "),
+            # "url" and "user" are also what the masks URL and USER in tweet corpora lower-case to.
+            (r"(?:https?://|\bwww\.)[!-~]*[a-z0-9/=_#-]", " url "),
+            (r"\B@[a-z0-9_]+", " user "),
+            # RE2 has no back-references, so a run of one letter is marked first and then cut.
+            ("|".join(letter + "{3,}" for letter in self.stretched), "\x01\\0\x02"),
+            ("\x01(..)[^\x02]*\x02", r"\1"),
+            ("|".join([*_STANDS_ALONE, *self.clusters]), r" \0 "),
+        )
+
 
 ESCAPES: tuple[Rewrite, ...] = (
     (r"&(?:amp;)+", "&"),  # text from the web is often escaped twice
     (r"(&#x?)0+", r"\1"),
 )
 
-_TYPOGRAPHY = {
-    **dict.fromkeys("`‘’‚‛′´ʼ", "'"),
-    **dict.fromkeys("“”„‟″«»", '"'),
-    **dict.fromkeys("‐‑−", "-"),
-    **dict.fromkeys("‒–—―", "--"),
-    "…": "...",
-    # Full-width ASCII and ligatures.
-    **{
-        chr(code): unicodedata.normalize("NFKC", chr(code)).lower()
-        for code in chain(range(0xFF01, 0xFF5F), range(0xFB00, 0xFB07))
-    },
-    # Soft hyphen, direction marks, word joiner, variation selectors, byte-order mark.
-    **dict.fromkeys("\xad\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufe0e\ufe0f\ufeff", ""),
-}
-_TREEBANK = {
-    "-lrb-": "(",
-    "-rrb-": ")",
-    "-lsb-": "[",
-    "-rsb-": "]",
-    "-lcb-": "{",
-    "-rcb-": "}",
-    "``": '"',
-    "''": '"',
-    "\\/": "/",
-    "\\*": "*",
-    "cannot": "can not",
-    "gonna": "gon na",
-    "gotta": "got ta",
-    "wanna": "wan na",
-    "gimme": "gim me",
-    "lemme": "lem me",
-}
-_ACCENTS = r"[\x{300}-\x{36f}\x{3099}\x{309a}]"
-
-SPELLING = "|".join(
-    [
-        r"&#?[a-z0-9]{1,10};",
-        r"-[lr][rsc]b-|``|''|\\[/*]",
-        r"\b(?:cannot|gonna|gotta|wanna|gimme|lemme)\b",
-        rf"\pL{_ACCENTS}+",
-        f"[{''.join(_TYPOGRAPHY)}]",
-    ]
+CHINESE_OR_KANA = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30fc}]"
+OUTSIDE_WORDS = r"[^\pL\pN\pM \x{200c}\x{200d}]"  # the joiners belong to Persian and Indic words
+_SKIN_TONE = r"[\x{1f3fb}-\x{1f3ff}]"
+_STANDS_ALONE = (
+    r"n't\b|'(?:s|re|ve|ll|d|m)\b",
+    r"[\x{1f1e6}-\x{1f1ff}]{2}",  # a flag
+    rf"\p{{So}}(?:{_SKIN_TONE}|[\x{{e0020}}-\x{{e007f}}]|\x{{200d}}\p{{So}})*",
+    CHINESE_OR_KANA,
+    OUTSIDE_WORDS,
 )
 
-_LETTERS = string.ascii_lowercase + "".join(
+# A cluster is a letter with the vowels and marks around it, and the letters stacked under it. It is
+# at most a syllable, so that a word has the same clusters wherever it stands.
+CLUSTER_LETTER = (
+    r"[\x{e01}-\x{e30}\x{e32}\x{e33}\x{e40}-\x{e46}"  # Thai
+    r"\x{e81}-\x{eb0}\x{eb2}\x{eb3}\x{ebd}-\x{ec6}\x{edc}-\x{edf}"  # Lao
+    r"\x{1000}-\x{102a}\x{103f}\x{1050}-\x{1055}\x{105a}-\x{105d}\x{1075}-\x{1081}"  # Myanmar
+    r"\x{1780}-\x{17b3}\x{1a20}-\x{1a54}"  # Khmer and Tai Tham
+    r"\x{1b05}-\x{1b33}\x{a984}-\x{a9b2}\x{a000}-\x{a48c}]"  # Balinese, Javanese and Yi
+)
+VOWEL_BEFORE = r"[\x{e40}-\x{e44}\x{ec0}-\x{ec4}]"
+VOWEL_AFTER = r"[\pM\x{e30}\x{e32}\x{e33}\x{e45}\x{eb0}\x{eb2}\x{eb3}\x{ebd}]"
+STACKER = r"[\x{1039}\x{17d2}\x{1a60}]"
+_CLUSTER = f"{VOWEL_BEFORE}?{CLUSTER_LETTER}(?:{STACKER}{CLUSTER_LETTER}|{VOWEL_AFTER})*"
+
+_SPACES = r"\pZ\x{7f}-\x{9f}\x{200b}\x{fffd}"
+_TIBETAN_SYLLABLE_ENDS = r"\x{f0b}\x{f0c}"
+_LATIN_GREEK_CYRILLIC = string.ascii_lowercase + "".join(
     map(chr, chain(range(0xE0, 0xF7), range(0xF8, 0x100), range(0x3B1, 0x3CA), range(0x430, 0x460)))
 )
-_SKIN_TONE = r"[\x{1f3fb}-\x{1f3ff}]"
-_STANDS_ALONE = "|".join(
-    [
-        r"n't\b|'(?:s|re|ve|ll|d|m)\b",
-        r"[\x{1f1e6}-\x{1f1ff}]{2}",  # a flag
-        rf"\p{{So}}(?:{_SKIN_TONE}|[\x{{e0020}}-\x{{e007f}}]|\x{{200d}}\p{{So}})*",
-        r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30fc}]",
-        r"[^\pL\pN\pM \x{200c}\x{200d}]",  # the joiners belong to Persian and Indic words
-    ]
+_HEBREW_ARABIC_THAI_JAMO = "".join(
+    map(
+        chr,
+        chain(range(0x5D0, 0x5EB), range(0x627, 0x64B), range(0xE01, 0xE33), range(0x3131, 0x3164)),
+    )
 )
 
-REWRITES: tuple[Rewrite, ...] = (
-    (r"[\pZ\x{7f}-\x{9f}\x{200b}\x{fffd}]", " "),
-    # "url" and "user" are also what the masks URL and USER in tweet corpora lower-case to.
-    (r"(?:https?://|\bwww\.)[!-~]*[a-z0-9/=_#-]", " url "),
-    (r"\B@[a-z0-9_]+", " user "),
-    # RE2 has no back-references, so a run of one letter is marked first and then cut to two.
-    ("|".join(letter + "{3,}" for letter in _LETTERS), "\x01\\0\x02"),
-    ("\x01(..)[^\x02]*\x02", r"\1"),
-    (_STANDS_ALONE, r" \0 "),
-)
+RULES = {
+    1: Rules(
+        read_bytes=BYTES_PER_TOKEN,
+        normalizes=False,
+        spelling=SPELLING_1,
+        spellings=spellings_1,
+        spaces=f"[{_SPACES}]",
+        stretched=_LATIN_GREEK_CYRILLIC,
+        clusters=(),
+    ),
+    2: Rules(
+        read_bytes=4 * BYTES_PER_TOKEN,  # decomposed text is up to three times as long
+        normalizes=True,
+        spelling=SPELLING_2,
+        spellings=spellings_2,
+        spaces=f"[{_SPACES}{_TIBETAN_SYLLABLE_ENDS}]",
+        stretched=_LATIN_GREEK_CYRILLIC + _HEBREW_ARABIC_THAI_JAMO,
+        clusters=(_CLUSTER,),
+    ),
+}
 
 # A shortcut, which changes no token: the rules leave alone a run of characters between spaces
 # that matches all of `PLAIN` and not all of `NOT_PLAIN_AFTER_ALL`.
 PLAIN = r"[a-z0-9]+|[!-_{-~]|n't|'(?:s|re|ve|ll|d|m)"
 NOT_PLAIN_AFTER_ALL = "|".join(
-    [*filter(str.isalpha, _TREEBANK), f".*(?:{'|'.join(3 * c for c in string.ascii_lowercase)}).*"]
+    [*filter(str.isalpha, TREEBANK), f".*(?:{'|'.join(3 * c for c in string.ascii_lowercase)}).*"]
 )
 
 
-@functools.cache
-def spellings() -> dict[str, str]:
-    """Other ways to write a character or word, each with its plain form."""
-    numbered = chain(
-        range(1, 0x500), range(0x2000, 0x27C0), [0xFE0F, 0xFEFF], range(0x1F1E6, 0x1FB00)
-    )
-    entities = chain(
-        (f"&{name};" for name in [*html.entities.name2codepoint, "apos"]),
-        (form.format(code) for code in numbered for form in ("&#{};", "&#x{:x};")),
-    )
-    table = {entity.lower(): _plain(html.unescape(entity)) for entity in entities}
-    # Letters whose accents are typed as separate characters, as macOS and PDFs give them.
-    for code in chain(range(0xC0, 0x500), range(0x1E00, 0x1F00), range(0x3040, 0x3100)):
-        letter = unicodedata.normalize("NFC", chr(code).lower())
-        if (decomposed := unicodedata.normalize("NFD", letter)) != letter:
-            table[decomposed] = letter
-    table["i\u0307"] = "i"  # what the Turkish capital İ lower-cases to
-    return table | _TYPOGRAPHY | _TREEBANK
-
-
-def _plain(character: str) -> str:
-    return " " if character < " " else _TYPOGRAPHY.get(character, character.lower())
+def rules_of(version: int) -> Rules:
+    if version not in RULES:
+        raise InputError(f"There is no tokenizer version {version!r}. Choose from {list(RULES)}.")
+    return RULES[version]

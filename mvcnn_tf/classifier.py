@@ -14,6 +14,7 @@ import tensorflow as tf
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
+from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
 from mvcnn_tf import forking, internals
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.datasets.examples import as_examples, as_texts, labelled_examples
@@ -28,6 +29,7 @@ from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling, fitting, pretraining, single_batches
+from mvcnn_tf.training.checkpoint import tokenizer_of
 from mvcnn_tf.training.distillation import make_lessons
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
@@ -72,6 +74,7 @@ class TextClassifier(SteppingModel):
         multi_label: bool = False,
         threshold: float = 0.5,
         linear_buckets: int | None = None,
+        tokenizer_version: int = TOKENIZER_VERSION,
         **kwargs: Any,
     ) -> None:
         if keras.backend.backend() != "tensorflow":
@@ -81,7 +84,7 @@ class TextClassifier(SteppingModel):
         recipe = recipe or Recipe()
         parts = encoder if isinstance(encoder, Parts) else Parts(encoder)
         dropout = DropoutRates(recipe.word_dropout, recipe.vector_dropout, recipe.dropout)
-        tokenizer, vocabulary = Tokenizer(max_tokens), Vocabulary(words)
+        tokenizer, vocabulary = Tokenizer(max_tokens, tokenizer_version), Vocabulary(words)
         self.network = Network(embedding, parts, tokenizer, vocabulary, dropout, seed, channels)
         self.network.take_labels(Labels(labels, multi_label), linear_buckets)
         self.threshold = threshold
@@ -211,7 +214,8 @@ class TextClassifier(SteppingModel):
             callbacks=list(callbacks or ()),
             verbose=verbose,
         )
-        return fitting.fit(self.trainer, given, self.origin)
+        with tokenizer_of(checkpoint, self.network):
+            return fitting.fit(self.trainer, given, self.origin)
 
     @in_scope
     def evaluate(
@@ -288,7 +292,8 @@ class TextClassifier(SteppingModel):
         """
         forking.refuse_if_forked()
         given = (corpus, epochs, steps, validation, checkpoint, encoding, verbose)
-        metrics = pretraining.pretrain(self.network, self.recipe, *given)
+        with tokenizer_of(checkpoint, self.network):
+            metrics = pretraining.pretrain(self.network, self.recipe, *given)
         self.trainer.reset_optimizer()
         return metrics
 

@@ -103,6 +103,8 @@ def build(
         raise InputError(f"{table_option} cannot change the word vectors of {weights}.")
     else:
         embedding, state["words"] = stored.embedding, stored.network.vocabulary.words
+        if not is_general:  # whose words are English, which every version splits alike
+            state["tokenizer_version"] = stored.tokenizer.version
 
     with new_layers(seed):
         parts = entry.builder(embedding, architecture)

@@ -15,7 +15,6 @@ from mvcnn_cli.prediction_input import open_inputs
 from mvcnn_cli.prediction_output import AddedColumns, JsonLines, answers
 from mvcnn_cli.reading import Reader
 from mvcnn_runtime.atomic import staged
-from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_runtime.streams import is_stream, open_stream
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_texts
@@ -28,7 +27,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
     adds_columns = arguments.csv or suffix in (".csv", ".tsv")
     model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
     folded = model.folded()
-    longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # the tokenizer reads no further
+    longest = model.tokenizer.max_bytes  # the tokenizer reads no further
     layout, batches = open_inputs(arguments, reader, whole_lines=adds_columns)
     predict = Predictor(precomputed(folded)).probabilities
     settings = (arguments.top_k, arguments.threshold)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.rules import VERSION, rules_of
+from mvcnn_runtime.spellings import plain_letters
 from mvcnn_tf.channels.channel import Channel, RandomVectors, open_source
 from mvcnn_tf.channels.mutual_learning import fill_missing
 from mvcnn_tf.channels.source import Sentences, Source
@@ -38,10 +40,14 @@ class ChannelSet:
         self.always_at_hand = all(source.always_at_hand for source in self._sources.values())
 
     def load(
-        self, words: Sequence[str], sentences: Sentences, seed: int
+        self,
+        words: Sequence[str],
+        sentences: Sentences,
+        seed: int,
+        tokenizer_version: int = VERSION,
     ) -> tuple[list[str], list[np.ndarray]]:
         """`words` and then the extra words, with a table for each channel; NaN is unknown."""
-        extended = list(dict.fromkeys((*words, *self._frequent_words())))
+        extended = list(dict.fromkeys((*words, *self._frequent_words(tokenizer_version))))
         tables = []
         for (_, dim), source in self._sources.items():
             source.study(sentences, seed)
@@ -52,13 +58,16 @@ class ChannelSet:
         by_key = dict(zip(self._sources, tables, strict=True))
         return extended, [by_key[key] for key in self._keys]
 
-    def _frequent_words(self) -> list[str]:
+    def _frequent_words(self, version: int) -> list[str]:
         """Taken from the sources in turn, leaving out what the tokenizer could never give."""
         # Twice as many, since a cased source lists most words more than once.
         ranked = [source.frequent_words(2 * self.extra_words) for source in self._sources.values()]
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*ranked))
-        words = list(dict.fromkeys(filter(None, in_turn)))
-        tokens = Tokenizer().tokenize(words)
+        if self.always_at_hand:  # so that the words are exactly those of the shipped tables
+            version = 1
+        spelled = plain_letters if rules_of(version).normalizes else str
+        words = list(dict.fromkeys(map(spelled, filter(None, in_turn))))
+        tokens = Tokenizer(version=version).tokenize(words)
         return [w for w, split in zip(words, tokens, strict=True) if split == [w]][
             : self.extra_words
         ]

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mvcnn_runtime import rules
+from mvcnn_runtime.spellings import plain_letters, spellings_1
 
 Value = TypeVar("Value")
 Sentences = Callable[[], Iterable[list[str]]]  # the training text as tokens, readable again
@@ -40,8 +40,8 @@ class Source(ABC):
 class ListedSource(Source):
     """A source that is read from top to bottom, keeping only the rows that are needed.
 
-    Tokens are lower-case. One takes the first entry that is spelled just so, or failing that the
-    first in another case or spelling ("Paris", "-LRB-").
+    Tokens are lower-case. One takes the first entry in lower case that has its letters ("straße"
+    for "strasse"), or failing that the first in another case or spelling ("Paris", "-LRB-").
     """
 
     @abstractmethod
@@ -63,13 +63,14 @@ def matches(
     """The values of the entries that match `words`, by row. A later one is a better match."""
     wanted = {word: row for row, word in enumerate(words)}
     approximate: set[int] = set()
-    spellings = rules.spellings()
+    spellings = spellings_1()
     for word, value in entries:
-        if word in wanted:
-            yield wanted.pop(word), value
-            continue
         lower = word.lower()
-        row = wanted.get(spellings.get(lower, lower))
+        plain = lower if word.isascii() else plain_letters(word)
+        if word in wanted or (word == lower and plain in wanted and lower not in spellings):
+            yield wanted.pop(word if word in wanted else plain), value
+            continue
+        row = wanted.get(spellings.get(lower, lower), wanted.get(plain))
         if row is not None and row not in approximate:
             approximate.add(row)
             yield row, value

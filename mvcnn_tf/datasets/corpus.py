@@ -9,6 +9,7 @@ from typing import Any
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.text_file import detect_encoding, read_lines
+from mvcnn_runtime.rules import VERSION
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.text import Tokenizer
@@ -24,7 +25,8 @@ _SPARE_COUNTS = 200_000
 class Corpus:
     """A plain or gzip text file, a folder of them, or texts as `fit` takes them."""
 
-    def __init__(self, source: Any, encoding: str | None = None) -> None:
+    def __init__(self, source: Any, encoding: str | None = None, version: int = VERSION) -> None:
+        self._version = version  # of the tokenizer
         self._files: list[tuple[Path, str]] = []
         self._texts = None
         if isinstance(source, str | os.PathLike):
@@ -49,7 +51,7 @@ class Corpus:
 
     def sentences(self) -> Iterator[list[str]]:
         for block in self.blocks():
-            yield from tokenize_block(block).sentences()
+            yield from tokenize_block(block, self._version).sentences()
 
     def _lines(self) -> Iterator[str]:
         for path, encoding in self._files:
@@ -58,18 +60,20 @@ class Corpus:
             yield from (text.decode(errors="replace") for text in chunk)
 
 
-def tokenize_block(block: list[str]) -> Tokenized:
-    return tokenize(as_examples(block), Tokenizer(2 * _LONGEST_SENTENCE))
+def tokenize_block(block: list[str], version: int = VERSION) -> Tokenized:
+    return tokenize(as_examples(block), Tokenizer(2 * _LONGEST_SENTENCE, version))
 
 
-def count_words(blocks: Iterator[list[str]], limit: int) -> tuple[dict[str, int], list[int]]:
+def count_words(
+    blocks: Iterator[list[str]], limit: int, version: int = VERSION
+) -> tuple[dict[str, int], list[int]]:
     """The `limit` most frequent words with their counts, and the number of tokens in each block.
 
     Rare words are forgotten along the way, so memory does not grow with the corpus.
     """
     counts: Counter[str] = Counter()
     sizes = []
-    for block in map(tokenize_block, blocks):
+    for block in (tokenize_block(sentences, version) for sentences in blocks):
         counts.update(block.word_counts())
         sizes.append(len(block.tokens))
         if len(counts) > 2 * (limit + _SPARE_COUNTS):

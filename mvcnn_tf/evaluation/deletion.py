@@ -24,7 +24,8 @@ _PHRASE_SEEDS = 5
 
 def explain(predictor: Predictor, text: str, label: Label | None) -> Explanation:
     labels = predictor.folded.labels
-    words = _grouped(token_spans(text, predictor.folded.tokenizer.max_tokens))
+    tokenizer = predictor.folded.tokenizer
+    words = _grouped(token_spans(text, tokenizer.max_tokens, tokenizer.version))
 
     def logits_without(runs: Sequence[Run]) -> np.ndarray:
         kept = [[t.text for word in (*words[:a], *words[b:]) for t in word] for a, b in runs]

@@ -12,7 +12,6 @@ import numpy as np
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.labels import as_set, label_name
-from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
 from mvcnn_tf.evaluation.explanation import Explanation
@@ -124,7 +123,7 @@ def make_report(
 def _mistakes(model: Classifier, answers: Answers) -> list[tuple[Names, Explanation]]:
     wrong = np.flatnonzero(~answers.top_is_right())
     surest = wrong[np.argsort(-answers.probabilities[wrong].max(1), kind="stable")[:_MISTAKES]]
-    longest = BYTES_PER_TOKEN * model.tokenizer.max_tokens  # all that the model read
+    longest = model.tokenizer.max_bytes  # all that the model read
     return [(answers.truth[row], model.explain(answers.texts[row][:longest])) for row in surest]
 
 

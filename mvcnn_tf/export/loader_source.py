@@ -3,11 +3,20 @@
 import ast
 import inspect
 
-from mvcnn_runtime import errors, hashing, labels, portable, rules, tokenizer
+from mvcnn_runtime import (
+    errors,
+    hashing,
+    labels,
+    normalization,
+    portable,
+    rules,
+    spellings,
+    tokenizer,
+)
 
 # Each after those that it imports. They import each other only as `from MODULE import NAME`, and
 # no two use one name for different things.
-_MODULES = (errors, rules, tokenizer, hashing, labels, portable)
+_MODULES = (errors, normalization, spellings, rules, tokenizer, hashing, labels, portable)
 
 
 def loader_source() -> str:

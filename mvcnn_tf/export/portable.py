@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from mvcnn_runtime import hashing, rules
+from mvcnn_runtime import hashing, normalization, rules
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import import_extra
 from mvcnn_runtime.portable_files import LOADER_FILE, checked_model_file
@@ -96,16 +96,20 @@ def _to_litert(graph: Any) -> bytes:
 
 def _facts(folded: Folded, runtime: str) -> dict[str, Any]:
     """The loader has its own copy of the rules and the hash. They are here for other languages."""
+    tokenizer = folded.tokenizer
+    chosen = rules.rules_of(tokenizer.version)
     return {
         "runtime": runtime,
         "labels": folded.labels.values,
         "threshold": folded.threshold if folded.labels.multi else None,
-        "tokenizer_version": rules.VERSION,
-        "max_tokens": folded.tokenizer.max_tokens,
-        "max_bytes": rules.BYTES_PER_TOKEN * folded.tokenizer.max_tokens,
+        "tokenizer_version": tokenizer.version,
+        "max_tokens": tokenizer.max_tokens,
+        "read_bytes": tokenizer.max_bytes,
+        "folds": normalization.folds() if chosen.normalizes else None,
+        "max_bytes": rules.BYTES_PER_TOKEN * tokenizer.max_tokens,
         "escapes": rules.ESCAPES,
-        "spelling": rules.SPELLING,
-        "rewrites": rules.REWRITES,
+        "spelling": chosen.spelling,
+        "rewrites": chosen.rewrites,
         "hashing": {
             "base": hashing.BASE,
             "pair_base": hashing.PAIR_BASE,
@@ -115,11 +119,12 @@ def _facts(folded: Folded, runtime: str) -> dict[str, Any]:
             "longest_word": hashing.LONGEST_WORD,
             "gram_sizes": hashing.GRAM_SIZES,
             "unspaced": (hashing.UNSPACED.start, hashing.UNSPACED.stop),
+            "clustered": [(r.start, r.stop) for r in hashing.CLUSTERED if chosen.clusters],
         },
         "ngram_buckets": row_count(folded.spelling[0].arrays["table"]) if folded.spelling else 0,
         "linear_buckets": row_count(folded.linear.arrays["table"]) if folded.linear else 0,
         "unknown_id": UNKNOWN,
         "first_word_id": RESERVED,
-        "spellings": rules.spellings(),
+        "spellings": chosen.spellings(),
         "words": folded.vocabulary.words,
     }

@@ -14,7 +14,10 @@ from mvcnn_tf.text.tokenizer import spelling_table
 
 # Each is a request of its own: a server that batches does not load a model whose warm-up has more
 # texts than its `max_batch_size`. The second is long enough to take the branch for large batches.
-_WARM_UP_TEXTS = ("a short text", "It's a longer one (with @user, 42, 很好很 and 🙂)! " * 64)
+_WARM_UP_TEXTS = (
+    "a short text",
+    "It's a longer one (with @user, 42, 很好很, cafe\u0301 and 🙂)! " * 64,
+)
 
 
 def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize: bool) -> Path:
@@ -41,7 +44,7 @@ def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize:
     # A bare module, and not the Keras model, which would bring its optimizer's state along.
     module = tf.Module()
     module.weights = list(serve.get_concrete_function().variables)
-    module.tables = [spelling_table(), folded.vocabulary.table]
+    module.tables = [spelling_table(folded.tokenizer.version), folded.vocabulary.table]
     module.serve = serve
     with staged(target) as draft, quiet_tensorflow():
         try:

@@ -119,7 +119,7 @@ class LinearNGrams(keras.layers.Layer):
         tokens = tf.where(real)
         places = tf.gather_nd(batch.places, tokens)
         splits = tf.pad(tf.cumsum(tf.reduce_sum(tf.cast(real, tf.int32), 1)), [[1, 0]])
-        pair_texts, pairs = pairs_and_triples(spelling.words, places, splits)
+        pair_texts, pairs = pairs_and_triples(spelling.words, places, splits, spelling.clusters)
         word_texts, words = distinct_in_each(tokens[:, 0], tf.cast(places, tf.int64))
 
         sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))

@@ -80,14 +80,16 @@ def linear_logits(linear: Operation, sums: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(normalised, 1) + linear.arrays["bias"]
 
 
-def linear_sums(linear: Operation, tokens: Tokens, facts: WordFacts) -> tf.Tensor:
+def linear_sums(
+    linear: Operation, tokens: Tokens, facts: WordFacts, clusters: tf.Tensor | None
+) -> tf.Tensor:
     """What `linear_logits` takes, for tokenized texts."""
     count, texts = tf.size(tokens.splits) - 1, row_numbers(tokens.splits)
     owners, places = distinct_in_each(texts, tf.cast(tokens.places, tf.int64))
     sums = tf.raw_ops.SparseSegmentSumWithNumSegments(
         data=facts.scores, indices=places, segment_ids=owners, num_segments=count
     )
-    owners, pairs = pairs_and_triples(facts.hashes, tokens.places, tokens.splits)
+    owners, pairs = pairs_and_triples(facts.hashes, tokens.places, tokens.splits, clusters)
     rows = linear_rows(linear, pairs % row_count(linear.arrays["table"]))
     of_pairs = tf.math.unsorted_segment_sum(rows, owners, count)
     sums += tf.pad(of_pairs, [[0, 0], [0, rows.shape[1]]])  # they belong to the words' group

@@ -114,7 +114,7 @@ class Network:
     def word_list(self, words: tf.Tensor) -> WordList:
         """Gives the batches that this network takes. `words` are distinct, and start with ""."""
         spelled = self.input_stage.spelling is not None or self.head.most_buckets > 0
-        return WordList(words, self.vocabulary, spelled)
+        return WordList(words, self.vocabulary, spelled, self.tokenizer.clusters(words))
 
     def logits(self, batch: WordBatch, training: bool = False) -> tf.Tensor:
         """Calibrated logits, `[texts, classes]`."""
@@ -194,10 +194,18 @@ class Network:
         vocabulary = self.vocabulary.extended(list(counts)[:limit])
         tables: list[np.ndarray] = []
         if self.unread_channels is not None:
-            words, tables = self.unread_channels.load(vocabulary.words, sentences, self.seed)
+            words, tables = self.unread_channels.load(
+                vocabulary.words, sentences, self.seed, self.tokenizer.version
+            )
             vocabulary = vocabulary.extended(words)
         self.unread_channels = None
         return self._add_words(vocabulary, tables, vector_range, match_scale)
+
+    def take_tokenizer(self, version: int) -> None:
+        """Changes to the rules that some stored weights were trained with."""
+        if version != self.tokenizer.version:
+            self.tokenizer = Tokenizer(self.tokenizer.max_tokens, version)
+            self.on_growth()
 
     def read_channels(self, vector_range: float) -> None:
         """Fills the tables with no text to go by, which only the shipped channels can do."""

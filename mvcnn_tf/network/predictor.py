@@ -6,7 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from mvcnn_runtime.rules import BYTES_PER_TOKEN
 from mvcnn_tf.graph_ops import distinct_places
 from mvcnn_tf.layers.calibration import calibrated
 from mvcnn_tf.network import lookups, packed
@@ -74,7 +73,10 @@ def _sentence_vectors(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
 
 def _logits(folded: Folded, tokens: Tokens) -> tf.Tensor:
     facts = lookups.word_facts(folded, tokens.words)
-    sums = None if folded.linear is None else lookups.linear_sums(folded.linear, tokens, facts)
+    sums = None
+    if folded.linear is not None:
+        clusters = folded.tokenizer.clusters(tokens.words)
+        sums = lookups.linear_sums(folded.linear, tokens, facts, clusters)
     return head_logits(folded, _encoded(folded, tokens, facts.vectors), sums)
 
 
@@ -94,7 +96,7 @@ def _encoded(folded: Folded, tokens: Tokens, vectors: tf.Tensor) -> tf.Tensor:
 def _in_parts(
     folded: Folded, function: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor, width: int
 ) -> tf.Tensor:
-    return map_in_parts(function, texts, width, BYTES_PER_TOKEN * folded.tokenizer.max_tokens)
+    return map_in_parts(function, texts, width, folded.tokenizer.max_bytes)
 
 
 def _traced(function: Callable[[Any], tf.Tensor], signature: Any) -> Any:

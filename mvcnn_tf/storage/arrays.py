@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from mvcnn_runtime import rules
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf.network import Network
@@ -18,7 +17,7 @@ _TABLES, _HEADS = ("embedding.",), ("head.", "linear.")
 
 def write_arrays(store: Any, network: Network, settings: dict[str, Any]) -> None:
     """`settings` are `learned_settings`, and anything else that JSON holds."""
-    versions = {"format_version": FORMAT_VERSION, "tokenizer_version": rules.VERSION}
+    versions = {"format_version": FORMAT_VERSION, "tokenizer_version": network.tokenizer.version}
     store[_SETTINGS] = np.frombuffer(json.dumps(versions | settings).encode(), np.uint8)
     for name, variable in network.named_variables().items():
         store[name] = variable.numpy()
@@ -35,6 +34,7 @@ def read_arrays(store: Any, network: Network) -> dict[str, Any]:
     arrays = {name: store[name] for name in store.keys() - {_SETTINGS}}
     _check_architecture(arrays, network)
     labels = Labels(settings["labels"], settings["multi_label"])
+    network.take_tokenizer(settings["tokenizer_version"])
     network.take_words(split_words(settings["words"]))
     network.take_labels(labels, settings["linear_buckets"])
     network.threshold = settings["threshold"]

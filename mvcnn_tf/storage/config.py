@@ -44,7 +44,7 @@ def fixed_settings(network: Network, recipe: Recipe, origin: Origin) -> dict[str
     layers = (stage.embedding, stage.spelling, stage.projection, network.encoder)
     return {
         "format_version": FORMAT_VERSION,
-        "tokenizer_version": rules.VERSION,
+        "tokenizer_version": network.tokenizer.version,
         "max_tokens": network.tokenizer.max_tokens,
         **dict(zip(_LAYERS, map(keras.saving.serialize_keras_object, layers), strict=True)),
         "most_linear_buckets": network.head.most_buckets,
@@ -59,7 +59,7 @@ def classifier_arguments(config: dict[str, Any], custom_objects: Any = None) -> 
     """The arguments of `TextClassifier`, from a configuration in any format so far."""
     check_versions(config)
     settings = legacy.upgraded(config) if config["format_version"] < 3 else dict(config)
-    del settings["format_version"], settings["tokenizer_version"]
+    del settings["format_version"]
     with new_layers():
         embedding, spelling, projection, encoder = (
             keras.saving.deserialize_keras_object(settings.pop(name), custom_objects)

@@ -27,11 +27,13 @@ class Spelling(NamedTuple):
         words: `[words]`, the hash of each whole word. That of "", which is padding, is 0.
         grams: `[n]`, the hashes of the n-grams of all words of two or more characters.
         owners: `[n]`, ascending: the position of each n-gram's word.
+        clusters: `[words]`, what `Tokenizer.clusters` says of them.
     """
 
     words: tf.Tensor
     grams: tf.Tensor
     owners: tf.Tensor
+    clusters: tf.Tensor | None = None
 
 
 def spell(words: tf.Tensor) -> Spelling:
@@ -57,11 +59,12 @@ def spell(words: tf.Tensor) -> Spelling:
 
 
 def pairs_and_triples(
-    hashes: tf.Tensor, places: tf.Tensor, splits: tf.Tensor
+    hashes: tf.Tensor, places: tf.Tensor, splits: tf.Tensor, clusters: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Each text's distinct pairs of words, and triples of unspaced ones: its number, their hash.
 
-    Text i is the words whose hashes are at `places[splits[i] : splits[i + 1]]`.
+    Text i is the words whose hashes are at `places[splits[i] : splits[i + 1]]`. `clusters` is
+    what `Tokenizer.clusters` says of those words.
     """
     count, texts = tf.size(splits) - 1, row_numbers(splits)
     # The words' hashes in a line, with a 0 before, between and after the texts.
@@ -70,13 +73,15 @@ def pairs_and_triples(
     pairs = joined(line[:-1], line[1:])
     owners = row_numbers(splits + tf.range(count + 1))
 
+    of_words = _is_unspaced(hashes) if clusters is None else _is_unspaced(hashes) | clusters
+    any_unspaced = tf.cast(of_words, tf.int32)
+
     def with_triples() -> tuple[tf.Tensor, tf.Tensor]:
-        unspaced = _is_unspaced(line)
+        unspaced = spread(tf.gather(any_unspaced, places), slots, tf.size(line)) > 0
         at = tf.where(unspaced[:-2] & unspaced[1:-1] & unspaced[2:])[:, 0]
         triples = joined(tf.gather(pairs, at), tf.gather(line, at + 2))
         return tf.concat([owners, tf.gather(owners, at)], 0), tf.concat([pairs, triples], 0)
 
-    any_unspaced = tf.cast(_is_unspaced(hashes), tf.int32)
     owners, pairs = distinct_in_each(*if_any(any_unspaced, with_triples, lambda: (owners, pairs)))
     # An empty text has only the pair of its two ends, which does not count.
     kept = tf.where(tf.gather(splits[1:] > splits[:-1], owners))[:, 0]

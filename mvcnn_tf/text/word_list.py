@@ -32,10 +32,18 @@ class WordList:
         words: A vector of distinct strings. The first is "", for padding.
         vocabulary: Gives their ids.
         spelled: Whether batches carry a `Spelling`.
+        clusters: What `Tokenizer.clusters` says of the words.
     """
 
-    def __init__(self, words: tf.Tensor, vocabulary: Vocabulary, spelled: bool) -> None:
+    def __init__(
+        self,
+        words: tf.Tensor,
+        vocabulary: Vocabulary,
+        spelled: bool,
+        clusters: tf.Tensor | None = None,
+    ) -> None:
         self.spelled = spelled
+        self._clusters = clusters
         self._ids = vocabulary.table.lookup(words)
         if spelled:
             parts = zip(*map(_hashed, _in_parts(words)), strict=True)
@@ -51,7 +59,8 @@ class WordList:
         starts, ends = tf.gather(self._gram_splits, used), tf.gather(self._gram_splits, used + 1)
         splits, chosen = ranges(starts, ends)
         grams = tf.cast(tf.gather(self._grams, chosen), tf.int64)
-        spelling = Spelling(tf.gather(self._hashes, used), grams, row_numbers(splits))
+        clusters = None if self._clusters is None else tf.gather(self._clusters, used)
+        spelling = Spelling(tf.gather(self._hashes, used), grams, row_numbers(splits), clusters)
         return WordBatch(ids, places, spelling)
 
 

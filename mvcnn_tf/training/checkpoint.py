@@ -1,10 +1,12 @@
 """A training run's progress, in one file that is replaced whole."""
 
+import contextlib
 import json
 import logging
+import os
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,13 @@ import numpy as np
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
+from mvcnn_tf.network import Network
 from mvcnn_tf.training import distribution
 
 logger = logging.getLogger(__name__)
 
 _WORK_FOR_EACH_SECOND_OF_SAVING = 20
+_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, ValueError)
 
 
 @dataclass
@@ -33,7 +37,10 @@ class Position:
 class Checkpoint:
     """Holds named variables and a position. `fingerprint` stands for the data and settings."""
 
-    def __init__(self, path: Path, variables: Mapping[str, Any], fingerprint: str) -> None:
+    def __init__(
+        self, path: Path, variables: Mapping[str, Any], fingerprint: str, tokenizer_version: int
+    ) -> None:
+        self._tokenizer_version = tokenizer_version
         self.path, self.variables, self.fingerprint = path, variables, fingerprint
         self._next_save = 0.0
         self._strategy = distribution.current()  # of several workers, only the chief has the file
@@ -56,7 +63,7 @@ class Checkpoint:
                     # Before model format 3, the arrays had only their positions.
                     self.variables[name].assign(stored[name if name in stored else f"arr_{number}"])
                 position = Position(**json.loads(str(stored["position"])))
-        except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+        except _DAMAGE as error:
             raise InputError(f"{self.path} is damaged. Delete it to start again.") from error
         if not matches:
             raise InputError(
@@ -72,10 +79,34 @@ class Checkpoint:
             return
         arrays = {name: variable.numpy() for name, variable in self.variables.items()}
         arrays |= {"fingerprint": self.fingerprint, "position": json.dumps(vars(position))}
+        arrays["tokenizer_version"] = self._tokenizer_version
         with staged(self.path) as draft, draft.open("wb") as file:
             np.savez(file, **arrays)
         took = time.monotonic() - started
         self._next_save = started + took * _WORK_FOR_EACH_SECOND_OF_SAVING
+
+
+@contextlib.contextmanager
+def tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Iterator[None]:
+    """A run resumes with the tokenizer that it began with. A refused one leaves the model's own."""
+    own = network.tokenizer.version
+    if path is not None:
+        strategy = distribution.current()
+        stored = _tokenizer_version(path) if distribution.is_chief(strategy) else None
+        network.take_tokenizer(distribution.from_chief(strategy, stored or own))
+    try:
+        yield
+    except InputError:
+        network.take_tokenizer(own)
+        raise
+
+
+def _tokenizer_version(path: str | os.PathLike[str]) -> int | None:
+    try:
+        with np.load(path) as stored:
+            return int(stored.get("tokenizer_version", 1))
+    except (FileNotFoundError, *_DAMAGE):  # which `Checkpoint` reports
+        return None
 
 
 class EpochCheckpoint(keras.callbacks.Callback):

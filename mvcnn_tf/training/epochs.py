@@ -73,7 +73,8 @@ def epoch_checkpoint(
     }
     for group, variables in groups.items():
         state |= {f"{group}.{number}": variable for number, variable in enumerate(variables)}
-    return EpochCheckpoint(Checkpoint(Path(path), state, _fingerprint(settings, data)))
+    fingerprint = _fingerprint(settings, data)
+    return EpochCheckpoint(Checkpoint(Path(path), state, fingerprint, network.tokenizer.version))
 
 
 def described(recipe: Recipe) -> str:

@@ -1,5 +1,6 @@
 """Runs a pretraining objective over a corpus, a block at a time."""
 
+import functools
 import hashlib
 import itertools
 import logging
@@ -45,10 +46,12 @@ def pretrain(
     """What `TextClassifier.pretrain` does."""
     if epochs < 1 or (steps is not None and steps < 1):
         raise InputError(f"Pretraining needs at least one epoch and step, got {epochs=}, {steps=}.")
-    corpus = Corpus(source, encoding)
+    version = network.tokenizer.version
+    tokenized = functools.partial(tokenize_block, version=version)
+    corpus = Corpus(source, encoding, version)
     held_out = None if validation is None else Corpus(validation, encoding)
     counting = tqdm(corpus.blocks(), "Counting words", unit=" blocks", disable=not verbose)
-    counts, sizes = count_words(iter(counting), recipe.pretrain_words)
+    counts, sizes = count_words(iter(counting), recipe.pretrain_words, version)
     _require_words(counts)
     random_words = network.learn_words(
         counts, corpus.sentences, len(counts), recipe.vector_range, recipe.match_vector_scale
@@ -58,9 +61,9 @@ def pretrain(
     if checkpoint is not None:
         run.resume_from(Path(checkpoint))
     blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))
-    metrics = run.train(map(tokenize_block, itertools.islice(blocks, run.position.blocks, None)))
+    metrics = run.train(map(tokenized, itertools.islice(blocks, run.position.blocks, None)))
     if held_out is not None:
-        metrics |= run.score(map(tokenize_block, held_out.blocks()))
+        metrics |= run.score(map(tokenized, held_out.blocks()))
     run.objective.finish()
     return metrics
 
@@ -150,9 +153,8 @@ class _Run:
             [variable.shape for variable in variables],
         )
         fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
-        self._checkpoint = Checkpoint(
-            path, {f"state.{n}": v for n, v in enumerate(variables)}, fingerprint
-        )
+        state = {f"state.{n}": v for n, v in enumerate(variables)}
+        self._checkpoint = Checkpoint(path, state, fingerprint, self.network.tokenizer.version)
         self.position = self._checkpoint.restore()
         if self.position.steps:
             logger.info("Resuming from %s after %d steps.", path, self.position.steps)

@@ -15,7 +15,7 @@ def tokens(text, **options):
     ("text", "expected"),
     [
         ("", ""),
-        ("ÉCOLE Straße ΩΜΕΓΑ", "école straße ωμεγα"),
+        ("ÉCOLE Straße ΩΜΕΓΑ", "école strasse ωμεγα"),
         ("a\u00a0b\u2003c\u2028d\x85e\tf\x00g", "a b c d e f g"),
         ("Wait... what?!", "wait . . . what ? !"),
         ("I'm sure they'd've won't", "i 'm sure they 'd 've wo n't"),
