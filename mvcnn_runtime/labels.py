@@ -68,11 +68,11 @@ class Labels:
         then be a dictionary by label, and `default` serves wherever it gives none.
         """
         if not self.multi:
-            sure = probabilities.max(1) >= (
-                0 if threshold is None else checked_threshold(threshold)
-            )
-            tops = zip(probabilities.argmax(1), sure, strict=True)
-            return [self.values[column] if is_sure else None for column, is_sure in tops]
+            tops = [self.values[column] for column in probabilities.argmax(1).tolist()]
+            if threshold is None:
+                return tops
+            sure = (probabilities.max(1) >= checked_threshold(threshold)).tolist()
+            return [top if is_sure else None for top, is_sure in zip(tops, sure, strict=True)]
         thresholds = self._thresholds(threshold, default)
         decisions = []
         for row in probabilities:

@@ -1,7 +1,6 @@
 """Turns whatever `fit`, `evaluate` and `predict` are given into one kind of stream."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.texts import as_rows, as_utf8, to_utf8
 from mvcnn_tf.datasets import label_sets
-from mvcnn_tf.text.tokenizer import to_utf8
 
 _CHUNK = 2048
 _FIELDS = ("text", "label", "weight")
@@ -127,43 +126,13 @@ def _one_text_a_row(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     return {**chunk, "text": tf.reshape(chunk["text"], tf.shape(chunk["text"])[:1])}
 
 
-def _rows(values: Any, what: str) -> list[Any]:
-    """`values` as a list, with a single column unwrapped."""
-    if hasattr(values, "to_pylist"):  # pyarrow's, which would yield its own kind of scalar
-        return _arrow_rows(values)
-    if isinstance(values, str | bytes | os.PathLike | Mapping) or not isinstance(values, Iterable):
-        raise InputError(f"Expected a list of {what}, got one {type(values).__name__}.")
-    if hasattr(values, "shape"):
-        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-        return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
-    rows = list(values)
-    return [row.as_py() for row in rows] if rows and hasattr(rows[0], "as_py") else rows
-
-
-def _arrow_rows(values: Any) -> list[Any]:
-    """A table's rows are lists, as those of a DataFrame are."""
-    if not hasattr(values, "columns"):
-        return values.to_pylist()
-    columns = [column.to_pylist() for column in values.columns]
-    return columns[0] if len(columns) == 1 else list(map(list, zip(*columns, strict=True)))
-
-
 def as_texts(values: Any) -> tf.Tensor:
     """A list, array or Series of strings as a string tensor."""
-    texts = _rows(values, "texts")
-    for position, text in enumerate(texts):
-        if isinstance(text, str):
-            texts[position] = to_utf8(text)
-        elif not isinstance(text, bytes):
-            raise InputError(
-                f"Text {position} is {text!r:.60}, not a string. Pass one raw string for each "
-                'example, with "" for a missing one.'
-            )
-    return tf.constant(texts, tf.string)
+    return tf.constant(as_utf8(as_rows(values, "texts")), tf.string)
 
 
 def _labels(values: Any) -> tf.Tensor:
-    rows = _rows(values, "labels")
+    rows = as_rows(values, "labels")
     labels = [label.item() if isinstance(label, np.generic) else label for label in rows]
     if labels and all(
         isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in labels
@@ -199,7 +168,7 @@ def _rows_of_labels(rows: list[Any]) -> tf.Tensor:
 
 
 def _weights(values: Any) -> tf.Tensor:
-    weights = np.array(_rows(values, "sample weights"), np.float32)
+    weights = np.array(as_rows(values, "sample weights"), np.float32)
     if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("sample_weight must hold one finite number, 0 or more, for each text.")
     return tf.constant(weights)

@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.text.tokenizer import to_utf8
+from mvcnn_runtime.texts import to_utf8
 
 MOST_BYTES_IN_MEMORY = 64 << 20
 BLOCK_BYTES = 1 << 20

@@ -1,7 +1,6 @@
 """Applies the rules of `mvcnn_runtime.rules` in TensorFlow ops."""
 
 import functools
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import tensorflow as tf
 from mvcnn_runtime import rules
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.hashing import CLUSTERED
+from mvcnn_runtime.texts import to_utf8
 from mvcnn_tf.graph_ops import if_any, ranges
 from mvcnn_tf.text.normalization import normalized
 from mvcnn_tf.text.tables import string_table
@@ -20,7 +20,6 @@ MAX_TOKENS = 512
 _SEPARATOR = "\x01"
 _ASCII = r"[\x00-\x7f]*"
 _CLUSTER = "[{}].*".format("".join(f"{chr(codes[0])}-{chr(codes[-1])}" for codes in CLUSTERED))
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Tokens(NamedTuple):
@@ -68,14 +67,6 @@ class Tokenizer:
         tokens = self(tf.constant([to_utf8(text) for text in texts], tf.string))
         joined = tf.strings.reduce_join(tokens, 1, separator=" ").numpy()
         return [row.decode().split(" ") if row else [] for row in joined]
-
-
-def to_utf8(text: str) -> bytes:
-    """UTF-8 with a space for each lone surrogate, which TensorFlow would refuse."""
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return _SURROGATE.sub(" ", text).encode()
 
 
 @functools.cache
