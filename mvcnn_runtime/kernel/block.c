@@ -1,0 +1,74 @@
+/* From a few texts to their probabilities. */
+#include "block.h"
+
+#include <math.h>
+
+/* Enough rows for full tiles in the products, and few enough to stay in the processor's cache. */
+enum { ENOUGH_TOKENS = 256 };
+static const float LEAST_SQUARED_NORM = 1e-6f;
+
+static bool tokenize_some(const Model *model, const char *const *bounds, size_t count, Block *block,
+                          Workspace *workspace) {
+    Flow *flow = &block->flow;
+    for (size_t text = 0; text < count && flow->starts[text] < ENOUGH_TOKENS; text++) {
+        size_t size = (size_t)(bounds[text + 1] - bounds[text]) - 1;
+        size_t needed = tokenizer_scratch_size(model->tokenizer, size);
+        void *scratch = reserve(&workspace->tokenizing[text], needed, 1);
+        if (!scratch) return false;
+        const uint8_t *bytes = (const uint8_t *)bounds[text];
+        size_t tokens = tokenize(model->tokenizer, bytes, size, scratch, &block->tokens[text]);
+        flow->starts[++flow->texts] = flow->starts[text] + tokens;
+    }
+    return true;
+}
+
+static void add_linear_logits(const Network *network, const float *sums, float *logits) {
+    size_t classes = network->classes;
+    for (int group = 0; group < 2; group++, sums += classes + 1) {
+        float scale = network->linear_share / sqrtf(sums[classes] + LEAST_SQUARED_NORM);
+        for (size_t at = 0; at < classes; at++) logits[at] += scale * sums[at];
+    }
+}
+
+static void softmax(float *logits, size_t classes) {
+    float most = -INFINITY;
+    double sum = 0;
+    for (size_t at = 0; at < classes; at++) most = logits[at] > most ? logits[at] : most;
+    for (size_t at = 0; at < classes; at++) sum += logits[at] = expf(logits[at] - most);
+    for (size_t at = 0; at < classes; at++) logits[at] /= (float)sum;
+}
+
+static void sigmoid(float *logits, size_t classes) {
+    for (size_t at = 0; at < classes; at++) logits[at] = 1 / (1 + expf(-logits[at]));
+}
+
+static bool answer_words(const Model *model, Block *block, Workspace *workspace, float *out) {
+    const Network *network = model->network;
+    Flow *flow = &block->flow;
+    const float *sums = NULL;
+    if (network->linear.rows && !(sums = linear_sums(network, block, workspace))) return false;
+
+    size_t tokens = flow->starts[flow->texts], offset = row_offset(network);
+    flow->rows = reserve(&workspace->buffers[ROWS], tokens, sizeof *flow->rows);
+    if (!flow->rows) return false;
+    for (size_t at = 0; at < tokens; at++) flow->rows[at] = block->words[at]->values + offset;
+    if (!model->run_steps(network->text_steps, flow, &workspace->room)) return false;
+
+    for (size_t text = 0; text < flow->texts; text++, out += network->classes) {
+        memcpy(out, first_row(flow, text), network->classes * sizeof(float));
+        if (sums) add_linear_logits(network, sums + text * score_count(network), out);
+        (network->multi_label ? sigmoid : softmax)(out, network->classes);
+    }
+    return true;
+}
+
+size_t answer_block(Model *model, const char *const *bounds, size_t count, Workspace *workspace,
+                    float *probabilities) {
+    Block block = {.flow.width = model->network->row_width};
+    if (!tokenize_some(model, bounds, count, &block, workspace)) return 0;
+    WordCache *cache = cache_enter(&model->cache) ? &model->cache : NULL;
+    bool is_answered = find_words(model, cache, &block, workspace) &&
+                       answer_words(model, &block, workspace, probabilities);
+    if (cache) cache_leave(cache);
+    return is_answered ? block.flow.texts : 0;
+}

@@ -1,0 +1,45 @@
+/* A thread answers a block of a few texts at a time. These are the stages, and what they share. */
+#ifndef MVCNN_BLOCK_H
+#define MVCNN_BLOCK_H
+
+#include "string_index.h"
+#include "word_cache.h"
+
+/* What all threads use. */
+typedef struct {
+    const Network *network;
+    RunSteps *run_steps;
+    Tokenizer *tokenizer;
+    StringIndex vocabulary;
+    WordCache cache;
+} Model;
+
+enum { NAMES, WORDS, ROWS, NEW_TOKENS, NEW_WORDS, NEW_SLOTS, INPUTS, SEEN, PAIRS, SUMS, USES };
+
+/* What one thread uses, and keeps from block to block. */
+typedef struct {
+    Buffer tokenizing[MOST_TEXTS], buffers[USES];
+    Room room;
+} Workspace;
+
+typedef struct {
+    Flow flow;                       /* of the words' rows, at first */
+    const Token *tokens[MOST_TEXTS]; /* of each text */
+    const Word **words;              /* of all tokens, text after text */
+} Block;
+
+/* Text i is from `bounds[i]` to the NUL before `bounds[i + 1]`. Answers the first few of `count`,
+ * which is MOST_TEXTS at most. Returns how many, or 0 if memory ran out. */
+size_t answer_block(Model *model, const char *const *bounds, size_t count, Workspace *workspace,
+                    float *probabilities);
+
+/* Sets `block->words`, and works out those that are not in `cache`, which may be NULL. */
+bool find_words(const Model *model, WordCache *cache, Block *block, Workspace *workspace);
+
+/* Adds a feature's weights times its IDF to a group's sums, and its IDF squared to the last. */
+void add_feature(const Network *network, size_t row, float *sums);
+
+/* `[texts, score_count]`: those sums over each text's distinct features. */
+const float *linear_sums(const Network *network, const Block *block, Workspace *workspace);
+
+#endif

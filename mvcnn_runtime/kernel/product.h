@@ -1,0 +1,60 @@
+/* The matrix product, where nearly all of the time goes.
+ *
+ * An output's terms are added in one order, whichever tile holds it. So a text's answer does not
+ * depend on its batch, and equal windows tie exactly in k-max pooling.
+ */
+
+enum { VECTORS_IN_PANEL = PANEL / LANES };
+
+/* `rows` rows of `depth` floats, which start `stride` floats apart and may overlap. */
+typedef struct {
+    const float *values;
+    size_t rows, depth, stride;
+} Matrix;
+
+/* `rows` and `vectors` are constants once this is inlined, so the sums stay in registers. */
+INLINE void multiply_tile(Matrix left, const float *panel, float *out, size_t out_stride,
+                          const size_t rows, const size_t vectors) {
+    Vector sums[TILE_ROWS][VECTORS_IN_PANEL] = {0};
+#pragma GCC unroll 4
+    for (size_t k = 0; k < left.depth; k++) {
+#pragma GCC unroll 16
+        for (size_t row = 0; row < rows; row++) {
+            Vector factor = all(left.values[row * left.stride + k]);
+#pragma GCC unroll 4
+            for (size_t v = 0; v < vectors; v++)
+                sums[row][v] += factor * load(panel + k * PANEL + v * LANES);
+        }
+    }
+#pragma GCC unroll 16
+    for (size_t row = 0; row < rows; row++) {
+#pragma GCC unroll 4
+        for (size_t v = 0; v < vectors; v++)
+            store(out + row * out_stride + v * LANES, sums[row][v]);
+    }
+}
+
+INLINE void multiply_in_tiles(Matrix left, const float *panel, float *out, size_t out_stride,
+                              const size_t vectors) {
+    while (left.rows) {
+        /* The last two tiles share their rows: one of few rows would wait on its own sums. */
+        size_t rows = left.rows >= 2 * TILE_ROWS ? TILE_ROWS
+                      : left.rows > TILE_ROWS    ? left.rows / 2
+                                                 : left.rows;
+#pragma GCC unroll 16
+        for (size_t constant = 1; constant <= TILE_ROWS; constant++)
+            if (rows == constant) multiply_tile(left, panel, out, out_stride, constant, vectors);
+        left.values += rows * left.stride;
+        left.rows -= rows;
+        out += rows * out_stride;
+    }
+}
+
+/* `left` times one panel, `[depth, PANEL]`. It writes `columns` columns, or up to a panel. */
+static void multiply_panel(Matrix left, const float *panel, size_t columns, float *out,
+                           size_t out_stride) {
+    if (VECTORS_IN_PANEL > 1 && columns <= PANEL / 2)
+        multiply_in_tiles(left, panel, out, out_stride, VECTORS_IN_PANEL / 2);
+    else
+        multiply_in_tiles(left, panel, out, out_stride, VECTORS_IN_PANEL);
+}

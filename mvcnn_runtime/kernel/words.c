@@ -1,0 +1,147 @@
+/* From tokens to words. Those that the cache lacks are worked out together, each of them once. */
+#include <math.h>
+
+#include "block.h"
+#include "spelling.h"
+#include "table.h"
+
+enum { UNKNOWN = 1 }; /* its row in a channel, which the vocabulary's rows follow */
+
+typedef struct {
+    WordTable table;
+    Token *tokens;
+    size_t count;
+} NewWords;
+
+static size_t input_width(const Network *network) {
+    size_t width = network->spelling.width;
+    for (size_t at = 0; at < network->channel_count; at++) width += network->channels[at].width;
+    return width;
+}
+
+static void add_spelling(const Table *table, const Spelling *spelling, float *sum) {
+    float share = 1 / sqrtf((float)(spelling->gram_count + 1));
+    for (size_t at = 0; at < spelling->gram_count; at++)
+        prefetch_row(table, row_of_hash(table, spelling->grams[at]));
+    add_row(table, row_of_hash(table, spelling->word), share, sum);
+    for (size_t at = 0; at < spelling->gram_count; at++)
+        add_row(table, row_of_hash(table, spelling->grams[at]), share, sum);
+}
+
+static void score(const Network *network, const Spelling *spelling, float *scores) {
+    const Table *linear = &network->linear;
+    for (size_t at = 0; at < spelling->gram_count; at++) {
+        prefetch_row(linear, row_of_hash(linear, spelling->grams[at]));
+        prefetch_row(&network->idf, row_of_hash(linear, spelling->grams[at]));
+    }
+    memset(scores, 0, score_count(network) * sizeof(float));
+    add_feature(network, row_of_hash(linear, spelling->word), scores);
+    float *of_grams = scores + network->classes + 1;
+    for (size_t at = 0; at < spelling->gram_count; at++)
+        add_feature(network, row_of_hash(linear, spelling->grams[at]), of_grams);
+}
+
+/* Fills in all of `word` but its row, and adds what the word steps take to `input`. */
+static void look_up(const Model *model, Token token, Word *word, float *input) {
+    const Network *network = model->network;
+    size_t id = UNKNOWN + number_of(&model->vocabulary, token.bytes, token.size);
+    for (size_t at = 0; at < network->channel_count; at++) {
+        add_row(&network->channels[at], id, 1, input);
+        input += network->channels[at].width;
+    }
+    bool is_spelled = network->spelling.rows && id == UNKNOWN; /* A known word's is in its row. */
+    if (!is_spelled && !network->linear.rows) return;
+
+    Spelling spelling;
+    spell(token, tokenizer_version(model->tokenizer), &spelling);
+    word->hash = spelling.word;
+    word->is_unspaced = spelling.is_unspaced;
+    if (is_spelled) add_spelling(&network->spelling, &spelling, input);
+    if (network->linear.rows) score(network, &spelling, word->values);
+}
+
+static bool work_out(const Model *model, const NewWords *new_words, Workspace *workspace) {
+    const Network *network = model->network;
+    size_t count = new_words->count, width = input_width(network);
+    Flow flow = {.texts = 1, .starts = {0, count}, .width = width, .stride = padded(width)};
+    flow.values = reserve(&workspace->buffers[INPUTS], count, flow.stride * sizeof(float));
+    if (!flow.values) return false;
+    memset(flow.values, 0, count * flow.stride * sizeof(float));
+    for (size_t at = 0; at < count; at++)
+        look_up(model, new_words->tokens[at], word_at(&new_words->table, at),
+                flow.values + at * flow.stride);
+    if (!model->run_steps(network->word_steps, &flow, &workspace->room)) return false;
+    for (size_t at = 0; at < count; at++)
+        memcpy(word_at(&new_words->table, at)->values + row_offset(network),
+               flow.values + at * flow.stride, padded(network->row_width) * sizeof(float));
+    return true;
+}
+
+static bool make_room(NewWords *new_words, size_t most, size_t word_size, Buffer *buffers) {
+    size_t slot_count = power_of_two_from(2 * most);
+    void *slots = reserve(&buffers[NEW_SLOTS], slot_count, sizeof(uint64_t));
+    void *words = reserve(&buffers[NEW_WORDS], most, word_size);
+    Token *tokens = reserve(&buffers[NEW_TOKENS], most, sizeof(Token));
+    if (!slots || !words || !tokens) return false;
+    memset(slots, 0, slot_count * sizeof(uint64_t));
+    *new_words = (NewWords){{slots, slot_count - 1, words, word_size}, tokens, 0};
+    return true;
+}
+
+static const Word *new_word(NewWords *new_words, Name name, Token token) {
+    const Word *found = find_word(&new_words->table, name, token);
+    if (found) return found;
+    size_t number = new_words->count++;
+    Word *word = word_at(&new_words->table, number);
+    *word = (Word){.name = name, .size = (uint8_t)token.size};
+    new_words->tokens[number] = token;
+    if (can_be_found(token)) {
+        if (token.size > HEAD_BYTES)
+            memcpy(word->tail, token.bytes + HEAD_BYTES, token.size - HEAD_BYTES);
+        list_word(&new_words->table, number);
+    }
+    return word;
+}
+
+/* Returns the number of tokens that it leaves without a word. */
+static size_t find_cached(const WordCache *cache, const Name *names, Block *block) {
+    size_t missing = 0, at = 0;
+    for (size_t text = 0; text < block->flow.texts; text++) {
+        for (const Token *token = block->tokens[text]; at < block->flow.starts[text + 1]; at++) {
+            block->words[at] = cache ? find_word(&cache->table, names[at], *token++) : NULL;
+            missing += !block->words[at];
+        }
+    }
+    return missing;
+}
+
+/* The words are asked of memory all at once, which takes little longer than asking for one. */
+static void name_tokens(const WordCache *cache, const Block *block, Name *names) {
+    size_t at = 0;
+    for (size_t text = 0; text < block->flow.texts; text++)
+        for (const Token *token = block->tokens[text]; at < block->flow.starts[text + 1]; at++)
+            names[at] = name_of(*token++);
+    for (size_t next = 0; cache && next < at; next++) prefetch_word(&cache->table, names[next]);
+}
+
+bool find_words(const Model *model, WordCache *cache, Block *block, Workspace *workspace) {
+    const Flow *flow = &block->flow;
+    size_t tokens = flow->starts[flow->texts];
+    Name *names = reserve(&workspace->buffers[NAMES], tokens, sizeof *names);
+    block->words = reserve(&workspace->buffers[WORDS], tokens, sizeof *block->words);
+    if (!names || !block->words) return false;
+    name_tokens(cache, block, names);
+    size_t missing = find_cached(cache, names, block);
+    if (!missing) return true;
+
+    NewWords new_words;
+    if (!make_room(&new_words, missing, word_size(model->network), workspace->buffers))
+        return false;
+    for (size_t text = 0, at = 0; text < flow->texts; text++)
+        for (const Token *token = block->tokens[text]; at < flow->starts[text + 1]; at++, token++)
+            if (!block->words[at]) block->words[at] = new_word(&new_words, names[at], *token);
+    if (!work_out(model, &new_words, workspace)) return false;
+    for (size_t at = 0; cache && at < new_words.count; at++)
+        if (can_be_found(new_words.tokens[at])) cache_offer(cache, word_at(&new_words.table, at));
+    return true;
+}

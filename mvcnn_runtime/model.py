@@ -1,0 +1,135 @@
+"""A trained classifier that answers without TensorFlow."""
+
+import numbers
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvcnn_runtime import model_file
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.kernel.engine import Engine
+from mvcnn_runtime.labels import Label, Threshold, checked_threshold
+from mvcnn_runtime.model_file import FILE_NAME, Contents, PathLike
+from mvcnn_runtime.planning import BadContents, plan
+from mvcnn_runtime.source import KERAS_FILE, has_changed
+from mvcnn_runtime.texts import as_rows, as_utf8
+
+_TEXTS_AT_ONCE = 8192  # Python sees Ctrl-C between two calls of the kernel.
+
+
+class Model:
+    """Answers as the `TextClassifier` that it was exported from does. `load` makes one.
+
+    It may be shared between threads, pickled, and used after `fork`.
+
+    Attributes:
+        classes: The labels, with their names and the decisions made from their probabilities.
+        max_tokens: How many tokens of a text are read.
+        source: The record of the `model.keras` that it came from, or None.
+    """
+
+    def __init__(self, contents: Contents, threads: int | None = None) -> None:
+        self.threads = threads
+        planned = plan(contents)
+        self._contents = contents
+        self._engine = Engine(planned)
+        self.classes = planned.labels
+        self.threshold = planned.threshold
+        self.max_tokens = planned.max_tokens
+        self.source = contents.description.get("source")
+
+    @property
+    def labels(self) -> list[Label]:
+        """The classes, in the order of `predict`'s columns."""
+        return list(self.classes.values)
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether a text takes every label whose probability reaches `threshold`."""
+        return self.classes.multi
+
+    @property
+    def threshold(self) -> float:
+        return self._threshold
+
+    @threshold.setter
+    def threshold(self, value: float) -> None:
+        self._threshold = checked_threshold(value)
+
+    @property
+    def threads(self) -> Any:
+        """The most threads that one call uses. Set to None, it is the number of usable cores."""
+        return self._threads
+
+    @threads.setter
+    def threads(self, value: int | None) -> None:
+        if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
+            raise InputError(f"threads must be a whole number from 1 up, or None, not {value!r}.")
+        self._asked_threads, self._threads = value, int(value or _usable_cores())
+
+    def predict(
+        self, texts: Any, batch_size: int | None = None, verbose: int | str = 0
+    ) -> np.ndarray:
+        """Probabilities, `[texts, classes]`. Keras's two arguments are taken, and do nothing."""
+        if type(texts) is list and len(texts) <= _TEXTS_AT_ONCE:
+            return self._answer(texts, 0)
+        rows = as_rows(texts, "texts")
+        probabilities = np.empty((len(rows), len(self.classes)), np.float32)
+        for at in range(0, len(rows), _TEXTS_AT_ONCE):
+            part = slice(at, at + _TEXTS_AT_ONCE)
+            probabilities[part] = self._answer(rows[part], at)
+        return probabilities
+
+    def classify(self, texts: Any, threshold: Threshold = None) -> list[Any]:
+        """Each text's most probable label, or None if its probability is below `threshold`.
+
+        A multi-label model gives a list of the labels that reach `threshold`, by default its own.
+        It also takes a dictionary by label, and uses its own for any label that is left out.
+        """
+        return self.classes.decide(self.predict(texts), threshold, self._threshold)
+
+    def rank(self, texts: Any, k: int = 3) -> list[list[tuple[Label, float]]]:
+        """Each text's `k` most probable labels, with their probabilities."""
+        return self.classes.ranked(self.predict(texts), k)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the whole model, so it opens where the file is absent."""
+        return Model, (self._contents, self._asked_threads), {"_threshold": self._threshold}
+
+    def _answer(self, texts: list[Any], first_position: int) -> np.ndarray:
+        """Plain strings are encoded all at once. Anything else takes a look at each text."""
+        try:
+            return self._engine.answer("\0".join(texts).encode(), len(texts), self._threads)
+        except (TypeError, ValueError):  # not strings, a lone surrogate, or a NUL in a text
+            pass
+        encoded = as_utf8(as_rows(texts, "texts"), first_position)
+        joined = b"\0".join([text.replace(b"\0", b" ") for text in encoded])  # same tokens
+        return self._engine.answer(joined, len(texts), self._threads)
+
+
+def load(path: PathLike, threads: int | None = None) -> Model:
+    """Opens a `model.safetensors`, or the one in a run folder. It runs no code from the file.
+
+    Args:
+        path: The file or the folder.
+        threads: The most threads that one call uses; by default, one for each usable core.
+    """
+    is_folder = os.path.isdir(path)
+    file = Path(path, FILE_NAME) if is_folder else path
+    try:
+        model = Model(model_file.read(file), threads)
+    except BadContents as error:
+        raise model_file.damaged(file, error) from error
+    if is_folder and has_changed(Path(path, KERAS_FILE), model.source):
+        raise InputError(
+            f"{Path(path, KERAS_FILE)} has changed since {FILE_NAME} was written. Run "
+            f"`mvcnn export {path} {path} --format runtime`, or load {file} itself."
+        )
+    return model
+
+
+def _usable_cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1

@@ -1,0 +1,94 @@
+"""`model.safetensors`, which `mvcnn_runtime` opens with no TensorFlow."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvcnn_runtime import model_file
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.kernel_errors import UnsupportedModel
+from mvcnn_runtime.model_file import FILE_NAME, Contents
+from mvcnn_runtime.planning import BadContents, plan
+from mvcnn_runtime.source import KERAS_FILE, describe
+from mvcnn_tf.network import Folded, precomputed
+from mvcnn_tf.quantization import Quantized
+from mvcnn_tf.text.kernel_tables import kernel_tables
+
+_INSTEAD = "Answer from its .keras file, or export it as a SavedModel."
+
+
+def export_runtime(
+    folded: Folded, path: str | os.PathLike[str], quantize: bool = False, source: Any = None
+) -> Path:
+    """Writes the file in one step. It needs no compiled kernel, and replaces only its own kind.
+
+    Args:
+        folded: The network.
+        path: A `.safetensors` file, or a folder for `model.safetensors`.
+        quantize: Whether the tables take a byte a value.
+        source: The record of the `model.keras` that it stands for; by default the one beside it.
+    """
+    file = Path(path)
+    if file.suffix != ".safetensors" or file.is_dir():
+        file = file / FILE_NAME
+    if os.path.lexists(file) and not model_file.is_model_file(file):
+        raise InputError(f"{file} exists and is not an export. Move it, or choose another folder.")
+    if any(operation.kind == "call_keras" for operation in folded.encoder):
+        raise UnsupportedModel(
+            f"The runtime cannot run a model with branches or layers of its own. {_INSTEAD}"
+        )
+
+    source = describe(file.with_name(KERAS_FILE)) if source is None else source
+    contents = _contents(precomputed(folded, quantize, most_word_scores=0), source)
+    try:
+        plan(contents)
+    except BadContents as error:
+        raise UnsupportedModel(f"The runtime cannot run this model: {error}. {_INSTEAD}") from error
+    model_file.write(contents, file)
+    return file
+
+
+def _contents(folded: Folded, source: Any) -> Contents:
+    description = {
+        "labels": list(folded.labels.values),
+        "multi_label": bool(folded.labels.multi),
+        "threshold": float(folded.threshold),
+        "max_tokens": int(folded.tokenizer.max_tokens),
+        "source": source,
+    }
+    arrays = {"tokenizer": kernel_tables(folded.tokenizer.version)}
+    arrays |= _strings("vocabulary", folded.vocabulary.words)
+    parts = {
+        "words": folded.words,
+        "spelling": folded.spelling,
+        "encoder": folded.encoder,
+        "head": folded.head,
+        "linear": [folded.linear] if folded.linear else [],
+        "calibration": [folded.calibration],
+    }
+    for part, operations in parts.items():
+        description[part] = [{"kind": each.kind, **_plain(each.settings)} for each in operations]
+        for at, operation in enumerate(operations):
+            for name, array in operation.arrays.items():
+                arrays |= _named(f"{part}.{at}.{name}", array)
+    return Contents(description, arrays)
+
+
+def _plain(settings: dict[str, Any]) -> dict[str, Any]:
+    """A user may have given a layer one of NumPy's integers."""
+    return {name: np.asarray(value).item() for name, value in settings.items()}
+
+
+def _named(name: str, array: Any) -> dict[str, np.ndarray]:
+    if isinstance(array, Quantized):
+        return _named(name, array.values) | _named(f"{name}.scales", array.scales)
+    return {name: np.asarray(array.numpy() if hasattr(array, "numpy") else array, order="C")}
+
+
+def _strings(name: str, strings: Sequence[str]) -> dict[str, np.ndarray]:
+    encoded = [string.encode() for string in strings]
+    bounds = np.cumsum([0, *map(len, encoded)]).astype(np.uint32)
+    return {f"{name}.text": np.frombuffer(b"".join(encoded), np.uint8), f"{name}.bounds": bounds}

@@ -1,0 +1,46 @@
+"""The kernel against the equations, at sizes that do and do not fill its vectors and tiles."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from mvcnn_runtime import InputError, Model
+from mvcnn_runtime.kernel.engine import INSTRUCTIONS
+from tests.runtime.kernel import networks
+
+TEXTS = [*networks.texts([0, *range(15), 0, 23, 61, 200]), "not good , " * 20, "很好看很好看"]
+NETWORKS = {
+    "plus": networks.plus,
+    "plus, one of each": lambda: networks.plus(dim=1, sizes=(2,), filters=1, classes=2),
+    "plus, full panels": lambda: networks.plus(dim=32, filters=16, classes=16),
+    "plus, ragged panels": lambda: networks.plus(dim=17, sizes=(3, 1), filters=25, classes=41),
+    "plus, a long filter": lambda: networks.plus(sizes=(1, 4), filters=9),
+    "plus, quantised tags": lambda: networks.plus(multi_label=True, quantized=True),
+    "mvcnn": networks.mvcnn,
+    "mvcnn, three layers": lambda: networks.mvcnn((17,), (4, 1, 3), 6, layers=3, quantized=True),
+    "mvcnn, the maximum": lambda: networks.mvcnn(filters=17, layers=1, k_top=1),
+    "mvcnn, a large k": lambda: networks.mvcnn(layers=1, k_top=30),
+    "dcnn": networks.dcnn,
+    "dcnn, odd rows": lambda: networks.dcnn(dim=9, sizes=(1, 4, 2), filters=(17, 1, 3), k_top=4),
+    "bag": networks.bag,
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_set_of_instructions_gives_the_equations_answers(name, monkeypatch):
+    network = NETWORKS[name]()
+    expected = np.array([network.answer(text) for text in TEXTS])
+    assert expected.std(0).max() > 0.01
+    for instructions in INSTRUCTIONS:
+        monkeypatch.setenv("MVCNN_INSTRUCTIONS", instructions)
+        model = Model(network.contents)
+        together = model.predict(TEXTS)
+        assert_allclose(together, expected, atol=1e-5)
+        alone = [model.predict([text])[0] for text in TEXTS]  # whose words it now remembers
+        assert_array_equal(alone, together)
+
+
+def test_unknown_instructions_are_refused(monkeypatch):
+    monkeypatch.setenv("MVCNN_INSTRUCTIONS", "avx3")
+    with pytest.raises(InputError, match="avx2"):
+        Model(networks.bag().contents)
