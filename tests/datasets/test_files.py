@@ -7,8 +7,8 @@ import json
 import pandas as pd
 import pytest
 
+from mvcnn_runtime.files import sheet
 from mvcnn_tf import InputError, datasets
-from mvcnn_tf.datasets.files import sheet
 from mvcnn_tf.evaluation.scores import read_rows
 from tests.datasets.saving import binary, delimited, examples, write_tree
 

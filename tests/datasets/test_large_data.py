@@ -9,10 +9,10 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 from mvcnn_cli.main import main
+from mvcnn_runtime.files import layout
 from mvcnn_tf import datasets, load_model
 from mvcnn_tf.datasets import spool
 from mvcnn_tf.datasets.examples import as_examples
-from mvcnn_tf.datasets.files import layout
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.text import Tokenizer
 from tests.toy import LABELS, TEXTS
