@@ -5,6 +5,7 @@ from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "mvcnn_cli"]
 QUICK = ["--model", "nbow", "--set", "learning_rate=0.05", "--set", "min_steps=30"]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "tickets.csv"
 
 

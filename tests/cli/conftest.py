@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 
 from mvcnn_cli.main import main
-from tests.cli.commands import QUICK
+from mvcnn_tf import load_model
+from tests.cli.commands import FIXTURES, QUICK
 from tests.toy import LABELS, TEXTS
 
 
@@ -19,6 +22,17 @@ def run(data, tmp_path_factory):
     columns = ["--text-column", "words", "--label-column", "verdict"]
     assert main(["train", str(data), "--test", str(data), "--out", str(out), *columns, *QUICK]) == 0
     return out
+
+
+@pytest.fixture
+def copy_of_run(run, tmp_path):
+    return shutil.copytree(run, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def tagger():
+    """A multi-label model that needs no training here."""
+    return load_model(FIXTURES / "format-3" / "multi_label.keras")
 
 
 @pytest.fixture
