@@ -1,1 +1,1 @@
-"""The `mvcnn` command. Only a command's own module imports TensorFlow."""
+"""The `mvcnn` command. Each subcommand imports only what it uses."""

@@ -1,16 +1,15 @@
 """The command line's grammar. It imports nothing heavy, so `--help` is quick."""
 
 import argparse
-import ast
-import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from mvcnn_cli.file_flags import add_file_flags
+from mvcnn_cli.flag_values import at_least, option, probability
 
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
+_ANSWERING_MODEL = f"a model.safetensors, {_MODEL}"
 _CHANNELS = (
     "word vectors: a file, shipped:NAME, hf:REPO, spacy:PACKAGE, gensim:NAME, train:word2vec "
     "or train:fasttext"
@@ -52,7 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="LABEL=W",
         help="or 'balanced', which gives each class the same total",
     )
-    train.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate as well")
+    train.add_argument("--folds", type=at_least(2), metavar="K", help="cross-validate as well")
     add = train.add_argument_group(
         "unlabelled text", "With either flag, DATA's own rows without a label are used too."
     ).add_argument
@@ -75,27 +74,27 @@ def make_parser() -> argparse.ArgumentParser:
     add("--teacher", metavar="T", required=True, help=f"a file of probabilities, {_MODEL}")
     add("--teacher-labels", nargs="+", metavar="LABEL", help="your names for them, in its order")
     add("--labelled", metavar="DATA", help="examples with true labels, to train on too")
-    add("--augment", type=_at_least(0), metavar="N", help="variants of each text; default: 2")
+    add("--augment", type=at_least(0), metavar="N", help="variants of each text; default: 2")
     add("--temperature", type=float, default=2.0, metavar="T", help="softens it; default: 2")
     _add_training(distill)
 
     evaluate = command("evaluate", "Score a model on labelled texts.")
-    evaluate.add_argument("model", metavar="MODEL", help=_MODEL)
+    evaluate.add_argument("model", metavar="MODEL", help=_ANSWERING_MODEL)
     evaluate.add_argument("data", metavar="DATA", help=f"{_DATA}; a name means its test split")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
     _add_reading(evaluate)
 
     predict = command("predict", "Print one JSON line for each text.")
-    predict.add_argument("model", metavar="MODEL", help=_MODEL)
+    predict.add_argument("model", metavar="MODEL", help=_ANSWERING_MODEL)
     predict.add_argument(
         "file",
         metavar="FILE",
         nargs="?",
         help="one text a line, or a table; default: standard input",
     )
-    predict.add_argument("--top-k", type=_at_least(1), metavar="K", help="add the K best labels")
+    predict.add_argument("--top-k", type=at_least(1), metavar="K", help="add the K best labels")
     predict.add_argument(
-        "--threshold", type=_probability, metavar="P", help="give no label that is less probable"
+        "--threshold", type=probability, metavar="P", help="give no label that is less probable"
     )
     predict.add_argument("--csv", action="store_true", help="print FILE with columns added")
     predict.add_argument(
@@ -105,6 +104,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="write there; .csv and .tsv imply --csv",
     )
+    _add_threads(predict)
     add_file_flags(predict)
 
     explain = command("explain", "Show the words and phrases behind a prediction.")
@@ -117,16 +117,16 @@ def make_parser() -> argparse.ArgumentParser:
     explain.add_argument("--json", action="store_true", help="print JSON instead of tables")
     _add_reading(explain)
 
-    export = command("export", "Write a model for TF Serving, ONNX Runtime or LiteRT.")
+    export = command("export", "Write a model for TF Serving, the runtime, ONNX Runtime or LiteRT.")
     export.add_argument("model", metavar="MODEL", help=_MODEL)
     export.add_argument(
         "folder", metavar="DIR", type=Path, help="a SavedModel takes its next number"
     )
     export.add_argument(
         "--format",
-        choices=["savedmodel", "onnx", "litert", "word2vec"],
+        choices=["savedmodel", "runtime", "onnx", "litert", "word2vec"],
         default="savedmodel",
-        help="word2vec writes the model's word vectors to DIR/vectors.vec instead",
+        help="runtime writes DIR/model.safetensors, and word2vec the word vectors, DIR/vectors.vec",
     )
     export.add_argument("--quantize", action="store_true", help="store tables at a byte a value")
 
@@ -136,8 +136,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_output(pretrain)
     pretrain.add_argument("--validation", metavar="CORPUS", help="held-out text to score")
-    pretrain.add_argument("--epochs", type=_at_least(1), default=1, metavar="N", help="default: 1")
-    pretrain.add_argument("--steps", type=_at_least(1), metavar="N", help="stop after N updates")
+    pretrain.add_argument("--epochs", type=at_least(1), default=1, metavar="N", help="default: 1")
+    pretrain.add_argument("--steps", type=at_least(1), metavar="N", help="stop after N updates")
     pretrain.add_argument(
         "--resume",
         action="store_true",
@@ -156,6 +156,12 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads", type=at_least(1), metavar="N", help="for a large batch; default: one a core"
+    )
+
+
 def _add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the run folder")
     parser.add_argument("--overwrite", action="store_true", help="replace the run that is in DIR")
@@ -167,7 +173,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("--resume", action="store_true", help="carry on with the unfinished run in DIR")
     add("--validation", metavar="DATA", help="default: a tenth of the training data")
     add("--test", metavar="DATA", help="default: a data set's own test split")
-    add("--epochs", type=_at_least(1), metavar="N", help="the most to run")
+    add("--epochs", type=at_least(1), metavar="N", help="the most to run")
     add("--freeze", action="store_true", help="keep word vectors and convolutions")
     _add_model(parser, default="mvcnn_plus")
     _add_reading(parser)
@@ -196,11 +202,11 @@ def _add_model(parser: argparse.ArgumentParser, default: str) -> None:
         help=f"{_CHANNELS}; frozen:SOURCE is not tuned",
     )
     add("--mutual-learning", action=argparse.BooleanOptionalAction, default=True)
-    add("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
+    add("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
     add(
         "--set",
         dest="options",
-        type=_option,
+        type=option,
         action="append",
         default=[],
         metavar="NAME=VALUE",
@@ -212,31 +218,4 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add_file_flags(parser)
     add = parser.add_argument_group("data sets").add_argument
     add("--sentences-only", action="store_true", help="SST without its labelled phrases")
-    add("--fold", type=_at_least(0), metavar="N", help="Subj's test fold, 0 to 9; default: 0")
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"expected a whole number, {least} or more: {text!r}")
-        return int(text)
-
-    return whole_number
-
-
-def _probability(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(text) <= 1:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1: {text!r}")
-
-
-def _option(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE: {text!r}")
-    try:
-        parsed = ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
-    except (ValueError, SyntaxError):
-        parsed = value
-    return name.replace("-", "_"), parsed
+    add("--fold", type=at_least(0), metavar="N", help="Subj's test fold, 0 to 9; default: 0")

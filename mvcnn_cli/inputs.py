@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import zoo
+from mvcnn_cli.run_files import is_runtime_file
 from mvcnn_tf import InputError, TextClassifier, load_model
 from mvcnn_tf.storage.archive import HUB_PREFIX, stored_name
 from zoo import registry, shipped
@@ -15,6 +16,11 @@ _SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parame
 
 
 def open_model(source: str) -> TextClassifier:
+    if is_runtime_file(source):
+        raise InputError(
+            f"{source} serves only predict, evaluate and serve. Give the run folder or the .keras "
+            "file that it came from."
+        )
     name, _, weights = source.partition(":")
     return zoo.build(name, weights=weights) if is_named(source) else load_model(source)
 

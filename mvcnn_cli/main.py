@@ -10,32 +10,55 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mvcnn_cli import tensorflow_start
 from mvcnn_cli.arguments import parse_arguments
 from mvcnn_cli.stopping import exit_on_signals
+from mvcnn_runtime.atomic import tidy_all
+from mvcnn_runtime.errors import InputError
 
 _LOST_WORKER = 1
 _USER_ERROR = 2
+_WITHOUT_TENSORFLOW = ("predict", "serve")  # which start it only for a model that needs it
+_IN_A_CLUSTER = ("train", "pretrain")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     hint = " Add --resume to the same command to carry on." if hasattr(arguments, "resume") else ""
-    if arguments.command == "predict" and "tensorflow" not in sys.modules:
-        # oneDNN builds and keeps code for each shape of matrix, and here no two batches are alike.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     with exit_on_signals(f"mvcnn: interrupted.{hint}") as last_steps:
-        strategy = _start_tensorflow(joins_cluster=arguments.command in ("train", "pretrain"))
-        from mvcnn_runtime.atomic import tidy_all
-
         last_steps.append(tidy_all)
-        return _run(arguments, strategy)
+        try:
+            return _start(arguments)
+        except (InputError, OSError) as error:
+            print(f"mvcnn: {error}", file=sys.stderr)
+            return _USER_ERROR
 
 
-def _run(arguments: Namespace, strategy: Any) -> int:
-    import tensorflow as tf
+def _start(arguments: Namespace) -> int:
+    if arguments.command not in _WITHOUT_TENSORFLOW:
+        tensorflow_start.require(f"The {arguments.command} command needs TensorFlow.")
+        if arguments.command in _IN_A_CLUSTER and "cluster" in os.environ.get("TF_CONFIG", ""):
+            return _run_in_cluster(arguments)
+        tensorflow_start.start()
+    _run(arguments)
+    return 0
 
-    from mvcnn_tf import InputError
 
+def _run_in_cluster(arguments: Namespace) -> int:
+    strategy = tensorflow_start.join_cluster()
+    from tensorflow import errors
+
+    try:
+        _run(arguments, strategy)
+    except (errors.UnavailableError, errors.AbortedError) as error:
+        cause = " ".join(error.message.split())[:200]
+        advice = "Start all of them again with --resume."
+        print(f"mvcnn: lost another worker ({cause}). {advice}", file=sys.stderr)
+        return _LOST_WORKER
+    return 0
+
+
+def _run(arguments: Namespace, strategy: Any = None) -> None:
     command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
     results = sys.stdout
     if isinstance(results, io.TextIOWrapper):
@@ -44,6 +67,7 @@ def _run(arguments: Namespace, strategy: Any) -> int:
         # Keras prints its progress bars to standard output.
         with (
             contextlib.redirect_stdout(sys.stderr),
+            _notices("mvcnn_cli"),
             _notices("mvcnn_runtime"),
             _notices("mvcnn_tf"),
             strategy.scope() if strategy else contextlib.nullcontext(),
@@ -52,44 +76,6 @@ def _run(arguments: Namespace, strategy: Any) -> int:
         results.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
-    except (InputError, OSError) as error:
-        print(f"mvcnn: {error}", file=sys.stderr)
-        return _USER_ERROR
-    except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
-        if strategy is None:
-            raise
-        cause = " ".join(error.message.split())[:200]
-        advice = "Start all of them again with --resume."
-        print(f"mvcnn: lost another worker ({cause}). {advice}", file=sys.stderr)
-        return _LOST_WORKER
-    return 0
-
-
-def _start_tensorflow(joins_cluster: bool) -> Any:
-    """Quietly. Returns the strategy for the cluster in `TF_CONFIG`, if there is one to join."""
-    joins_cluster = joins_cluster and "cluster" in os.environ.get("TF_CONFIG", "")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # Some of its start-up lines ignore the log level, and are written past Python's sys.stderr.
-    with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as original:
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            import tensorflow as tf
-
-            if not joins_cluster:
-                tf.config.list_logical_devices()
-        finally:
-            os.dup2(original.fileno(), 2)
-    for name in ("tensorflow", "absl"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    if not joins_cluster:
-        return None
-    print("Waiting for the other workers in TF_CONFIG.", file=sys.stderr)
-    try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
-    except (TypeError, ValueError) as error:
-        print(f"mvcnn: TF_CONFIG is not valid ({error}). Correct it or unset it.", file=sys.stderr)
-        raise SystemExit(_USER_ERROR) from None
 
 
 @contextlib.contextmanager

@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import TextIO
 
 from mvcnn_cli import run_files
-from mvcnn_cli.run_files import CHECKPOINT_FILE, MODEL_FILE, REPORT_FILE, SERVING_FOLDER
+from mvcnn_cli.run_files import (
+    CHECKPOINT_FILE,
+    MODEL_FILE,
+    REPORT_FILE,
+    RUNTIME_FILE,
+    SERVING_FOLDER,
+)
 from mvcnn_runtime.errors import InputError
 
 # The arguments of `train`, `distill` and `pretrain` that name a file or folder of data.
@@ -30,16 +36,17 @@ def model_files(source: str) -> list[Path]:
     path = Path(source)
     if not path.exists():
         path = Path(source.partition(":")[2] or source)  # NAME:WEIGHTS
-    if not path.is_dir() and path.name != MODEL_FILE:
+    folder = run_files.folder_of(path)
+    if not folder.is_dir():
         return [path]
-    folder = path if path.is_dir() else path.parent
     return [*(folder / name for name in run_files.FILES), *(folder / SERVING_FOLDER).rglob("*")]
 
 
 def check_run_folder(arguments: Namespace) -> None:
     """Whether `train`, `distill` or `pretrain` may write to --out."""
     folder, pretrains = arguments.out, arguments.command == "pretrain"
-    names = [name for name in run_files.FILES if not (pretrains and name == REPORT_FILE)]
+    not_written = (REPORT_FILE, RUNTIME_FILE) if pretrains else ()
+    names = [name for name in run_files.FILES if name not in not_written]
     existing = [folder / name for name in names if os.path.lexists(folder / name)]
     foreign = [path for path in existing if not run_files.is_own(path)]
     _check_inputs_survive(arguments, existing, foreign)

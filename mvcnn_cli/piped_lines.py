@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS
 
-logger = logging.getLogger("mvcnn_tf")
+logger = logging.getLogger(__name__)
 
 _BYTES_AT_ONCE = 1 << 19
 _LINE_BREAK = re.compile(r"\r\n?|\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from mvcnn_cli.piped_lines import lines_as_they_come
-from mvcnn_cli.reading import Reader
+from mvcnn_cli.table_reading import TableReader
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.records import FASTTEXT_LABEL
 from mvcnn_runtime.files.sheet import bounded_lines
@@ -20,7 +20,7 @@ Input = tuple[list[str], str]  # its cells, and its text
 
 
 def open_inputs(
-    arguments: Namespace, reader: Reader, whole_lines: bool
+    arguments: Namespace, reader: TableReader, whole_lines: bool
 ) -> tuple[Layout | None, Iterator[list[Input]]]:
     """The layout is None for one text a line. `whole_lines` is for writing the lines back."""
     if arguments.file in (None, "-"):

@@ -7,9 +7,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from mvcnn_cli.answering import Answerer
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.profiles import NUMBER
-from mvcnn_tf import TextClassifier
 
 Answer = dict[str, Any]
 
@@ -17,10 +17,10 @@ _FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
 
 
 def answers(
-    model: TextClassifier, probabilities: np.ndarray, top_k: int | None, threshold: float | None
+    model: Answerer, probabilities: np.ndarray, top_k: int | None, threshold: float | None
 ) -> list[Answer]:
     tops = zip(probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
-    labels, least = model.labels, threshold or 0
+    labels, least = model.classes.values, threshold or 0
     rows: list[Answer] = [
         {"label": labels[column] if chance >= least else None, "probability": round(chance, 6)}
         for column, chance in tops
@@ -28,12 +28,12 @@ def answers(
     if threshold is not None:
         for row, column in zip(rows, probabilities.argmax(1).tolist(), strict=True):
             row["best_label"] = labels[column]
-    if model.multi_label:
-        chosen_labels = model.network.labels.decide(probabilities, threshold, model.threshold)
+    if model.classes.multi:
+        chosen_labels = model.classes.decide(probabilities, threshold, model.threshold)
         for row, chosen in zip(rows, chosen_labels, strict=True):
             row["labels"] = chosen
     if top_k:
-        rankings = model.network.labels.ranked(probabilities, top_k)
+        rankings = model.classes.ranked(probabilities, top_k)
         for row, ranked in zip(rows, rankings, strict=True):
             row["top"] = [{"label": label, "probability": round(p, 6)} for label, p in ranked]
     return rows

@@ -1,19 +1,21 @@
 """The files of a run folder, and how each is told from a user's file of the same name."""
 
-import hashlib
 import json
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
+from mvcnn_runtime import model_file as runtime_file
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.source import KERAS_FILE
 
-MODEL_FILE = "model.keras"
+MODEL_FILE = KERAS_FILE
+RUNTIME_FILE = runtime_file.FILE_NAME
 CHECKPOINT_FILE = "checkpoint.npz"
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
 SERVING_FOLDER = "serving"
-FILES = (MODEL_FILE, CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE)
+FILES = (MODEL_FILE, RUNTIME_FILE, CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE)
 
 _PROVISIONAL = b"The best model so far of an unfinished run."
 _REPORT_TITLE = b": training report</title>"
@@ -29,6 +31,8 @@ def is_own(path: Path) -> bool:
     in_a_run = is_own(path.with_name(METRICS_FILE)) or is_own(path.with_name(CHECKPOINT_FILE))
     if path.name == MODEL_FILE:
         return is_provisional(path) or (in_a_run and _is_classifier(path))
+    if path.name == RUNTIME_FILE:
+        return in_a_run and runtime_file.is_model_file(path)
     return in_a_run and _is_report(path)
 
 
@@ -44,6 +48,27 @@ def own_record(folder: Path) -> dict[str, Any]:
     return record if "data_fingerprint" in record or "pretraining" in record else {}
 
 
+def is_runtime_file(source: str) -> bool:
+    return source.endswith(".safetensors") and not Path(source).is_dir()
+
+
+def folder_of(source: str | Path) -> Path:
+    """The run folder, from its own path or that of either of its models."""
+    path = Path(source)
+    return path.parent if path.name in (MODEL_FILE, RUNTIME_FILE) and not path.is_dir() else path
+
+
+def read_record(run: str | Path) -> dict[str, Any]:
+    """What was recorded for a run folder or its model; nothing for any other path."""
+    path = folder_of(run) / METRICS_FILE
+    if not path.is_file():
+        return {}
+    try:
+        return dict(json.loads(path.read_text("utf-8")))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
+
+
 def mark_provisional(model_file: Path) -> None:
     with zipfile.ZipFile(model_file, "a") as archive:
         archive.comment = _PROVISIONAL
@@ -54,30 +79,6 @@ def is_provisional(model_file: Path) -> bool:
         return False
     with zipfile.ZipFile(model_file) as archive:
         return archive.comment == _PROVISIONAL
-
-
-def export_fingerprint(export: Path) -> str:
-    """Stands for a SavedModel's weights, or is empty if they cannot be read.
-
-    Its names and their order are left out, since they differ between two runs that are the same.
-    """
-    try:
-        stored = tf.train.load_checkpoint(str(export / "variables" / "variables"))
-        names = [name for name in stored.get_variable_to_shape_map() if "VARIABLE_VALUE" in name]
-        digests = [hashlib.sha256(stored.get_tensor(name).tobytes()).digest() for name in names]
-    except (tf.errors.OpError, RuntimeError, ValueError):
-        return ""
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
-
-
-def is_own_export(export: Path, folder: Path) -> bool:
-    """Whether the finished run in `folder` wrote `export`."""
-    record = own_record(folder)
-    if export.is_symlink() or not (export / "saved_model.pb").is_file():
-        return False
-    if "export_fingerprint" in record:
-        return bool(record["export_fingerprint"] == export_fingerprint(export))
-    return "data_fingerprint" in record  # Release 0.1.0 recorded none, and always wrote version 1.
 
 
 def _members(path: Path) -> set[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import os
+import logging
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,18 +10,21 @@ from typing import Any
 
 import filelock
 
-from mvcnn_cli import run_files
+from mvcnn_cli import run_exports, run_files
 from mvcnn_cli.run_files import (
     CHECKPOINT_FILE,
     METRICS_FILE,
     MODEL_FILE,
     REPORT_FILE,
+    RUNTIME_FILE,
     SERVING_FOLDER,
 )
 from mvcnn_runtime.atomic import clear_leftovers, staged, tidied_by
+from mvcnn_runtime.kernel_errors import UnsupportedModel
 from mvcnn_tf import InputError, TextClassifier
-from mvcnn_tf.export.saved_model import next_version
 from mvcnn_tf.training import distribution
+
+logger = logging.getLogger(__name__)
 
 _LOCK_FILE = ".mvcnn-lock"
 
@@ -77,6 +80,7 @@ def write_run(
 
     A run with a `report` is a classifier's, and is exported too.
     """
+    outdated = [folder / CHECKPOINT_FILE]
     with contextlib.ExitStack() as outputs:
 
         def draft(path: Path) -> Path:
@@ -84,31 +88,35 @@ def write_run(
 
         # The last to be put in place, so it marks a finished run.
         metrics = draft(folder / METRICS_FILE)
-        model.save(draft(folder / MODEL_FILE))
+        keras_file = draft(folder / MODEL_FILE)
+        model.save(keras_file)
+        has_runtime_file = report is not None and _draft_runtime_file(
+            model, keras_file, folder, outputs
+        )
+        if not has_runtime_file and run_files.is_own(folder / RUNTIME_FILE):
+            outdated.append(folder / RUNTIME_FILE)
         if report is not None:
             draft(folder / REPORT_FILE).write_text(report, "utf-8", errors="replace")
-            export, *copies = map(draft, _versions_to_write(folder))
+            export, *copies = map(draft, run_exports.versions_to_write(folder))
             model.export(export)
             for copy in copies:
                 shutil.copytree(export, copy)
-            record = {**record, "export_fingerprint": run_files.export_fingerprint(export)}
+            record = {**record, "export_fingerprint": run_exports.export_fingerprint(export)}
         metrics.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
-    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    for path in outdated:
+        path.unlink(missing_ok=True)
 
 
-def _versions_to_write(folder: Path) -> list[Path]:
-    """A new number, since TF Serving reloads on no other, and 1 unless that is someone else's."""
-    first, newest = folder / SERVING_FOLDER / "1", next_version(folder / SERVING_FOLDER)
-    may_write_first = not os.path.lexists(first) or run_files.is_own_export(first, folder)
-    return [newest, first] if may_write_first and first != newest else [newest]
-
-
-def read_record(run: str | Path) -> dict[str, Any]:
-    """What `write_run` recorded for a run folder or its model; nothing for any other path."""
-    path = (Path(run).parent if Path(run).name == MODEL_FILE else Path(run)) / METRICS_FILE
-    if not path.is_file():
-        return {}
+def _draft_runtime_file(
+    model: TextClassifier, keras_file: Path, folder: Path, outputs: contextlib.ExitStack
+) -> bool:
+    """Whether the runtime can run the model. The file is put in place when `outputs` closes."""
     try:
-        return dict(json.loads(path.read_text("utf-8")))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
+        with contextlib.ExitStack() as attempt:
+            draft = attempt.enter_context(staged(folder / RUNTIME_FILE, follow_link=False))
+            run_exports.write_runtime_file(model, keras_file, draft)
+            outputs.push(attempt.pop_all())
+    except UnsupportedModel as error:
+        logger.warning("%s is left out, so answering will need TensorFlow. %s", RUNTIME_FILE, error)
+        return False
+    return True

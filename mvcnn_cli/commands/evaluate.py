@@ -2,18 +2,37 @@
 
 import json
 from argparse import Namespace
-from typing import TextIO
+from typing import TextIO, cast
 
-from mvcnn_cli import inputs
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_cli.answering import Answerer, open_answerer
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.tables import print_table
+from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.scores import score_model
+
+_TEXTS_AT_ONCE = 4096
+
+
+class _Scored:
+    """As much of a classifier as `score_model` uses."""
+
+    def __init__(self, model: Answerer) -> None:
+        self._model = model
+        self.labels, self.multi_label = list(model.classes.values), model.classes.multi
+        self.threshold = model.threshold
+
+    def predict(self, x: tf.data.Dataset, verbose: int) -> np.ndarray:
+        batches = x.batch(_TEXTS_AT_ONCE).as_numpy_iterator()
+        return np.concatenate([self._model.predict(texts.tolist()) for (texts,) in batches])
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    model = inputs.open_model(arguments.model)
+    model = _Scored(open_answerer(arguments.model))
     rows = Reader(arguments, arguments.model).load_split(arguments.data, "test", model.labels)
-    scores = score_model(model, rows)
+    scores = score_model(cast(Classifier, model), rows)
     if arguments.json:
         print(json.dumps(scores), file=results)
         return

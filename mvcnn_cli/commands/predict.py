@@ -10,36 +10,33 @@ from typing import TextIO
 
 import numpy as np
 
-from mvcnn_cli import inputs, output_checks
+from mvcnn_cli import output_checks
+from mvcnn_cli.answering import open_answerer
 from mvcnn_cli.prediction_input import open_inputs
 from mvcnn_cli.prediction_output import AddedColumns, JsonLines, answers
-from mvcnn_cli.reading import Reader
+from mvcnn_cli.table_reading import TableReader
 from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.streams import is_stream, open_stream
-from mvcnn_tf import InputError
-from mvcnn_tf.datasets.examples import as_texts
-from mvcnn_tf.network import Predictor, precomputed
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
     _check_output(arguments, results)
     suffix = arguments.output.suffix.lower() if arguments.output else ""
     adds_columns = arguments.csv or suffix in (".csv", ".tsv")
-    model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
-    folded = model.folded()
-    longest = model.tokenizer.max_bytes  # the tokenizer reads no further
+    model = open_answerer(arguments.model, arguments.threads)
+    reader = TableReader(arguments, arguments.model)
     layout, batches = open_inputs(arguments, reader, whole_lines=adds_columns)
-    predict = Predictor(precomputed(folded)).probabilities
     settings = (arguments.top_k, arguments.threshold)
 
     with _destination(arguments.output, results) as out:
         writer: AddedColumns | JsonLines = JsonLines(out)
         if adds_columns:
-            (example,) = answers(model, np.ones((1, len(model.labels))), *settings)
+            (example,) = answers(model, np.ones((1, len(model.classes))), *settings)
             separator = arguments.label_separator or reader.remembered.get("label_separator")
             writer = AddedColumns(out, layout, example, separator or "|", suffix)
         for batch in batches:
-            probabilities = predict(as_texts([text[:longest] for _, text in batch])).numpy()
+            probabilities = model.predict([text for _, text in batch])
             writer.write([cells for cells, _ in batch], answers(model, probabilities, *settings))
             out.flush()
 

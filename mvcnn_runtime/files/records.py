@@ -128,8 +128,13 @@ def open_fasttext(path: Path, encoding: str) -> Sheet:
 
 
 def open_parquet(path: Path) -> Sheet:
-    import pyarrow
-    from pyarrow import parquet
+    try:
+        import pyarrow
+        from pyarrow import parquet
+    except ImportError:  # It is too large for the install that only answers.
+        raise InputError(
+            f"{path} is a Parquet file. To read it, run: pip install pyarrow"
+        ) from None
 
     def records() -> Iterator[tuple[int, Any]]:
         try:

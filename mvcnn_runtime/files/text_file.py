@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import chardet
-
 from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -105,6 +103,8 @@ def _sample(path: Path) -> bytes:
 
 
 def _detected(sample: bytes) -> tuple[str | None, float]:
+    import chardet  # here, so that answering a pipe does not wait for it
+
     found = chardet.detect(
         sample,
         max_bytes=_SAMPLE_BYTES,

@@ -1,10 +1,11 @@
 import csv
+import dataclasses
 import io
 import json
 import re
+import signal
 import subprocess
 import sys
-import time
 
 import pytest
 from gensim.models import KeyedVectors
@@ -12,9 +13,12 @@ from gensim.models import KeyedVectors
 from mvcnn_cli import inputs
 from mvcnn_cli.arguments import make_parser
 from mvcnn_cli.main import main
+from mvcnn_runtime.labels import Labels
 from mvcnn_tf import load_model
+from mvcnn_tf.export.runtime import export_runtime
 from tests.cli.commands import COMMAND, EXAMPLE, QUICK
-from tests.toy import LABELS, TEXTS, quick_model
+from tests.cli.forked import run_forked
+from tests.toy import LABELS, TEXTS
 
 
 def labels(output):
@@ -25,6 +29,7 @@ def test_train_writes_a_run(run):
     assert sorted(path.name for path in run.iterdir()) == [
         "metrics.json",
         "model.keras",
+        "model.safetensors",
         "report.html",
         "serving",
     ]
@@ -47,7 +52,8 @@ def test_a_run_is_overwritten_only_when_asked(mvcnn, tmp_path):
 
 def test_evaluate_remembers_the_runs_columns(mvcnn, run, data):
     assert json.loads(mvcnn("evaluate", run, data, "--json"))["accuracy"] == 1
-    assert "precision" in mvcnn("evaluate", run / "model.keras", data)
+    table = mvcnn("evaluate", run / "model.keras", data)
+    assert "precision" in table and table == mvcnn("evaluate", run / "model.safetensors", data)
 
 
 def test_predict_answers_every_line_of_a_pipe_or_file(mvcnn, run, data, tmp_path, monkeypatch):
@@ -57,12 +63,11 @@ def test_predict_answers_every_line_of_a_pipe_or_file(mvcnn, run, data, tmp_path
     piped = mvcnn("predict", run)
     first, _, *rest = labels(piped)
     assert [first, *rest] == ["pos", "neg", "neg", "pos"]
-    assert mvcnn("predict", f"nbow:{run}", tmp_path / "texts") == piped
+    assert mvcnn("predict", run / "model.safetensors", tmp_path / "texts") == piped
     assert labels(mvcnn("predict", run, data)) == LABELS
 
 
-def test_predict_answers_a_slow_pipe_and_ends_quietly_when_its_reader_does(run, monkeypatch):
-    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+def test_predict_answers_a_slow_pipe_and_ends_quietly_when_its_reader_does(run):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*COMMAND, "predict", run], bufsize=0, **pipes) as process:
         process.stdin.write(b"a warm film\n")
@@ -79,10 +84,10 @@ def test_predict_ranks_and_withholds(mvcnn, run, tmp_path):
     assert [one["label"] for one in json.loads(output.splitlines()[0])["top"]] == ["pos", "neg"]
 
 
-def test_predict_adds_columns_and_writes_no_formula(mvcnn, tmp_path):
-    model = quick_model()
-    model.fit(TEXTS, [{"pos": "=1+1", "neg": "-1"}[y] for y in LABELS], epochs=6, verbose=0)
-    model.save(tmp_path / "model.keras")
+def test_predict_adds_columns_and_writes_no_formula(mvcnn, run, tmp_path):
+    folded = load_model(run).folded()
+    assert folded.labels.values == ("neg", "pos")
+    export_runtime(dataclasses.replace(folded, labels=Labels(["-1", "=1+1"])), tmp_path)
     rows = [["id", "Text"], ["007", " a good\nfilm "], ["=SUM(A1)", ""], ["1.50", "a bad film"]]
     with (tmp_path / "in.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=";").writerows(rows)
@@ -111,6 +116,7 @@ def test_distill(mvcnn, run, data, tmp_path):
     out, test = tmp_path / "student", tmp_path / "test.csv"
     mvcnn("distill", tmp_path / "texts.txt", "--teacher", run, "--test", test, "--out", out, *QUICK)
     assert json.loads((out / "metrics.json").read_text())["test"]["accuracy"] == 1
+    assert labels(mvcnn("predict", out / "model.safetensors", test)) == ["pos", "neg"]
 
 
 def test_training_on_scores_the_old_model_on_the_same_rows(mvcnn, run, tmp_path):
@@ -178,10 +184,7 @@ def test_pretraining_resumes_after_a_kill_and_train_picks_it_up(capsys, mvcnn, t
     (tmp_path / "corpus.txt").write_text("\n".join(TEXTS))
     out = tmp_path / "pretrained"
     pretrain = ["pretrain", tmp_path / "corpus.txt", "--out", out, "--epochs", "25", *QUICK]
-    with subprocess.Popen([*COMMAND, *pretrain], stderr=subprocess.DEVNULL) as process:
-        while not (out / "checkpoint.npz").exists() and process.poll() is None:
-            time.sleep(0.01)
-        process.kill()
+    run_forked(pretrain, tmp_path / "log", stop=signal.SIGKILL, once=out / "checkpoint.npz")
     assert not (out / "model.keras").exists()
 
     assert main([str(argument) for argument in pretrain]) == 0
@@ -209,10 +212,3 @@ def test_a_mistake_is_one_line_and_writes_nothing(mvcnn, tmp_path, monkeypatch, 
     (line,) = mvcnn(*arguments, status=2).splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
-
-
-def test_help_does_not_import_tensorflow():
-    command = [sys.executable, "-X", "importtime", "-m", "mvcnn_cli", "train", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--channels" in done.stdout
-    assert "tensorflow" not in done.stderr

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+from mvcnn_cli import run_files, run_folder
 from tests.cli.commands import EXAMPLE, QUICK, contents
 
 
@@ -19,8 +20,14 @@ def train(mvcnn):
 
 
 @pytest.fixture
-def copy_of_run(run, tmp_path):
-    return shutil.copytree(run, tmp_path / "run")
+def finish(tagger):
+    """Only the end of `train`, which writes the folder."""
+
+    def call(out):
+        record = {"model": tagger.name, "seed": 0, "data_fingerprint": ""}
+        run_folder.write_run(out, tagger, record, "<title>Tags: training report</title>")
+
+    return call
 
 
 def weights(version):
@@ -28,7 +35,7 @@ def weights(version):
 
 
 @pytest.mark.parametrize("by_first_release", [False, True])
-def test_overwriting_replaces_version_1_and_adds_a_version(train, copy_of_run, by_first_release):
+def test_overwriting_replaces_version_1_and_adds_a_version(finish, copy_of_run, by_first_release):
     serving, metrics = copy_of_run / "serving", copy_of_run / "metrics.json"
     if by_first_release:
         record = json.loads(metrics.read_text())
@@ -41,25 +48,25 @@ def test_overwriting_replaces_version_1_and_adds_a_version(train, copy_of_run, b
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     second = contents(serving / "2")
-    train(copy_of_run, "--overwrite")
+    finish(copy_of_run)
     assert [path.read_text() for path in mine] == ["mine"] * 4
     assert contents(serving / "2") == second
     assert weights(serving / "1") == weights(serving / "3") != weights(serving / "2")
 
 
-def test_a_folder_of_exports_is_no_run_and_keeps_them(train, run, tmp_path):
+def test_a_folder_of_exports_is_no_run_and_keeps_them(train, finish, run, tmp_path):
     shutil.copytree(run / "serving", tmp_path / "serving")
     before = contents(tmp_path)
     assert "--overwrite" in train(tmp_path, "--resume", status=2)
     assert contents(tmp_path) == before
-    for newest in ("2", "3"):  # the second time there is a run, but version 1 is still not its own
-        train(tmp_path, "--overwrite")
-        assert before.items() <= contents(tmp_path).items()
-        assert (tmp_path / "serving" / newest / "saved_model.pb").is_file()
+    train(tmp_path, "--overwrite")
+    finish(tmp_path)  # Now there is a run, but version 1 is still not its own.
+    assert before.items() <= contents(tmp_path).items()
+    assert all((tmp_path / "serving" / number / "saved_model.pb").is_file() for number in "23")
 
 
 @pytest.mark.parametrize("resume", [[], ["--resume"]])
-@pytest.mark.parametrize("name", ["report.html", "metrics.json", "checkpoint.npz", "model.keras"])
+@pytest.mark.parametrize("name", run_files.FILES)
 @pytest.mark.parametrize("command", ["train", "distill", "pretrain"])
 def test_a_users_file_under_one_of_our_names_is_refused(
     mvcnn, run, tmp_path, command, name, resume
@@ -68,13 +75,14 @@ def test_a_users_file_under_one_of_our_names_is_refused(
         np.savez(tmp_path / name, weights=[1])
     elif name == "metrics.json":
         (tmp_path / name).write_text('{"model": "svm", "seed": 1}')
-    else:  # as `model.save` and `write_report` write them
+    else:  # as `model.save`, `model.export` and `write_report` write them
         shutil.copy(run / name, tmp_path)
     before = contents(tmp_path)
     teacher = ["--teacher", run] if command == "distill" else []
-    # A missing DATA shows that the refusal comes first. `pretrain` writes no report.
+    # A missing DATA shows that the refusal comes first. `pretrain` writes no report and no export.
     message = mvcnn(command, "absent.txt", "--out", tmp_path, *teacher, *resume, status=2)
-    assert (name in message) == ((command, name) != ("pretrain", "report.html"))
+    is_spared = command == "pretrain" and name in ("report.html", "model.safetensors")
+    assert (name in message) != is_spared
     assert contents(tmp_path) == before
 
 
@@ -88,6 +96,7 @@ def test_a_users_file_under_one_of_our_names_is_refused(
         ["train", EXAMPLE, "--test", "out/../input"],
         ["train", EXAMPLE, "--channels", "frozen:input"],
         ["train", EXAMPLE, "--weights", "input"],
+        ["train", EXAMPLE, "--unlabelled", "input"],
         ["distill", EXAMPLE, "--teacher", "input"],
         ["distill", EXAMPLE, "--teacher", "hf:a/b", "--labelled", "input"],
         ["pretrain", "input"],
@@ -133,7 +142,12 @@ def test_a_folder_under_a_files_name_is_refused_before_training(train, tmp_path)
 
 @pytest.mark.parametrize(
     ("runtime", "name"),
-    [("onnx", "model.onnx"), ("litert", "model.tflite.json"), ("onnx", "mvcnn_loader.py")],
+    [
+        ("onnx", "model.onnx"),
+        ("litert", "model.tflite.json"),
+        ("onnx", "mvcnn_loader.py"),
+        ("runtime", "model.safetensors"),
+    ],
 )
 def test_an_export_replaces_no_file_of_the_users(mvcnn, run, tmp_path, runtime, name):
     (tmp_path / name).write_text("{}")

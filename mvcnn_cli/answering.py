@@ -1,0 +1,113 @@
+"""Opens the argument MODEL to answer with: in the runtime if it can, or else through TensorFlow."""
+
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import mvcnn_runtime
+from mvcnn_cli import tensorflow_start
+from mvcnn_cli.run_files import MODEL_FILE, RUNTIME_FILE, is_runtime_file
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.kernel_errors import NoKernel
+from mvcnn_runtime.labels import Labels
+from mvcnn_runtime.model_file import read_source
+from mvcnn_runtime.source import has_changed
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Answerer:
+    """`predict` gives probabilities, `[texts, classes]`. `threshold` is the multi-label cut."""
+
+    classes: Labels
+    threshold: float
+    predict: Callable[[Sequence[str | bytes]], np.ndarray]
+    uses_tensorflow: bool = False
+
+
+class _NeedsTensorFlow(Exception):
+    """`source` is what TensorFlow should open. `remedy` is a command that makes it unnecessary."""
+
+    def __init__(self, source: str | Path, reason: str, remedy: str = "") -> None:
+        self.source, self.reason, self.remedy = str(source), reason, remedy
+
+
+def open_answerer(source: str, threads: int | None = None, strict: bool = False) -> Answerer:
+    """With `strict`, a damaged model.safetensors is an error even beside a whole model.keras."""
+    try:
+        return _in_runtime(source, threads, strict)
+    except _NeedsTensorFlow as need:
+        fallback = need
+    return _through_tensorflow(fallback, threads)
+
+
+def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
+    path, is_folder = Path(source), os.path.isdir(source)
+    if not is_folder and not is_runtime_file(source):
+        if not path.exists() and ":" not in source:
+            raise InputError(f"There is no model at {source}. Give a run folder or a model's file.")
+        reason = f"{source} is not in the runtime's format."
+        raise _NeedsTensorFlow(source, reason, _export_command(source, "DIR"))
+
+    file = path / RUNTIME_FILE if is_folder else path
+    keras_file, remedy = file.with_name(MODEL_FILE), _export_command(file.parent, file.parent)
+    if is_folder and not file.exists():
+        if not keras_file.exists():
+            raise InputError(f"There is no model at {keras_file}, and none at {file}.")
+        raise _NeedsTensorFlow(keras_file, f"{path} has no {RUNTIME_FILE}.", remedy)
+    belongs_to_run = is_folder
+    try:
+        recorded = read_source(file)
+        # A file that was named, and that records no source, is an export that stands alone.
+        belongs_to_run |= recorded is not None and file.name == RUNTIME_FILE
+        if belongs_to_run and has_changed(keras_file, recorded):
+            reason = (
+                f"{keras_file} has changed since {RUNTIME_FILE} was written, or the two come from "
+                "different runs."
+            )
+            raise _NeedsTensorFlow(keras_file, reason, remedy)
+        model = mvcnn_runtime.load(file, threads)
+    except InputError as error:
+        may_fall_back = belongs_to_run if isinstance(error, NoKernel) else is_folder and not strict
+        if may_fall_back and keras_file.exists():
+            raise _NeedsTensorFlow(keras_file, str(error)) from None
+        raise
+    return Answerer(model.classes, model.threshold, model.predict)
+
+
+def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer:
+    tensorflow_start.require(need.reason, need.remedy)
+    if "tensorflow" not in sys.modules:
+        # oneDNN builds and keeps code for each shape of matrix, and here no two batches are alike.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+        if threads:
+            os.environ["TF_NUM_INTRAOP_THREADS"] = str(threads)
+            os.environ["TF_NUM_INTEROP_THREADS"] = str(threads)
+        tensorflow_start.start()
+    from mvcnn_cli.inputs import open_model
+    from mvcnn_tf.datasets.examples import as_texts
+    from mvcnn_tf.network import Predictor, precomputed
+
+    folded = open_model(need.source).folded()
+    reason, advice = need.reason, need.remedy and f" To do without it, run: {need.remedy}"
+    if any(operation.kind == "call_keras" for operation in folded.encoder):
+        reason, advice = f"{need.source} has branches or layers that the runtime cannot run.", ""
+    logger.warning("%s The answers come through TensorFlow, which is slower.%s", reason, advice)
+    probabilities = Predictor(precomputed(folded)).probabilities
+    return Answerer(
+        folded.labels,
+        folded.threshold,
+        lambda texts: probabilities(as_texts(texts)).numpy(),
+        uses_tensorflow=True,
+    )
+
+
+def _export_command(source: str | Path, folder: str | Path) -> str:
+    return shlex.join(["mvcnn", "export", str(source), str(folder), "--format", "runtime"])
