@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mvcnn_cli.file_flags import add_file_flags
-from mvcnn_cli.flag_values import at_least, option, probability
+from mvcnn_cli.flag_values import at_least, model_name, option, port, probability
 
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
@@ -106,6 +106,14 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_threads(predict)
     add_file_flags(predict)
+
+    serve = command("serve", "Answer over HTTP, with TF Serving's REST API.")
+    add = serve.add_argument
+    add("model", metavar="MODEL", help=_ANSWERING_MODEL)
+    add("--name", type=model_name, default="model", help="its name in the URL; default: model")
+    add("--host", default="127.0.0.1", help="there is no authentication; default: 127.0.0.1")
+    add("--port", type=port, default=8501, help="0 takes any free one; default: 8501")
+    _add_threads(serve)
 
     explain = command("explain", "Show the words and phrases behind a prediction.")
     explain.add_argument("model", metavar="MODEL", help=_MODEL)

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import contextlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -32,3 +33,15 @@ def option(text: str) -> tuple[str, Any]:
     except (ValueError, SyntaxError):
         parsed = value
     return name.replace("-", "_"), parsed
+
+
+def port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"expected a port from 0 to 65535: {text!r}")
+    return int(text)
+
+
+def model_name(text: str) -> str:
+    if not re.fullmatch("[^/:]+", text):
+        raise argparse.ArgumentTypeError(f"expected a name without '/' or ':': {text!r}")
+    return text

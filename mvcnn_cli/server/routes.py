@@ -1,0 +1,90 @@
+"""The paths of TF Serving's REST API, and the limits on a batch."""
+
+import logging
+import re
+import traceback
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from mvcnn_cli.answering import Answerer
+from mvcnn_cli.server import signature
+from mvcnn_cli.server.bodies import Json, Refusal, read_body, unpacked
+from mvcnn_cli.server.requests import read_texts
+from mvcnn_cli.server.watching import Version, WatchedModel
+
+logger = logging.getLogger(__name__)
+
+MAX_TEXTS = 10_000
+MAX_PROBABILITIES = 2_000_000  # texts times classes, which sets the size of the answer
+_QUICK_BYTES = 1 << 10
+
+_VERSION = "/versions/(?P<version>[0-9]{1,19})|/labels/(?P<label>[^/:]+)"
+_MODEL = f"/v1/models/(?P<name>[^/:]+)(?:{_VERSION})?"
+_GET_PATH = re.compile(rf"{_MODEL}(?P<metadata>/metadata)?", re.IGNORECASE)
+_POST_PATH = re.compile(rf"{_MODEL}:(?P<verb>predict|classify|regress)", re.IGNORECASE)
+
+
+def make_app(served: WatchedModel, name: str) -> Starlette:
+    def find(request: Request, pattern: re.Pattern[str]) -> tuple[re.Match[str], Version]:
+        version = served.current
+        if not (path := pattern.fullmatch(request.scope["path"])):
+            raise HTTPException(
+                400,
+                f"Malformed request. Use POST /v1/models/{name}:predict, GET /v1/models/{name} or "
+                f"GET /v1/models/{name}/metadata.",
+            )
+        _check_names_this_model(path, name, version.number)
+        return path, version
+
+    async def get(request: Request) -> Response:
+        path, (number, model) = find(request, _GET_PATH)
+        if path["metadata"]:
+            return Json(signature.metadata(model, name, number))
+        return Json(signature.status(number))
+
+    async def post(request: Request) -> Response:
+        path, (_, model) = find(request, _POST_PATH)
+        if path["verb"].lower() != "predict":
+            raise HTTPException(400, f"The model has no :{path['verb']} signature. Use :predict.")
+        body = await read_body(request)
+        is_gzip = "gzip" in request.headers.get("content-encoding", "").lower()
+        # Handing a short request to a thread would take longer than answering it.
+        if len(body) <= _QUICK_BYTES and not is_gzip and not model.uses_tensorflow:
+            return _predict(model, body, is_gzip)
+        return await run_in_threadpool(_predict, model, body, is_gzip)
+
+    async def respond(request: Request) -> Response:
+        return await (post if request.method == "POST" else get)(request)
+
+    routes = [Route("/v1/{rest:path}", respond, methods=["GET", "POST"])]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
+
+
+def _check_names_this_model(path: re.Match[str], name: str, number: int) -> None:
+    if path["name"] != name:
+        raise HTTPException(404, f"There is no model {path['name']!r:.80}. This one is {name!r}.")
+    if path["version"] and int(path["version"]) != number:
+        raise HTTPException(404, f"There is no version {path['version']}. This one is {number}.")
+    if path["label"]:
+        raise HTTPException(400, f"Versions have no labels here. Use /versions/{number}, or none.")
+
+
+def _predict(model: Answerer, body: bytes, is_gzip: bool) -> Response:
+    most = min(MAX_TEXTS, MAX_PROBABILITIES // len(model.classes))
+    texts = read_texts(unpacked(body) if is_gzip else body, most)
+    try:
+        return Json(signature.answer(model, texts.values, texts.in_rows))
+    except Exception as error:  # Its message could quote a text, so the log gets only the frames.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("A request failed with %s:\n%s", type(error).__name__, frames)
+        raise HTTPException(500, f"The model failed: {error!r:.300}") from None
+
+
+async def _refuse(request: Request, error: Any) -> Response:
+    return Refusal(request, error)

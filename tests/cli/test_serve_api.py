@@ -1,0 +1,184 @@
+"""TF Serving's REST API, as its documentation and its source describe it."""
+
+import base64
+import codecs
+import gzip
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import json_format
+from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, model_pb2
+
+from mvcnn_cli.server.bodies import MAX_BODY_BYTES
+from mvcnn_cli.server.routes import MAX_TEXTS
+from tests.cli.servers import PREDICT, read, serving
+
+TEXTS = ["a good film", "", "a dull 词 🙂 plot\0", "bad , good " * 500]
+
+
+def b64(data):
+    return {"b64": base64.b64encode(data).decode()}
+
+
+@pytest.fixture(scope="module")
+def server(run, tmp_path_factory):
+    with serving(run, tmp_path_factory.mktemp("server") / "log") as started:
+        yield started
+
+
+def assert_speaks_as(export, server, name):
+    """The outputs and the metadata are the SavedModel's."""
+    texts = [*(text.encode() for text in TEXTS), b"not \xff UTF-8 , but good"]
+    saved = tf.saved_model.load(str(export))
+    expected = saved.signatures["serving_default"](text=tf.constant(texts))
+    _, columns = server.ask(f"/v1/models/{name}:predict", {"inputs": list(map(b64, texts))})
+    _, rows = server.ask(f"/v1/models/{name}:predict", {"instances": list(map(b64, texts))})
+    assert columns["outputs"].keys() == rows["predictions"][0].keys() == expected.keys()
+    for key, values in columns["outputs"].items():
+        assert [row[key] for row in rows["predictions"]] == values
+        if key == "probabilities":
+            np.testing.assert_allclose(values, expected[key], atol=1e-4)
+        else:
+            assert values == expected[key].numpy().astype(np.array(values).dtype).tolist()
+
+    _, metadata = server.ask(f"/v1/models/{name}/metadata")
+    spec = json_format.ParseDict(metadata["model_spec"], model_pb2.ModelSpec())
+    assert (spec.name, spec.version.value) == (name, 1)
+    signatures = get_model_metadata_pb2.SignatureDefMap()
+    json_format.ParseDict(metadata["metadata"]["signature_def"], signatures)
+    signature = signatures.signature_def["serving_default"]
+    assert (list(signature.inputs), set(signature.outputs)) == (["text"], set(expected))
+    for key, info in signature.outputs.items():
+        assert info.dtype == expected[key].dtype
+        assert [dim.size for dim in info.tensor_shape.dim] == [-1, *expected[key].shape[1:]]
+
+
+def test_it_has_the_saved_models_signature(server, run):
+    assert_speaks_as(run / "serving" / "1", server, "model")
+
+
+def test_so_does_a_multi_label_model_under_its_own_name(tagger, tmp_path):
+    export, file = tagger.export(tmp_path / "saved"), tagger.export(tmp_path / "light", "runtime")
+    with serving(file, tmp_path / "log", "--name", "tags") as server:
+        assert_speaks_as(export, server, "tags")
+        assert server.ask("/v1/models/model")[0] == 404
+
+
+def test_every_form_of_a_request_gives_one_answer(server):
+    encoded = [b64(text.encode()) for text in TEXTS]
+    unpadded = [{"b64": value["b64"].rstrip("=")} for value in encoded]
+    wrapped = [{"b64": base64.encodebytes(text.encode()).decode()} for text in TEXTS]
+    rows, columns = (server.ask(PREDICT, {key: TEXTS}) for key in ("instances", "inputs"))
+    assert (rows[0], columns[0], columns[1]["outputs"]["label"][0]) == (200, 200, "pos")
+    for texts in (TEXTS, encoded, unpadded, wrapped, [*TEXTS[:2], *encoded[2:]]):
+        for named in ({}, {"signature_name": ""}, {"signature_name": "serving_default"}):
+            assert server.ask(PREDICT, {"instances": texts, **named}) == rows
+        assert server.ask(PREDICT, {"instances": [{"text": text} for text in texts]}) == rows
+        assert server.ask(PREDICT, {"inputs": texts}) == columns
+        assert server.ask(PREDICT, {"inputs": {"text": texts}}) == columns
+    body = json.dumps({"instances": TEXTS}).encode()
+    assert server.ask("/v1/models/model/versions/1:predict", body) == rows
+    assert server.ask(PREDICT, codecs.BOM_UTF8 + body) == rows
+    assert server.ask(PREDICT, iter([body[:9], body[9:]])) == rows  # in chunks
+    assert server.ask(PREDICT, gzip.compress(body), {"Content-Encoding": "gzip"}) == rows
+    empty = {"label": [], "classes": [], "probabilities": []}
+    assert server.ask(PREDICT, {"inputs": []}) == (200, {"outputs": empty})
+
+
+@pytest.mark.parametrize("path", ["/v1/models/model", "/v1/models/model/versions/1"])
+def test_status(server, path):
+    code, answer = server.ask(path)
+    parsed = json_format.ParseDict(answer, get_model_status_pb2.GetModelStatusResponse())
+    (version,) = parsed.model_version_status
+    assert (code, version.version, version.state) == (200, 1, version.AVAILABLE)
+    assert server.ask(f"{path}/metadata")[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"instances": ["a"', "not valid JSON"),
+        (b'{"instances": ["\xff"]}', "not valid JSON"),
+        (b'{"instances": ["\\ud800"]}', "not valid JSON"),
+        pytest.param(b"[" * 100_000, "not valid JSON", id="nested"),
+        (["a"], "is a list"),
+        ({}, "exactly one"),
+        ({"instances": ["a"], "inputs": ["a"]}, "exactly one"),
+        ({"instances": "a"}, "must be a list"),
+        ({"instances": []}, "is empty"),
+        ({"instances": ["a", 1]}, "Item 1 of 'instances' is a number"),
+        ({"instances": [None]}, "is null"),
+        ({"instances": [["a"]]}, "is a list"),
+        ({"instances": ["a", {"text": "a"}]}, "Item 1 of 'instances' is an object"),
+        ({"instances": [{"text": "a"}, "a"]}, "Item 1 of 'instances' must be an object"),
+        ({"instances": [{"words": "a"}]}, "'text'"),
+        ({"instances": [{"text": "a", "id": 1}]}, "the one key"),
+        ({"instances": [{"b64": "no base64!"}]}, "not valid base64"),
+        ({"instances": [{"b64": "é"}]}, "not valid base64"),
+        ({"instances": ["a"], "signature_name": "other"}, "no signature 'other'"),
+        ({"instances": ["a"], "signature_name": []}, "no signature []"),
+        ({"inputs": {"words": ["a"]}}, "'text'"),
+        ({"inputs": {"text": [True]}}, "Item 0 of 'inputs.text' is true or false"),
+        ({"inputs": "a"}, "must be a list"),
+    ],
+)
+def test_a_bad_body_gets_its_cause(server, body, cause):
+    status, answer = server.ask(PREDICT, body)
+    assert (status, list(answer)) == (400, ["error"])
+    assert cause in answer["error"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "cause"),
+    [
+        ("POST", "/v1/models/other:predict", 404, "no model 'other'"),
+        ("GET", "/v1/models/other/metadata", 404, "no model 'other'"),
+        ("POST", "/v1/models/model/versions/2:predict", 404, "no version 2"),
+        ("GET", "/v1/models/model/versions/0", 404, "no version 0"),
+        ("POST", "/v1/models/model/labels/stable:predict", 400, "no labels"),
+        ("POST", "/v1/models/model:classify", 400, "Use :predict"),
+        ("POST", "/v1/models/model", 400, "Malformed"),
+        ("GET", PREDICT, 400, "Malformed"),
+        ("PUT", PREDICT, 405, "Not Allowed"),
+        ("GET", "/", 404, "Not Found"),
+    ],
+)
+def test_a_wrong_path_gets_its_cause(server, method, path, status, cause):
+    answer = server.ask(path, {"instances": ["a"]}, method=method)
+    assert answer[0] == status and cause in answer[1]["error"]
+
+
+def test_a_batch_is_answered_up_to_the_limit(server):
+    status, answer = server.ask(PREDICT, {"inputs": ["good"] * MAX_TEXTS})
+    assert (status, answer["outputs"]["label"]) == (200, ["pos"] * MAX_TEXTS)
+    status, answer = server.ask(PREDICT, {"inputs": ["good"] * (MAX_TEXTS + 1)})
+    assert status == 413 and f"{MAX_TEXTS:,}" in answer["error"]
+
+
+def test_a_body_is_answered_up_to_the_limit_however_it_is_sent(server):
+    largest = b'{"instances": ["good"]}'.ljust(MAX_BODY_BYTES)
+    assert server.ask(PREDICT, largest)[0] == 200
+    assert server.ask(PREDICT, iter([largest, b" "]))[0] == 413
+    packed = {"Content-Encoding": "gzip"}
+    assert server.ask(PREDICT, gzip.compress(largest + b" "), packed)[0] == 413
+    assert "not gzip" in server.ask(PREDICT, b"plain", packed)[1]["error"]
+    with server.connect() as connection:  # The refusal comes before any of the body is sent.
+        connection.putrequest("POST", PREDICT)
+        connection.putheader("Content-Length", MAX_BODY_BYTES + 1)
+        connection.endheaders()
+        status, answer = read(connection)
+    assert status == 413 and f"{MAX_BODY_BYTES:,}" in answer["error"]
+
+
+@pytest.mark.parametrize(("path", "status"), [(PREDICT, 413), ("/v1/models/other:predict", 404)])
+def test_a_client_that_sends_everything_before_it_reads_gets_its_refusal(server, path, status):
+    as_urllib_does = {"Connection": "close"}
+    assert server.ask(path, bytes(3 * MAX_BODY_BYTES), as_urllib_does)[0] == status
+
+
+def test_a_port_that_is_taken_is_one_line(mvcnn, server, run):
+    (line,) = mvcnn("serve", run, "--port", server.port, status=2).splitlines()
+    assert "--port" in line

@@ -1,0 +1,122 @@
+"""A server's life: new models, damaged ones, its log and its end."""
+
+import contextlib
+import json
+import shutil
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mvcnn_cli import run_folder
+from mvcnn_cli.server import signature
+from mvcnn_cli.server.watching import WatchedModel
+from tests.cli.servers import PREDICT, read, serving
+
+BODY = json.dumps({"instances": ["a good film"]}).encode()
+
+
+@contextlib.contextmanager
+def steady_clients(server):
+    """Yields a list, which fills with the status and the classes of each answer."""
+    answers, stop = [], threading.Event()
+
+    def ask_again_and_again(body):
+        with server.connect() as connection:
+            while not stop.wait(0.005):
+                connection.request("POST", PREDICT, body)
+                status, answer = read(connection)
+                answers.append((status, tuple(answer["predictions"][0]["classes"])))
+
+    with ThreadPoolExecutor() as clients:
+        # The longer one is answered on a thread.
+        asking = [clients.submit(ask_again_and_again, body) for body in (BODY, BODY.ljust(5000))]
+        try:
+            yield answers
+        finally:
+            stop.set()
+    for client in asking:
+        client.result()
+
+
+def version(server):
+    return server.ask("/v1/models/model")[1]["model_version_status"][0]["version"]
+
+
+def test_a_damaged_model_is_left_and_a_new_one_taken_up(copy_of_run, tagger, tmp_path):
+    file = copy_of_run / "model.safetensors"
+    with serving(copy_of_run, tmp_path / "log") as server, steady_clients(server) as answers:
+        file.write_bytes(file.read_bytes()[:-100])  # in place, as an interrupted `cp` leaves it
+        server.wait_for("Still serving version 1. .*model.safetensors")
+        assert version(server) == "1"
+
+        run_folder.write_run(copy_of_run, tagger, {}, "a report")
+        server.wait_for("Now serving version 2")
+        assert version(server) == "2" and (copy_of_run / "serving" / "2").is_dir()
+        assert server.ask("/v1/models/model/versions/1:predict", BODY)[0] == 404
+
+        shutil.rmtree(copy_of_run)
+        server.wait_for("Still serving version 2")
+    assert set(answers) == {(200, ("neg", "pos")), (200, tuple(tagger.labels))}
+    assert answers[-1][1] == tuple(tagger.labels)
+
+
+def test_a_run_that_needs_tensorflow_is_served_too(copy_of_run, tagger):
+    (copy_of_run / "serving" / "7").mkdir()
+    tagger.save(copy_of_run / "model.keras")
+    number, model = WatchedModel(str(copy_of_run), threads=None).current
+    outputs = signature.answer(model, ["a good film", b"a \xff film"], in_rows=False)["outputs"]
+    assert (number, model.uses_tensorflow, outputs["classes"][1]) == (7, True, tuple(tagger.labels))
+    assert signature.answer(model, [], in_rows=False)["outputs"]["label"] == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_it_after_the_open_request(run, tmp_path, stop):
+    with serving(run, tmp_path / "log") as server, server.connect() as slow:
+        slow.putrequest("POST", PREDICT)
+        slow.putheader("Content-Length", len(BODY))
+        slow.endheaders(BODY[:5])
+        with server.connect() as idle:
+            idle.request("GET", "/v1/models/model")  # By its answer, the slow one has been seen.
+            read(idle)
+            server.process.send_signal(stop)
+            assert idle.sock.recv(1) == b""
+        time.sleep(0.3)
+        slow.send(BODY[5:])
+        status, answer = read(slow)
+        assert (status, answer["predictions"][0]["label"]) == (200, "pos")
+        assert server.process.wait(60) == 0
+
+
+_FAILS_ON_ONE_TEXT = """
+import sys
+sys.modules["tensorflow"] = sys.modules["mvcnn_tf"] = None
+from mvcnn_cli.main import main
+from mvcnn_cli.server import signature
+
+answer = signature.answer
+signature.answer = lambda *given: int(given[1][0]) if "fails" in given[1][0] else answer(*given)
+sys.exit(main())
+"""
+
+
+def test_no_text_reaches_the_log_and_no_tensorflow_is_needed(run, tmp_path):
+    command = [sys.executable, "-c", _FAILS_ON_ONE_TEXT]
+    with serving(run, tmp_path / "log", command=command) as server:
+        with server.connect() as connection:  # a client that leaves in the middle
+            connection.request("POST", PREDICT, b'{"instances": ["secret', {"Content-Length": 99})
+        requests = [
+            (f"{PREDICT}?secret", {"instances": ["secret"]}),
+            (PREDICT, {"instances": [["secret"]]}),
+            (PREDICT, b"secret"),
+            ("/v1/models/secret", None),
+            (PREDICT, {"instances": ["secret that fails"]}),
+        ]
+        assert [server.ask(*request)[0] for request in requests] == [200, 400, 400, 404, 500]
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+    log = server.log.read_text()
+    assert "ValueError" in log and "secret" not in log and "ClientDisconnect" not in log
