@@ -1,5 +1,6 @@
 """Runs the manual's examples, and follows its links."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -14,6 +15,7 @@ import pytest
 
 import zoo
 from mvcnn_cli.main import main
+from tests.cli.servers import serving
 from zoo import registry
 
 ROOT = Path(__file__).parents[2]
@@ -51,12 +53,18 @@ def readers_folder(tickets, tmp_path, monkeypatch):
 
 
 def run_commands(code):
-    for line in code.replace("\\\n", "").splitlines():
-        for command in line.split(" && "):
+    with contextlib.ExitStack() as servers:
+        for command in re.split(" && |\n", code.replace("\\\n", "").strip()):
             if command.startswith(("pip install", "pytest")):  # which got us here
                 continue
-            if command.startswith("mvcnn "):  # in this process, to spare TensorFlow's start
+            if command.startswith("mvcnn serve "):  # on a free port, in place of 8501
+                model, *flags = shlex.split(command.removesuffix("&"))[2:]
+                server = servers.enter_context(serving(model, Path("log"), *flags))
+            elif command.startswith("mvcnn "):  # in this process, to spare TensorFlow's start
                 assert main(shlex.split(command, comments=True)[1:]) == 0, command
+            elif command.startswith("curl "):
+                asking = shlex.split(command.replace(":8501/", f":{server.port}/"))
+                assert b'"predictions"' in subprocess.check_output(asking)
             else:
                 subprocess.run(command, shell=True, check=True)
 
