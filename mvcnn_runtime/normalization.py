@@ -18,6 +18,7 @@ HANGUL_TRAILS = range(0x11A8, 0x11C3)
 INVISIBLE = "\xad\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufe0e\ufe0f\ufeff"
 # Those, the other direction marks and variation selectors, and the tatweel that stretches Arabic.
 _DROPPED = {*map(ord, f"{INVISIBLE}\u061c\u0640"), *range(0x2066, 0x206A), *range(0xFE00, 0xFE0E)}
+_GLYPH_SELECTORS = range(0xE0100, 0xE01F0)  # Each picks a shape of a Chinese character.
 
 # Other shapes of ordinary letters. Signs such as ™, ½ and ² mean something else, and stay.
 _OTHER_SHAPES = (
@@ -56,7 +57,7 @@ def normalized_origins(text: str) -> list[tuple[int, int]]:
 def folds() -> dict[int, str]:
     """The characters that change, each with its parts. Hangul syllables stay whole."""
     changed = {code: parts for code in _codes() if (parts := _folded(chr(code))) != chr(code)}
-    return changed | dict.fromkeys(_NONCHARACTERS, " ")
+    return changed | dict.fromkeys(_GLYPH_SELECTORS, "") | dict.fromkeys(_NONCHARACTERS, " ")
 
 
 @functools.cache

@@ -76,6 +76,10 @@ CLUSTER_LETTER = (
     r"[\x{e01}-\x{e30}\x{e32}\x{e33}\x{e40}-\x{e46}"  # Thai
     r"\x{e81}-\x{eb0}\x{eb2}\x{eb3}\x{ebd}-\x{ec6}\x{edc}-\x{edf}"  # Lao
     r"\x{1000}-\x{102a}\x{103f}\x{1050}-\x{1055}\x{105a}-\x{105d}\x{1075}-\x{1081}"  # Myanmar
+    r"\x{1061}\x{1065}\x{1066}\x{106e}-\x{1070}\x{108e}\x{a9e0}-\x{a9e4}\x{a9e6}-\x{a9ef}"
+    r"\x{a9fa}-\x{a9fe}\x{aa60}-\x{aa76}\x{aa7a}\x{aa7e}\x{aa7f}"  # its letters for Shan and Karen
+    r"\x{1950}-\x{19c9}\x{aa80}-\x{aaaf}"  # Tai Le, New Tai Lue and Tai Viet
+    r"\x{1a00}-\x{1a16}\x{3105}-\x{312f}"  # Buginese and Bopomofo
     r"\x{1780}-\x{17b3}\x{1a20}-\x{1a54}"  # Khmer and Tai Tham
     r"\x{1b05}-\x{1b33}\x{a984}-\x{a9b2}\x{a000}-\x{a48c}]"  # Balinese, Javanese and Yi
 )
