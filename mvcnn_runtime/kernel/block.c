@@ -5,7 +5,6 @@
 
 /* Enough rows for full tiles in the products, and few enough to stay in the processor's cache. */
 enum { ENOUGH_TOKENS = 256 };
-static const float LEAST_SQUARED_NORM = 1e-6f;
 
 static bool tokenize_some(const Model *model, const char *const *bounds, size_t count, Block *block,
                           Workspace *workspace) {
@@ -22,14 +21,6 @@ static bool tokenize_some(const Model *model, const char *const *bounds, size_t 
     return true;
 }
 
-static void add_linear_logits(const Network *network, const float *sums, float *logits) {
-    size_t classes = network->classes;
-    for (int group = 0; group < 2; group++, sums += classes + 1) {
-        float scale = network->linear_share / sqrtf(sums[classes] + LEAST_SQUARED_NORM);
-        for (size_t at = 0; at < classes; at++) logits[at] += scale * sums[at];
-    }
-}
-
 static void softmax(float *logits, size_t classes) {
     float most = -INFINITY;
     double sum = 0;
@@ -42,23 +33,34 @@ static void sigmoid(float *logits, size_t classes) {
     for (size_t at = 0; at < classes; at++) logits[at] = 1 / (1 + expf(-logits[at]));
 }
 
-static bool answer_words(const Model *model, Block *block, Workspace *workspace, float *out) {
+bool add_logits_of_steps(const Model *model, Steps steps, Flow *flow, Workspace *workspace,
+                         float *logits) {
+    if (!model->run_steps(steps, flow, &workspace->room)) return false;
+    size_t classes = model->network->classes;
+    for (size_t text = 0; text < flow->texts; text++, logits += classes)
+        for (size_t at = 0; at < classes; at++) logits[at] += first_row(flow, text)[at];
+    return true;
+}
+
+static bool add_encoder_logits(const Model *model, const Block *block, Workspace *workspace,
+                               float *logits) {
+    Flow flow = block->flow;
+    size_t tokens = flow.starts[flow.texts], offset = row_offset(model->network);
+    flow.rows = reserve(&workspace->buffers[ROWS], tokens, sizeof *flow.rows);
+    if (!flow.rows) return false;
+    for (size_t at = 0; at < tokens; at++) flow.rows[at] = block->words[at]->values + offset;
+    return add_logits_of_steps(model, model->network->text_steps, &flow, workspace, logits);
+}
+
+static bool answer_words(const Model *model, const Block *block, Workspace *workspace, float *out) {
     const Network *network = model->network;
-    Flow *flow = &block->flow;
-    const float *sums = NULL;
-    if (network->linear.rows && !(sums = linear_sums(network, block, workspace))) return false;
-
-    size_t tokens = flow->starts[flow->texts], offset = row_offset(network);
-    flow->rows = reserve(&workspace->buffers[ROWS], tokens, sizeof *flow->rows);
-    if (!flow->rows) return false;
-    for (size_t at = 0; at < tokens; at++) flow->rows[at] = block->words[at]->values + offset;
-    if (!model->run_steps(network->text_steps, flow, &workspace->room)) return false;
-
-    for (size_t text = 0; text < flow->texts; text++, out += network->classes) {
-        memcpy(out, first_row(flow, text), network->classes * sizeof(float));
-        if (sums) add_linear_logits(network, sums + text * score_count(network), out);
-        (network->multi_label ? sigmoid : softmax)(out, network->classes);
-    }
+    size_t texts = block->flow.texts, classes = network->classes;
+    memset(out, 0, texts * classes * sizeof(float));
+    if (network->linear.rows && !add_linear_logits(network, block, workspace, out)) return false;
+    if (network->pieces.table.rows && !add_piece_logits(model, block, workspace, out)) return false;
+    if (!add_encoder_logits(model, block, workspace, out)) return false;
+    for (size_t text = 0; text < texts; text++)
+        (network->multi_label ? sigmoid : softmax)(out + text * classes, classes);
     return true;
 }
 

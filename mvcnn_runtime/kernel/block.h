@@ -2,8 +2,11 @@
 #ifndef MVCNN_BLOCK_H
 #define MVCNN_BLOCK_H
 
+#include "spelling.h"
 #include "string_index.h"
 #include "word_cache.h"
+
+static const float LEAST_SQUARED_NORM = 1e-6f;
 
 /* What all threads use. */
 typedef struct {
@@ -39,7 +42,14 @@ bool find_words(const Model *model, WordCache *cache, Block *block, Workspace *w
 /* Adds a feature's weights times its IDF to a group's sums, and its IDF squared to the last. */
 void add_feature(const Network *network, size_t row, float *sums);
 
-/* `[texts, score_count]`: those sums over each text's distinct features. */
-const float *linear_sums(const Network *network, const Block *block, Workspace *workspace);
+/* Adds the rows of a word's pieces to `sum`. */
+void add_pieces(const Pieces *pieces, const Spelling *spelling, float *sum);
+
+/* Each of these adds its part to `logits`, `[texts, classes]`. False means that memory ran out. */
+bool add_linear_logits(const Network *network, const Block *block, Workspace *workspace,
+                       float *logits);
+bool add_piece_logits(const Model *model, const Block *block, Workspace *workspace, float *logits);
+bool add_logits_of_steps(const Model *model, Steps steps, Flow *flow, Workspace *workspace,
+                         float *logits);
 
 #endif

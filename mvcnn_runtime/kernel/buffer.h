@@ -3,6 +3,7 @@
 #define MVCNN_BUFFER_H
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { CACHE_LINE = 64 };
 
@@ -37,6 +38,11 @@ static inline void *reserve(Buffer *buffer, size_t count, size_t item_size) {
     buffer->size = size;
     if (posix_memalign(&buffer->memory, CACHE_LINE, larger(size, 1))) buffer->memory = NULL;
     return buffer->memory;
+}
+
+static inline void *zeroed(Buffer *buffer, size_t count, size_t item_size) {
+    void *memory = reserve(buffer, count, item_size);
+    return memory ? memset(memory, 0, count * item_size) : NULL;
 }
 
 static inline void release(Buffer *buffers, size_t count) {

@@ -5,9 +5,8 @@
 static float *spaced_out(const Filter *filter, size_t widest, const Flow *in, const Flow *out,
                          Room *room) {
     size_t gap = widest - 1, depth = filter->depth;
-    float *line = reserve(&room->scratch[0], out->starts[out->texts] + gap, depth * sizeof(float));
+    float *line = zeroed(&room->scratch[0], out->starts[out->texts] + gap, depth * sizeof(float));
     if (!line) return NULL;
-    memset(line, 0, (out->starts[out->texts] + gap) * depth * sizeof(float));
     for (size_t text = 0; text < in->texts; text++) {
         const float *from = first_row(in, text) + filter->input;
         float *to = line + (out->starts[text] + gap) * depth;

@@ -28,6 +28,15 @@ typedef struct {
     const uint32_t *bounds;
 } Strings;
 
+/* Row i of `table` has the key `keys[i]`, and the keys ascend. Those that give the number b when
+ * shifted right by `bucket_shift` are the rows from `bucket_starts[b]` up to `bucket_starts[b + 1]`. */
+typedef struct {
+    Table table;
+    const int32_t *keys;
+    const uint32_t *bucket_starts;
+    size_t bucket_shift;
+} Pieces;
+
 /* A filter over `size` steps. It reads `depth` features from column `input` on, and writes
  * `columns` features from column `output` on. Its weights are `[panels, size * depth, PANEL]`. */
 typedef struct {
@@ -76,9 +85,11 @@ typedef struct {
     size_t channel_count;
     const Table *channels;
     Table spelling;
-    Steps word_steps; /* from a word's channels and spelling, side by side, to its row */
+    Pieces pieces;
+    Steps word_steps; /* from a word's channels, spelling and pieces, side by side, to its row */
     size_t row_width;
-    Steps text_steps; /* from the rows of a text's words to its logits */
+    Steps text_steps;  /* from the rows of a text's words to its logits */
+    Steps piece_steps; /* from the direction of a text's pieces to more logits */
     Table linear, idf;
     float linear_share;
     size_t classes;

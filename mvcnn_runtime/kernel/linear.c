@@ -1,6 +1,7 @@
 /* The linear path: sums over a text's distinct words, pairs and triples. */
+#include <math.h>
+
 #include "block.h"
-#include "spelling.h"
 #include "table.h"
 
 /* The features of one text so far. 0 is an empty slot. */
@@ -58,14 +59,23 @@ static uint32_t *read_text(const Network *network, const Word **words, size_t co
     return count ? list_if_first(network, seen, joined(before, 0), rows) : rows;
 }
 
-const float *linear_sums(const Network *network, const Block *block, Workspace *workspace) {
+/* Each group's features have a length of 1. */
+static void add_groups(const Network *network, const float *sums, float *logits) {
+    size_t classes = network->classes;
+    for (int group = 0; group < 2; group++, sums += classes + 1) {
+        float scale = network->linear_share / sqrtf(sums[classes] + LEAST_SQUARED_NORM);
+        for (size_t at = 0; at < classes; at++) logits[at] += scale * sums[at];
+    }
+}
+
+bool add_linear_logits(const Network *network, const Block *block, Workspace *workspace,
+                       float *logits) {
     const Flow *flow = &block->flow;
     size_t tokens = flow->starts[flow->texts], scores = score_count(network);
-    float *sums = reserve(&workspace->buffers[SUMS], flow->texts, scores * sizeof(float));
+    float *sums = zeroed(&workspace->buffers[SUMS], flow->texts, scores * sizeof(float));
     uint32_t *rows = reserve(&workspace->buffers[PAIRS], 2 * tokens, sizeof *rows);
     uint64_t *slots = reserve(&workspace->buffers[SEEN], slots_for(tokens), sizeof *slots);
-    if (!sums || !rows || !slots) return NULL;
-    memset(sums, 0, flow->texts * scores * sizeof(float));
+    if (!sums || !rows || !slots) return false;
 
     /* The rows are read in a second pass, by when they have arrived from memory. */
     uint32_t *bounds[MOST_TEXTS + 1] = {rows};
@@ -75,8 +85,10 @@ const float *linear_sums(const Network *network, const Block *block, Workspace *
         bounds[text + 1] = read_text(network, block->words + flow->starts[text], count, seen,
                                      sums + text * scores, bounds[text]);
     }
-    for (size_t text = 0; text < flow->texts; text++)
+    for (size_t text = 0; text < flow->texts; text++) {
         for (const uint32_t *row = bounds[text]; row < bounds[text + 1]; row++)
             add_feature(network, *row, sums + text * scores);
-    return sums;
+        add_groups(network, sums + text * scores, logits + text * network->classes);
+    }
+    return true;
 }

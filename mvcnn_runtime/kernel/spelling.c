@@ -18,18 +18,14 @@ static size_t marked(Token token, uint32_t codes[LONGEST_WORD + 2]) {
     return count;
 }
 
-static uint32_t extended(uint32_t hash, uint32_t code) {
-    return (uint32_t)(((uint64_t)hash * BASE + code) % PRIME);
-}
-
 static bool is_clustered(uint32_t code) {
     return (code >= 0xE00 && code < 0xF00) || (code >= 0x1000 && code < 0x10A0) ||
            (code >= 0x1780 && code < 0x1800);
 }
 
 void spell(Token token, int tokenizer_version, Spelling *spelling) {
-    uint32_t codes[LONGEST_WORD + 2];
-    size_t count = marked(token, codes);
+    uint32_t *codes = spelling->codes;
+    size_t count = spelling->code_count = marked(token, codes);
     bool is_one_character = count == 3;
     spelling->is_unspaced = (is_one_character && codes[1] >= 0x3040 && codes[1] < 0xA000) ||
                             (tokenizer_version > 1 && is_clustered(codes[1]));

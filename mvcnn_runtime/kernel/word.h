@@ -22,7 +22,7 @@ typedef struct {
     uint32_t hash; /* of its spelling */
     uint8_t size;
     bool is_unspaced;
-    _Alignas(CACHE_LINE) float values[]; /* its scores in the linear path, and then its row */
+    _Alignas(CACHE_LINE) float values[]; /* its linear scores, its pieces' sum, and its row */
 } Word;
 
 /* A slot is 0, or the upper half of a word's key beside its number, counted from 1. */
@@ -38,7 +38,11 @@ static inline size_t score_count(const Network *network) {
     return network->linear.rows ? 2 * (network->classes + 1) : 0;
 }
 
-static inline size_t row_offset(const Network *network) { return padded(score_count(network)); }
+static inline size_t pieces_offset(const Network *network) { return padded(score_count(network)); }
+
+static inline size_t row_offset(const Network *network) {
+    return pieces_offset(network) + padded(network->pieces.table.width);
+}
 
 static inline size_t word_size(const Network *network) {
     return sizeof(Word) + (row_offset(network) + padded(network->row_width)) * sizeof(float);

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "block.h"
-#include "spelling.h"
 #include "table.h"
 
 enum { UNKNOWN = 1 }; /* its row in a channel, which the vocabulary's rows follow */
@@ -14,7 +13,7 @@ typedef struct {
 } NewWords;
 
 static size_t input_width(const Network *network) {
-    size_t width = network->spelling.width;
+    size_t width = network->spelling.width + network->pieces.table.width;
     for (size_t at = 0; at < network->channel_count; at++) width += network->channels[at].width;
     return width;
 }
@@ -58,15 +57,19 @@ static void look_up(const Model *model, Token token, Word *word, float *input) {
     word->is_unspaced = spelling.is_unspaced;
     if (is_spelled) add_spelling(&network->spelling, &spelling, input);
     if (network->linear.rows) score(network, &spelling, word->values);
+    if (!network->pieces.table.rows) return;
+    input += network->spelling.width;
+    add_pieces(&network->pieces, &spelling, input);
+    memcpy(word->values + pieces_offset(network), input,
+           network->pieces.table.width * sizeof(float));
 }
 
 static bool work_out(const Model *model, const NewWords *new_words, Workspace *workspace) {
     const Network *network = model->network;
     size_t count = new_words->count, width = input_width(network);
     Flow flow = {.texts = 1, .starts = {0, count}, .width = width, .stride = padded(width)};
-    flow.values = reserve(&workspace->buffers[INPUTS], count, flow.stride * sizeof(float));
+    flow.values = zeroed(&workspace->buffers[INPUTS], count, flow.stride * sizeof(float));
     if (!flow.values) return false;
-    memset(flow.values, 0, count * flow.stride * sizeof(float));
     for (size_t at = 0; at < count; at++)
         look_up(model, new_words->tokens[at], word_at(&new_words->table, at),
                 flow.values + at * flow.stride);
@@ -79,11 +82,10 @@ static bool work_out(const Model *model, const NewWords *new_words, Workspace *w
 
 static bool make_room(NewWords *new_words, size_t most, size_t word_size, Buffer *buffers) {
     size_t slot_count = power_of_two_from(2 * most);
-    void *slots = reserve(&buffers[NEW_SLOTS], slot_count, sizeof(uint64_t));
+    void *slots = zeroed(&buffers[NEW_SLOTS], slot_count, sizeof(uint64_t));
     void *words = reserve(&buffers[NEW_WORDS], most, word_size);
     Token *tokens = reserve(&buffers[NEW_TOKENS], most, sizeof(Token));
     if (!slots || !words || !tokens) return false;
-    memset(slots, 0, slot_count * sizeof(uint64_t));
     *new_words = (NewWords){{slots, slot_count - 1, words, word_size}, tokens, 0};
     return true;
 }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.hashing import PRIME
 from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.model_file import Contents
 from mvcnn_runtime.planning import steps
@@ -17,6 +18,15 @@ _MOST_TOKENS = 2**31 - 1
 _NO_TABLE = Table(0, 0)
 
 
+class Pieces(NamedTuple):
+    """As in `kernel.h`. A key's upper bits lead to a bucket of a few rows, which is searched."""
+
+    table: Table = _NO_TABLE
+    keys: np.ndarray | None = None
+    bucket_starts: np.ndarray | None = None
+    bucket_shift: int = 0
+
+
 class Plan(NamedTuple):
     """The labels, and what `Network` in `kernel.h` holds."""
 
@@ -27,9 +37,11 @@ class Plan(NamedTuple):
     vocabulary: Strings
     channels: list[Table]
     spelling: Table
+    pieces: Pieces
     word_steps: list[Step]
     row_width: int
     text_steps: list[Step]
+    piece_steps: list[Step]
     linear: Table
     idf: Table
     linear_share: float
@@ -48,10 +60,16 @@ def plan(contents: Contents) -> Plan:
         each.table("table", (rows, None)) for each in model.operations("words", ["look_up"])
     ]
     model.require(channels, "has no table of words")
-    spelling, planner = _word_vectors(model, sum(channel.width for channel in channels))
+    pieces = _pieces(model)
+    spelling, planner = _word_vectors(model, sum(channel.width for channel in channels), pieces)
     planner.add_operations(model.operations("encoder", KINDS))
     model.require(not planner.has_time, "does not pool a text into one vector")
     linear, idf, linear_share = _logits(model, planner, len(labels))
+    piece_steps = [
+        steps.product(linear_share * each.array("to_logits", (pieces.table.width, len(labels))))
+        for each in model.exactly("pieces", "pieces")
+    ]
+    model.require(linear.rows or not piece_steps, "has word pieces but no linear path")
     return Plan(
         labels,
         threshold,
@@ -60,9 +78,11 @@ def plan(contents: Contents) -> Plan:
         vocabulary,
         channels,
         spelling,
+        pieces,
         planner.word_steps,
         planner.row_width,
         planner.text_steps,
+        piece_steps,
         linear,
         idf,
         linear_share,
@@ -79,16 +99,30 @@ def _labels(model: Stored) -> Labels:
         raise BadContents("the model has too few labels, too many, or one twice") from error
 
 
-def _word_vectors(model: Stored, width: int) -> tuple[Table, Planner]:
-    """The kernel puts a word's spelling beside its channels, and one product adds it to them."""
-    operations = model.exactly("spelling", "spell", "affine")
-    if not operations:
-        return _NO_TABLE, Planner(width)
-    table = operations[0].table("table", (None, None))
-    projection = operations[1].array("kernel", (table.width, width))
-    planner = Planner(width + table.width)
-    planner.add_product(np.concatenate([steps.identity(width), projection]))
-    return table, planner
+def _pieces(model: Stored) -> Pieces:
+    for operation in model.exactly("pieces", "pieces"):
+        keys = operation.array("keys", (None,), np.int32)
+        is_ordered = keys[0] >= 0 and (keys[:-1] < keys[1:]).all()
+        operation.require(is_ordered, "has keys that do not ascend from 0")
+        table = operation.table("table", (len(keys), None))
+        shift = PRIME.bit_length() - len(keys).bit_length()
+        sizes = np.bincount(keys >> shift, minlength=(PRIME >> shift) + 1)
+        return Pieces(table, keys, np.pad(sizes.cumsum(dtype=np.uint32), (1, 0)), shift)
+    return Pieces()
+
+
+def _word_vectors(model: Stored, width: int, pieces: Pieces) -> tuple[Table, Planner]:
+    """The kernel puts a word's spelling and pieces beside its channels. One product adds them."""
+    spelling, projections = _NO_TABLE, []
+    if operations := model.exactly("spelling", "spell", "affine"):
+        spelling = operations[0].table("table", (None, None))
+        projections.append(operations[1].array("kernel", (spelling.width, width)))
+    for operation in model.exactly("pieces", "pieces"):
+        projections.append(operation.array("to_words", (pieces.table.width, width)))
+    planner = Planner(width + spelling.width + pieces.table.width)
+    if projections:
+        planner.add_product(np.concatenate([steps.identity(width), *projections]))
+    return spelling, planner
 
 
 def _logits(model: Stored, planner: Planner, classes: int) -> tuple[Table, Table, float]:

@@ -62,7 +62,7 @@ class Stored:
         return value
 
     def operations(self, name: str, kinds: Collection[str]) -> list["Stored"]:
-        listed = enumerate(self.setting(name, list))
+        listed = enumerate(self.setting(name, list, []))
         operations = [Stored(each, self._arrays, f"{name}.{at}.") for at, each in listed]
         for operation in operations:
             operation.choice("kind", kinds)

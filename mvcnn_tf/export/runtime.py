@@ -67,6 +67,7 @@ def _contents(folded: Folded, source: Any) -> Contents:
         "encoder": folded.encoder,
         "head": folded.head,
         "linear": [folded.linear] if folded.linear else [],
+        "pieces": [folded.pieces] if folded.pieces else [],
         "calibration": [folded.calibration],
     }
     for part, operations in parts.items():

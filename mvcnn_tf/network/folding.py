@@ -26,6 +26,8 @@ class Folded:
         head: From the sentence vector to logits. It is empty while there are no labels.
         linear: From a text's n-grams to logits of their own, if the model has that path.
         calibration: From those one or two sets of logits to the final ones.
+        pieces: From word pieces and phrases to more of a word's vector and of the linear path's
+            logits, if the model has that table.
     """
 
     tokenizer: Tokenizer
@@ -39,6 +41,7 @@ class Folded:
     head: list[Operation]
     linear: Operation | None
     calibration: Operation
+    pieces: Operation | None = None
 
 
 def fold(network: Network) -> Folded:

@@ -1,12 +1,14 @@
 """Model files with random weights, each with its answer from the equations in plain NumPy."""
 
 import functools
+import itertools
 import random
 from pathlib import Path
 
 import numpy as np
 
 from mvcnn_runtime import model_file
+from mvcnn_runtime.hashing import joined
 from mvcnn_runtime.tokenizer import tokenize
 from tests import equations
 
@@ -26,6 +28,29 @@ WORDS = [
 ]
 UNKNOWN_WORDS = ["b", "plot", "看", "很", "sixteen0letters01", "ab" * 12 + "c", "ab" * 150, "🙂"]
 MAX_TOKENS = 80
+PIECES = [
+    "\2",
+    "\2a",
+    "\2fil",
+    "\2good",
+    "ab",
+    "ab" * 8,
+    "ab" * 9,
+    "b",
+    "m",
+    "t",
+    "lot",
+    "\2好",
+    "🙂",
+]
+# "很 好 看 很 好 看 很" is too long to count, and "film good a" lacks its start.
+PHRASES = [
+    "not good",
+    "not good ,",
+    "a a",
+    "film good a",
+    *("很 好 看 很 好 看 很"[:n] for n in range(3, 14, 2)),
+]
 
 
 def texts(lengths, seed=0):
@@ -36,6 +61,20 @@ def texts(lengths, seed=0):
 @functools.cache
 def _tokenizer_tables():
     return model_file.read(FIXTURE / "model.safetensors").arrays["tokenizer"]
+
+
+def _sum_of_pieces(word, rows):
+    total, rest = 0 * rows["b"], "\2" + word[:256]
+    while rest:
+        longest = max((rest[:n] for n in range(17) if rest[:n] in rows), key=len, default="")
+        total, rest = total + rows.get(longest, 0), rest[len(longest) or 1 :]
+    return total
+
+
+def _sum_of_phrases(words, rows):
+    runs = (words[first : first + 6] for first in range(len(words)))
+    phrases = ([" ".join(run[:n]) for n in range(2, len(run) + 1)] for run in runs)
+    return sum(rows[x] for some in phrases for x in itertools.takewhile(rows.__contains__, some))
 
 
 class Network:
@@ -49,13 +88,13 @@ class Network:
             "vocabulary.text": np.frombuffer("".join(WORDS).encode(), np.uint8),
             "vocabulary.bounds": bounds.astype(np.uint32),
         }
-        parts = ("words", "spelling", "encoder", "head", "linear", "calibration")
+        parts = ("words", "spelling", "encoder", "head", "linear", "calibration", "pieces")
         self.description = {part: [] for part in parts} | {"max_tokens": MAX_TOKENS}
         self.description |= {"labels": list(range(classes)), "multi_label": multi_label}
         self.description |= {"threshold": 0.5}
         tables = [self.add("words", "look_up", table=(len(WORDS) + 2, dim)) for dim in dims]
         self.table = np.hstack([table for (table,) in tables])
-        self.spelling = self.linear = None
+        self.spelling = self.linear = self.pieces = None
 
     @property
     def contents(self):
@@ -75,13 +114,33 @@ class Network:
         self.arrays["calibration.0.mixture"] = np.array([0.5, 1.25], np.float32)
         return self
 
+    def add_pieces(self, width):
+        keys = {piece: equations.spelling_hash(piece) for piece in PIECES}
+        for phrase in PHRASES:
+            hashes = [equations.word_and_gram_hashes(word)[0] for word in phrase.split()]
+            keys[phrase] = functools.reduce(joined, hashes)
+        shapes = {"to_words": self.table.shape[1], "to_logits": len(self.description["labels"])}
+        shapes = {name: (width, columns) for name, columns in shapes.items()}
+        table, *matrices = self.add("pieces", "pieces", table=(len(keys), width), **shapes)
+        self.arrays["pieces.0.keys"] = np.array(sorted(keys.values()), np.int32)
+        self.pieces = (dict(zip(sorted(keys, key=keys.get), table, strict=True)), *matrices)
+        return self
+
     def answer(self, text):
         words = tokenize(text, self.description["max_tokens"], 2)
         vectors = np.reshape([self._vector(word) for word in words], (-1, self.table.shape[1]))
+        more_logits = 0
+        if self.pieces:
+            rows, to_words, to_logits = self.pieces
+            of_words = np.reshape([_sum_of_pieces(x, rows) for x in words], (-1, len(to_words)))
+            vectors += of_words @ to_words
+            total = of_words.sum(0) + _sum_of_phrases(words, rows)
+            more_logits = total / np.sqrt(total @ total + 1e-6) @ to_logits
         logits = self.encode(vectors) @ self.head[0] + self.head[1]
         if self.linear:
             table, idf, bias = self.linear
-            logits = 0.5 * logits + 1.25 * (equations.linear_features(words, idf) @ table + bias)
+            more_logits += equations.linear_features(words, idf) @ table + bias
+            logits = 0.5 * logits + 1.25 * more_logits
         odds = np.exp(logits / 0.75)
         return odds / (1 + odds if self.description["multi_label"] else odds.sum())
 
@@ -98,7 +157,8 @@ class Network:
         spread = (np.prod(shape[:-1]) / np.prod(shape[1:-2])) ** -0.5 if "kernel" in name else 0.5
         values = self.arrays[name] = self.random.normal(0, spread, shape).astype(np.float32)
         if self.quantized and name.endswith(("table", "idf")):
-            scales = np.abs(values).max(0 if "linear" in name else 1, keepdims=True) / 127
+            axis = 0 if name.startswith(("linear", "pieces")) else 1
+            scales = np.abs(values).max(axis, keepdims=True) / 127
             self.arrays[name] = np.rint(values / scales).astype(np.int8)
             self.arrays[f"{name}.scales"], values = scales, self.arrays[name] * scales
         return values.astype(np.float64)
@@ -135,6 +195,10 @@ def plus(dim=5, sizes=(1, 2, 3), filters=3, classes=3, **options):
 
     network.encode = encode
     return network.add_head(2 * len(bias))
+
+
+def plus_pieces(width=3, **options):
+    return plus(**options).add_pieces(width)
 
 
 def mvcnn(dims=(3, 2), sizes=(2, 5), filters=3, layers=2, k_top=3, **options):

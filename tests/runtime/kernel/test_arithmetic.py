@@ -8,7 +8,7 @@ from mvcnn_runtime import InputError, Model
 from mvcnn_runtime.kernel.engine import INSTRUCTIONS
 from tests.runtime.kernel import networks
 
-TEXTS = [*networks.texts([0, *range(15), 0, 23, 61, 200]), "not good , " * 20, "很好看很好看"]
+TEXTS = [*networks.texts([0, *range(15), 0, 23, 61, 200]), "not good , " * 20, "很好看" * 3]
 NETWORKS = {
     "plus": networks.plus,
     "plus, one of each": lambda: networks.plus(dim=1, sizes=(2,), filters=1, classes=2),
@@ -16,6 +16,8 @@ NETWORKS = {
     "plus, ragged panels": lambda: networks.plus(dim=17, sizes=(3, 1), filters=25, classes=41),
     "plus, a long filter": lambda: networks.plus(sizes=(1, 4), filters=9),
     "plus, quantised tags": lambda: networks.plus(multi_label=True, quantized=True),
+    "plus, pieces": networks.plus_pieces,
+    "plus, quantised pieces": lambda: networks.plus_pieces(33, classes=17, quantized=True),
     "mvcnn": networks.mvcnn,
     "mvcnn, three layers": lambda: networks.mvcnn((17,), (4, 1, 3), 6, layers=3, quantized=True),
     "mvcnn, the maximum": lambda: networks.mvcnn(filters=17, layers=1, k_top=1),

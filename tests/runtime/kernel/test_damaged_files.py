@@ -17,12 +17,12 @@ from tests.runtime.kernel import networks
 ROUNDS = int(os.environ.get("MVCNN_FUZZ_ROUNDS", 300))
 TEXTS = networks.texts([0, 1, 2, 7, 90])
 ODD_VALUES = [None, True, -1, 0, 1, 2, 3, 7, 4096, 2**31, 2**64, 0.5, math.nan, "", "relu", [], {}]
-BUILDERS = [networks.plus, networks.mvcnn, networks.dcnn, networks.bag]
+BUILDERS = [networks.plus_pieces, networks.mvcnn, networks.dcnn, networks.bag]
 
 
 @pytest.fixture
 def file(tmp_path):
-    model_file.write(networks.plus().contents, tmp_path / "model.safetensors")
+    model_file.write(networks.plus_pieces().contents, tmp_path / "model.safetensors")
     return tmp_path / "model.safetensors"
 
 
