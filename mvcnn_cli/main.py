@@ -12,6 +12,7 @@ from typing import Any
 
 from mvcnn_cli import tensorflow_start
 from mvcnn_cli.arguments import parse_arguments
+from mvcnn_cli.importing import uncollected
 from mvcnn_cli.stopping import exit_on_signals
 from mvcnn_runtime.atomic import tidy_all
 from mvcnn_runtime.errors import InputError
@@ -40,6 +41,9 @@ def _start(arguments: Namespace) -> int:
         if arguments.command in _IN_A_CLUSTER and "cluster" in os.environ.get("TF_CONFIG", ""):
             return _run_in_cluster(arguments)
         tensorflow_start.start()
+    elif "numpy" not in sys.modules:
+        # The kernel has threads of its own, and NumPy would start one a core for nothing.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _run(arguments)
     return 0
 
@@ -59,7 +63,8 @@ def _run_in_cluster(arguments: Namespace) -> int:
 
 
 def _run(arguments: Namespace, strategy: Any = None) -> None:
-    command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
+    with uncollected():
+        command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
     results = sys.stdout
     if isinstance(results, io.TextIOWrapper):
         results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks

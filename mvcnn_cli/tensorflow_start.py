@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from mvcnn_cli.importing import uncollected
 from mvcnn_runtime.errors import InputError
 
 
@@ -22,7 +23,7 @@ def require(reason: str, remedy: str = "") -> None:
 
 
 def start() -> None:
-    with _quietly():
+    with _quietly(), uncollected():
         import tensorflow as tf
 
         tf.config.list_logical_devices()
@@ -30,7 +31,7 @@ def start() -> None:
 
 def join_cluster() -> Any:
     """The strategy for the cluster in `TF_CONFIG`. It has to come before any device is used."""
-    with _quietly():
+    with _quietly(), uncollected():
         import tensorflow as tf
     print("Waiting for the other workers in TF_CONFIG.", file=sys.stderr)
     try:
