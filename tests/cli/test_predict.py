@@ -143,6 +143,18 @@ def test_the_outputs_name_picks_its_delimiter(mvcnn, run, tmp_path, own, output,
         assert [row[:2] for row in csv.reader(file, delimiter=written)] == rows
 
 
+@pytest.mark.parametrize(
+    ("header", "flags", "is_mentioned"),
+    [("day", [], True), ("day", ["--text-column", "day"], False), ("Words", [], False)],
+)
+def test_another_column_than_the_runs_is_mentioned(
+    run, tmp_path, capsys, header, flags, is_mentioned
+):
+    (tmp_path / "in.csv").write_text(f"id,{header}\n1,2024-01-15\n2,2024-02-20\n")
+    assert main(["predict", str(run), str(tmp_path / "in.csv"), *flags]) == 0
+    assert ("trained on the column 'words'" in capsys.readouterr().err) == is_mentioned
+
+
 def test_an_abstention_keeps_its_best_guess(mvcnn, run, texts):
     texts.write_text("film\n")
     plain = json.loads(mvcnn("predict", run, texts))
