@@ -13,6 +13,7 @@ import time
 import numpy as np
 
 from mvcnn_cli.main import main
+from mvcnn_tf.training.checkpoint import Checkpoint
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["mvcnn_cli.commands.train"])
@@ -29,6 +30,17 @@ def run_forked(arguments, log, prepare=None, stop=None, once=None):
         time.sleep(0.01)
     process.join()
     return process.exitcode
+
+
+def die_after_the_first_checkpoint():
+    """At a fixed moment, so that a short run cannot finish first."""
+    save = Checkpoint.save
+
+    def save_and_die(*arguments, **options):
+        save(*arguments, **options)
+        signal.raise_signal(signal.SIGKILL)
+
+    Checkpoint.save = save_and_die
 
 
 def interrupt_the_first_checkpoint():

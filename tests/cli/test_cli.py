@@ -3,7 +3,6 @@ import dataclasses
 import io
 import json
 import re
-import signal
 import subprocess
 import sys
 
@@ -17,7 +16,7 @@ from mvcnn_runtime.labels import Labels
 from mvcnn_tf import load_model
 from mvcnn_tf.export.runtime import export_runtime
 from tests.cli.commands import COMMAND, EXAMPLE, QUICK
-from tests.cli.forked import run_forked
+from tests.cli.forked import die_after_the_first_checkpoint, run_forked
 from tests.toy import LABELS, TEXTS
 
 
@@ -183,8 +182,8 @@ def test_inspect(mvcnn, tmp_path):
 def test_pretraining_resumes_after_a_kill_and_train_picks_it_up(capsys, mvcnn, tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join(TEXTS))
     out = tmp_path / "pretrained"
-    pretrain = ["pretrain", tmp_path / "corpus.txt", "--out", out, "--epochs", "25", *QUICK]
-    run_forked(pretrain, tmp_path / "log", stop=signal.SIGKILL, once=out / "checkpoint.npz")
+    pretrain = ["pretrain", tmp_path / "corpus.txt", "--out", out, "--epochs", "3", *QUICK]
+    assert run_forked(pretrain, tmp_path / "log", prepare=die_after_the_first_checkpoint) == -9
     assert not (out / "model.keras").exists()
 
     assert main([str(argument) for argument in pretrain]) == 0

@@ -11,35 +11,32 @@ from mvcnn_cli import run_folder
 from mvcnn_cli.main import main
 from mvcnn_tf import load_model
 from tests.cli.commands import EXAMPLE, QUICK, contents
-from tests.cli.forked import interrupt_the_first_checkpoint, run_forked
+from tests.cli.forked import (
+    die_after_the_first_checkpoint,
+    interrupt_the_first_checkpoint,
+    run_forked,
+)
 
 
 def train(data, out, *flags):
     return [str(part) for part in ("train", data, "--out", out, *QUICK, *flags)]
 
 
-LONG = ("--epochs", 30, "--set", "patience=30")
-
-
-def stop_a_run(out, stop):
-    """Returns its exit status."""
-    log = out.with_name("log")
-    status = run_forked(train(EXAMPLE, out, *LONG), log, stop=stop, once=out / "checkpoint.npz")
-    assert "Traceback" not in log.read_text()
-    assert len(load_model(out).labels) > 2
-    return status
-
-
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_stopped_run_leaves_a_model_and_a_checkpoint(tmp_path, stop, status):
-    out = tmp_path / "run"
-    assert stop_a_run(out, stop) == status
+    out, log = tmp_path / "run", tmp_path / "log"
+    command = train(EXAMPLE, out, "--epochs", 100, "--set", "patience=100")
+    assert run_forked(command, log, stop=stop, once=out / "checkpoint.npz") == status
+    assert "Traceback" not in log.read_text()
+    assert len(load_model(out).labels) > 2
     assert sorted(path.name for path in out.iterdir()) == ["checkpoint.npz", "model.keras"]
 
 
 def test_a_killed_run_resumes(tmp_path, capsys):
-    out, flags = tmp_path / "run", LONG
-    assert stop_a_run(out, signal.SIGKILL) == -9
+    out, flags = tmp_path / "run", ("--epochs", 3, "--set", "patience=3")
+    command = train(EXAMPLE, out, *flags)
+    assert run_forked(command, tmp_path / "log", prepare=die_after_the_first_checkpoint) == -9
+    assert len(load_model(out).labels) > 2
 
     changed = tmp_path / "changed.csv"
     changed.write_text(EXAMPLE.read_text("utf-8").replace("the", "a"), "utf-8")
@@ -49,8 +46,8 @@ def test_a_killed_run_resumes(tmp_path, capsys):
     assert "data or the settings changed" in capsys.readouterr().err
 
     assert main(train(EXAMPLE, out, *flags, "--resume")) == 0
-    assert "Epoch 1/30" not in capsys.readouterr().err
-    assert len(json.loads((out / "metrics.json").read_text())["history"]["loss"]) == 30
+    assert "Epoch 1/3" not in capsys.readouterr().err
+    assert len(json.loads((out / "metrics.json").read_text())["history"]["loss"]) == 3
     assert not list(out.glob(".*")) + list(out.glob("checkpoint*"))
     assert main(train(EXAMPLE, out, *flags, "--resume")) == 0
     assert main(train(changed, out, *flags, "--resume")) == 2

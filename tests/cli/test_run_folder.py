@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from mvcnn_cli import run_files, run_folder
+from mvcnn_tf import load_model
 from tests.cli.commands import EXAMPLE, QUICK, contents
 
 
@@ -20,12 +21,14 @@ def train(mvcnn):
 
 
 @pytest.fixture
-def finish(tagger):
-    """Only the end of `train`, which writes the folder."""
+def finish(run):
+    """Only the end of `train`, which writes the folder, for a model that differs from the run's."""
+    model = load_model(run)
+    model.set_weights([2 * array for array in model.get_weights()])
 
     def call(out):
-        record = {"model": tagger.name, "seed": 0, "data_fingerprint": ""}
-        run_folder.write_run(out, tagger, record, "<title>Tags: training report</title>")
+        record = {"model": model.name, "seed": 0, "data_fingerprint": ""}
+        run_folder.write_run(out, model, record, "<title>Tags: training report</title>")
 
     return call
 
