@@ -1,7 +1,7 @@
 """Examples that have been tokenized once, at four bytes a token, on disk if they are many."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from mvcnn_tf.datasets.spool import joined_int32
 from mvcnn_tf.text import Tokenizer
 
 _ROWS_AT_ONCE = 8192
+# A pipeline splits two chunks at once, but takes as long to set up as that saves on this many.
+_CHUNKS_THAT_REPAY_A_PIPELINE = 32
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def tokenize(examples: Examples, tokenizer: Tokenizer) -> Tokenized:
     parts = []
 
     def numbered() -> Iterator[np.ndarray]:
-        for chunk in examples.chunks.map(split, num_parallel_calls=2).as_numpy_iterator():
+        for chunk in _mapped(split, examples.chunks):
             parts.append((chunk["lengths"], interned(chunk["label"]), chunk["weight"]))
             known = [numbers.setdefault(word, len(numbers)) for word in chunk["words"]]
             yield np.array(known, np.int32)[chunk["positions"]]
@@ -86,3 +88,11 @@ def tokenize(examples: Examples, tokenizer: Tokenizer) -> Tokenized:
     words = [word.decode() for word in numbers]
     starts = lengths.cumsum() - lengths
     return Tokenized(words, tokens, starts, lengths, labels, weights.astype(np.float32))
+
+
+def _mapped(
+    function: Callable[[dict[str, tf.Tensor]], dict[str, tf.Tensor]], chunks: tf.data.Dataset
+) -> Iterable[dict[str, np.ndarray]]:
+    if 0 <= chunks.cardinality() < _CHUNKS_THAT_REPAY_A_PIPELINE:
+        return ({key: x.numpy() for key, x in function(chunk).items()} for chunk in chunks)
+    return chunks.map(function, num_parallel_calls=2).as_numpy_iterator()
