@@ -69,16 +69,22 @@ def read_record(run: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
 
 
-def mark_provisional(model_file: Path) -> None:
+def mark_provisional(model_file: Path, flags: str = "") -> None:
+    """`flags` stands for those that the run's model was built with."""
     with zipfile.ZipFile(model_file, "a") as archive:
-        archive.comment = _PROVISIONAL
+        archive.comment = _PROVISIONAL + flags.encode()
 
 
 def is_provisional(model_file: Path) -> bool:
     if not _members(model_file):
         return False
     with zipfile.ZipFile(model_file) as archive:
-        return archive.comment == _PROVISIONAL
+        return archive.comment.startswith(_PROVISIONAL)
+
+
+def provisional_flags(model_file: Path) -> str:
+    with zipfile.ZipFile(model_file) as archive:
+        return archive.comment.removeprefix(_PROVISIONAL).decode(errors="replace")
 
 
 def _members(path: Path) -> set[str]:

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import keras
 import tensorflow as tf
 
-from mvcnn_cli import run_files, run_folder
+from mvcnn_cli import resuming, run_files, run_folder
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.run_files import MODEL_FILE
 from mvcnn_cli.tables import print_table
@@ -56,7 +56,7 @@ def fit_options(arguments: Namespace) -> dict[str, Any]:
             checkpoint.unlink(missing_ok=True)
         # Any other model stays until the new run is whole.
         if not model_file.exists() or run_files.is_provisional(model_file):
-            callbacks.append(_SaveBestSoFar(model_file))
+            callbacks.append(_SaveBestSoFar(model_file, resuming.flags_digest(arguments)))
     return {
         "epochs": arguments.epochs,
         "keep_best": True,
@@ -107,9 +107,10 @@ def finish(
 class _SaveBestSoFar(keras.callbacks.Callback):
     """So that a run which never ends still leaves a model, though an uncalibrated one."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, flags: str) -> None:
         super().__init__()
         self.path = path
+        self.flags = flags
         self._least_loss = math.inf
         self._next_save = 0.0
 
@@ -119,7 +120,7 @@ class _SaveBestSoFar(keras.callbacks.Callback):
         if loss < self._least_loss and started >= self._next_save and not is_last:
             with staged(self.path, follow_link=False) as draft:
                 self.model.save(draft)
-                run_files.mark_provisional(draft)
+                run_files.mark_provisional(draft, self.flags)
             self._least_loss = loss
             self._next_save = (
                 started + (time.monotonic() - started) * _WORK_FOR_EACH_SECOND_OF_SAVING

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import TextIO
 
-from mvcnn_cli import inputs, output_checks, run_folder, training_run
+from mvcnn_cli import inputs, output_checks, resuming, run_folder, training_run
 from mvcnn_cli.reading import Reader
 from mvcnn_tf import datasets
 from mvcnn_tf.datasets.split import split_validation
@@ -40,7 +40,7 @@ def _distill(arguments: Namespace, results: TextIO) -> None:
     if validation is None and labelled is not None:
         labelled, validation = split_validation(labelled)
 
-    teacher = arguments.teacher
+    model, teacher = resuming.model_to_train(arguments, model), arguments.teacher
     history = model.distill(
         texts,
         inputs.open_model(teacher) if inputs.is_named(teacher) else teacher,

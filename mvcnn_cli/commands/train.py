@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any, TextIO
 
-from mvcnn_cli import inputs, output_checks, run_folder, training_run
+from mvcnn_cli import inputs, output_checks, resuming, run_folder, training_run
 from mvcnn_cli.reading import Reader
 from mvcnn_runtime.labels import as_set
 from mvcnn_tf import InputError, TextClassifier, datasets
@@ -50,6 +50,7 @@ def _train(arguments: Namespace, results: TextIO) -> None:
         print("Too few texts to hold any out, so there is no validation score.")
     splits = training_run.scored_splits(validation=validation, test=test)
     previous = scores_before(model, splits) if model.trainer.fits else {}
+    model = resuming.model_to_train(arguments, model)
     print(f"Training {model.name} on {len(train):,} texts.")
     options = training_run.fit_options(arguments)
     history = model.fit(train, validation_data=validation, class_weight=class_weight, **options)

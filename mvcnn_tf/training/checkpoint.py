@@ -92,7 +92,7 @@ def tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Itera
     own = network.tokenizer.version
     if path is not None:
         strategy = distribution.current()
-        stored = _tokenizer_version(path) if distribution.is_chief(strategy) else None
+        stored = stored_tokenizer_version(path) if distribution.is_chief(strategy) else None
         network.take_tokenizer(distribution.from_chief(strategy, stored or own))
     try:
         yield
@@ -101,7 +101,7 @@ def tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Itera
         raise
 
 
-def _tokenizer_version(path: str | os.PathLike[str]) -> int | None:
+def stored_tokenizer_version(path: str | os.PathLike[str]) -> int | None:
     try:
         with np.load(path) as stored:
             return int(stored.get("tokenizer_version", 1))
