@@ -46,15 +46,17 @@ def test_every_kind_of_input_and_the_same_seed_give_the_same_weights(model, data
     other = quick_model()
     other.fit(*data(), epochs=6, verbose=0)
     assert_same_weights(other, model)
-    assert other.classify(data()[0]) == LABELS
+    assert model.classify(data()[0]) == LABELS
 
 
 def test_the_seed_decides_a_convolutional_models_weights_and_global_generators_are_left_alone():
     state = random.getstate()
-    small = {"layers": 1, "filter_sizes": (2,), "word_dropout": 0.2}
-    one, same, other = (fitted("mvcnn", seed=seed, **small) for seed in (1, 1, 2))
+    small = {"random_channels": 2, "layers": 1, "filter_sizes": (2,), "k_top": 2}
+    one, same, other = (quick_model("mvcnn", seed=n, word_dropout=0.2, **small) for n in (1, 1, 2))
+    assert not np.allclose(one.encoder.get_weights()[0], other.encoder.get_weights()[0])
+    for model in (one, same):
+        model.fit(TEXTS, LABELS, epochs=2, verbose=0)
     assert_same_weights(one, same)
-    assert not np.allclose(one.encode(TEXTS), other.encode(TEXTS))
     random.setstate(state)
     quick_model()
     assert random.getstate() == state
@@ -167,8 +169,9 @@ def test_xla_trains_to_the_same_weights():
     short = [(t, label) for t, label in zip(TEXTS, LABELS, strict=True) if t.startswith("a ")]
     # XLA draws other random numbers.
     no_dropout = {"dropout": 0.0, "word_dropout": 0.0, "vector_dropout": 0.0}
+    small = {"dim": 8, "random_channels": 2, "filter_sizes": (2, 3), "k_top": 2}
     plain, compiled = (
-        quick_model("mvcnn", filter_sizes=(2, 3), optimizer="sgd", **no_dropout) for _ in range(2)
+        quick_model("mvcnn", optimizer="sgd", **small, **no_dropout) for _ in range(2)
     )
     for model, jit_compile in ((plain, False), (compiled, True)):
         model.compile(jit_compile=jit_compile)
