@@ -36,6 +36,7 @@ from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.teachers import open_teacher
+from mvcnn_tf.training.teaching import taught_fit
 from mvcnn_tf.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -184,6 +185,9 @@ class TextClassifier(SteppingModel):
         *,
         keep_best: bool | None = None,
         checkpoint: PathLike | None = None,
+        unlabelled: Any = None,
+        teacher: str | None = None,
+        exclude: Any = None,
     ) -> keras.callbacks.History:
         """Trains, after appending any new words and labels. Arguments keep their Keras meaning.
 
@@ -192,6 +196,10 @@ class TextClassifier(SteppingModel):
         does the same within the given `epochs`. The keys of `class_weight` are labels, or it is
         "balanced". `checkpoint` is a file for the progress so far: the same call on a model built
         with the same `seed` resumes from it.
+
+        It also learns from `unlabelled` texts, by labelling them itself or with the help of a
+        `teacher`: "auto", or a sentence encoder as "hf:REPO[@REVISION]". It leaves out those that
+        are validation texts, or among the texts to `exclude`, such as a test set's.
         """
         forking.refuse_if_forked()
         given = FitArguments(
@@ -215,7 +223,9 @@ class TextClassifier(SteppingModel):
             verbose=verbose,
         )
         with tokenizer_of(checkpoint, self.network):
-            return fitting.fit(self.trainer, given, self.origin)
+            if unlabelled is None and teacher is None:
+                return fitting.fit(self.trainer, given, self.origin)
+            return taught_fit.fit(self.trainer, given, self.origin, unlabelled, teacher, exclude)
 
     @in_scope
     def evaluate(

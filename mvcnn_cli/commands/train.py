@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any, TextIO
 
-from mvcnn_cli import inputs, output_checks, resuming, run_folder, training_run
+from mvcnn_cli import inputs, output_checks, resuming, run_folder, teaching_flags, training_run
 from mvcnn_cli.reading import Reader
 from mvcnn_runtime.labels import as_set
 from mvcnn_tf import InputError, TextClassifier, datasets
@@ -11,6 +11,7 @@ from mvcnn_tf.datasets.split import shared_texts, split_validation
 from mvcnn_tf.evaluation.cross_validation import cross_validate
 from mvcnn_tf.evaluation.report import make_report, scores_before
 from mvcnn_tf.evaluation.scores import spooled_rows
+from mvcnn_tf.training.teaching.choosing import check_teacher
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
@@ -25,9 +26,11 @@ def _train(arguments: Namespace, results: TextIO) -> None:
         task = arguments.task or (arguments.data if arguments.data in datasets.NAMES else None)
         return inputs.build_model(arguments, task=task, freeze=arguments.freeze)
 
+    check_teacher(arguments.teacher)
     class_weight, model = _class_weight(arguments.class_weight), build()
     reader = Reader(arguments, arguments.weights)
-    data = reader.load(arguments.data, model.labels)
+    data = reader.load(arguments.data, model.labels, teaching_flags.are_given(arguments))
+    teaching = teaching_flags.fit_options(arguments, reader, data.unlabelled)
     train, validation, test = data.train, data.validation, data.test
     if arguments.test or arguments.validation:
         labels = [*model.labels, *{x for row in set(spooled_rows(train)[1]) for x in as_set(row)}]
@@ -35,8 +38,10 @@ def _train(arguments: Namespace, results: TextIO) -> None:
             test = reader.load_split(arguments.test, "test", labels)
         if arguments.validation:
             validation = reader.load_split(arguments.validation, "validation", labels)
-    fingerprint = training_run.fingerprint(train, validation)
+    fingerprint = training_run.fingerprint(train, validation, teaching.get("unlabelled"))
     facts: dict[str, Any] = {"data_fingerprint": fingerprint}
+    if teaching:
+        facts |= {"teacher": arguments.teacher, "unlabelled_texts": len(teaching["unlabelled"])}
     if run_folder.as_the_chief_finds(lambda: training_run.is_finished(arguments, fingerprint)):
         return
     for name, rows in training_run.scored_splits(validation=validation, test=test).items():
@@ -52,11 +57,12 @@ def _train(arguments: Namespace, results: TextIO) -> None:
     previous = scores_before(model, splits) if model.trainer.fits else {}
     model = resuming.model_to_train(arguments, model)
     print(f"Training {model.name} on {len(train):,} texts.")
-    options = training_run.fit_options(arguments)
+    options = training_run.fit_options(arguments) | teaching_flags.excluding(teaching, test)
     history = model.fit(train, validation_data=validation, class_weight=class_weight, **options)
     if arguments.folds:
         print(f"Cross-validating in {arguments.folds} folds.")
         options = {"epochs": arguments.epochs, "keep_best": True, "class_weight": class_weight}
+        options |= teaching_flags.excluding(teaching, data.train, test)
         facts["cross_validation"] = cross_validate(build, data.train, arguments.folds, **options)
     if not run_folder.writes_here():
         return

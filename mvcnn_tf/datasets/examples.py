@@ -72,6 +72,14 @@ def validation_examples(data: Any, **options: Any) -> Examples:
     return labelled_examples(*columns, **options)
 
 
+def as_strings(source: Any) -> list[str]:
+    """The texts of `Examples`, or of anything that `as_examples` takes. None has none."""
+    if source is None:
+        return []
+    chunks = (source if isinstance(source, Examples) else as_examples(source)).texts()
+    return [text.decode(errors="replace") for chunk in chunks.as_numpy_iterator() for text in chunk]
+
+
 def to_python(values: np.ndarray) -> list[Any]:
     """Labels that came out of a tensor, as plain Python values; a set of them is a tuple."""
     plain = {

@@ -10,7 +10,7 @@ from scipy import special
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, as_set, label_name
-from mvcnn_tf.datasets.examples import Examples, as_examples, to_python, validation_examples
+from mvcnn_tf.datasets.examples import as_examples, as_strings, to_python, validation_examples
 from mvcnn_tf.datasets.label_sets import are_sets
 from mvcnn_tf.datasets.split import held_out, text_key
 from mvcnn_tf.datasets.targets import as_targets
@@ -50,7 +50,7 @@ def make_lessons(
         raise InputError(f"Need temperature > 0 and augment >= 0, got {temperature}, {augment}.")
     if teacher.fixed and augment:
         raise InputError("A file of probabilities cannot label augmented texts. Use augment 0.")
-    texts = list(teacher.own_texts) if source is None else _texts(as_examples(source))
+    texts = list(teacher.own_texts) if source is None else as_strings(source)
     if not texts:
         raise InputError("There are no texts to distil on. Pass some.")
     gold, checks = _gold(labelled), _gold(validation_data)
@@ -69,9 +69,7 @@ def make_lessons(
         rows = np.flatnonzero(held_out(as_examples(pool, truth)))
         checks = ([pool[row] for row in rows], truth[rows])
         validation_data = checks if len(rows) else None
-    held = set(
-        map(text_key, [*checks[0], *([] if exclude is None else _texts(as_examples(exclude)))])
-    )
+    held = set(map(text_key, [*checks[0], *as_strings(exclude)]))
     mine, true = ([n for n, x in enumerate(c) if text_key(x) not in held] for c in (texts, gold[0]))
     if left_out := len(texts) - len(mine) + len(gold[0]) - len(true):
         logger.info("%d texts are kept out of training, for validation or testing.", left_out)
@@ -84,16 +82,11 @@ def make_lessons(
     return Lessons([*texts, *made, *true_texts], all_targets, labels, validation_data)
 
 
-def _texts(examples: Examples) -> list[str]:
-    chunks = examples.texts().as_numpy_iterator()
-    return [text.decode(errors="replace") for chunk in chunks for text in chunk]
-
-
 def _gold(data: Any) -> tuple[list[str], np.ndarray]:
     if data is None:
         return [], np.zeros(0)
     examples = validation_examples(data)
-    return _texts(examples), np.concatenate(
+    return as_strings(examples), np.concatenate(
         [c["label"] for c in examples.chunks.as_numpy_iterator()]
     )
 

@@ -22,16 +22,25 @@ from mvcnn_tf.training.trainer import Trainer
 
 def fit(trainer: Trainer, given: FitArguments, origin: object) -> keras.callbacks.History:
     """`origin` stands for the architecture, which a checkpoint has to match."""
-    network, recipe = trainer.network, trainer.recipe
+    data = read_fit_data(trainer.network, trainer.recipe, given)
+    take_in(trainer, data, bool(given.verbose))
+    return train(trainer, given, data, origin)
 
-    # Examples
-    data = read_fit_data(network, recipe, given)
-    schedule = make_schedule(recipe, data, given)
+
+def take_in(trainer: Trainer, data: FitData, verbose: bool) -> None:
+    """The network learns the data's words and labels, and is pretrained if the recipe says so."""
+    random_words = trainer.learn_words_and_labels(data)
+    if trainer.recipe.pretrain_epochs and not trainer.fits:
+        pretrain_on_task(trainer.network, trainer.recipe, data.train, random_words, verbose)
+
+
+def train(
+    trainer: Trainer, given: FitArguments, data: FitData, origin: object
+) -> keras.callbacks.History:
+    """On data that has been taken in."""
+    network, schedule = trainer.network, make_schedule(trainer.recipe, data, given)
 
     # Token ids
-    random_words = trainer.learn_words_and_labels(data)
-    if recipe.pretrain_epochs and not trainer.fits:
-        pretrain_on_task(network, recipe, data.train, random_words, bool(given.verbose))
     batches = Batches(data.train, network.word_list, data.targets, schedule.batch_size)
 
     # Steps

@@ -68,7 +68,7 @@ def encoder_folder(name: str) -> Path:
         if not any(file.filename.endswith(".safetensors") for file in files):
             raise ValueError("it has no safetensors weights")
         size = sum(file.file_size for file in files if file.will_download)
-        logger.info("Downloading %s from the Hugging Face hub, once: %.0f MB.", name, size / 1e6)
+        logger.warning("Downloading %s from the Hugging Face hub, once: %.0f MB.", name, size / 1e6)
         return Path(hub.snapshot_download(**wanted))
     except Exception as error:  # The hub's and its HTTP client's errors share no narrower base.
         raise InputError(

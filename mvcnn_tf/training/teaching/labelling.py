@@ -1,0 +1,69 @@
+"""A target and a weight for each text of the material."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvcnn_tf.training.teaching.known import Known, merits
+from mvcnn_tf.training.teaching.material import Material
+from mvcnn_tf.training.teaching.spreading import probabilities, spread
+from mvcnn_tf.training.teaching.views import View, dense_view
+
+logger = logging.getLogger(__name__)
+
+_TEACHERS_WEIGHT = 1.5
+_MERIT_OF_NO_HELP = 0.6
+_WEIGHT_OF_A_GUESS = 0.5
+_SOFTENING = 1.0
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`targets` and `weights` are for `Material.texts`.
+
+    Attributes:
+        guessed: The rows of some texts that had no label.
+        calibrated: Their probabilities, no surer than they are right. Their targets are surer.
+    """
+
+    targets: np.ndarray
+    weights: np.ndarray
+    guessed: np.ndarray
+    calibrated: np.ndarray
+
+
+def make_lesson(material: Material, own: list[View], teachers: np.ndarray | None) -> Lesson:
+    """`own` are the student's views of `material.texts`, and `teachers` the encoder's vectors."""
+    data, multi_label = material.data, material.data.labels.multi
+    truth = data.targets
+    if truth.ndim == 1:
+        truth = truth[:, None] == np.arange(len(data.labels))
+    truth, given = truth.astype(np.float32), data.train.weights
+    rows = np.flatnonzero(given > 0)
+    present = truth[rows].any(0)  # A class that has no example is not guessed either.
+    known = Known(rows, truth[rows][:, present], given[rows] / given[rows].mean(), multi_label)
+
+    views = own if teachers is None else [*own, dense_view(teachers, _TEACHERS_WEIGHT)]
+    factors = merits(views, known)
+    if teachers is not None and factors[-1] < _MERIT_OF_NO_HELP:
+        logger.warning(
+            "The teacher does not help on the labelled texts, so it gets %.0f%% of its usual "
+            "weight, and the model's own view of the texts counts for more.",
+            100 * factors[-1],
+        )
+    views = [view.scaled(factor) for view, factor in zip(views, factors, strict=True)]
+
+    guessed = np.arange(len(truth), len(material.texts))
+    real = len(material.unlabelled) or len(guessed)
+    guesses = spread(views, known, guessed[:real], guessed[real:])
+
+    def widened(temperature: float) -> np.ndarray:
+        every_class = np.zeros((len(guessed), len(present)), np.float32)
+        every_class[:, present] = probabilities(guesses.logits / temperature, multi_label)
+        return every_class
+
+    weights = np.append(given, np.full(len(guessed), _WEIGHT_OF_A_GUESS * given[rows].mean()))
+    targets = np.concatenate([truth, widened(_SOFTENING)])
+    calibrated = widened(guesses.temperature)[:real]
+    return Lesson(targets, weights.astype(np.float32), guessed[:real], calibrated)

@@ -1,0 +1,95 @@
+"""The texts that a model is taught on: labelled ones, unlabelled ones, and variants of both."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mvcnn_tf.datasets.examples import as_strings, labelled_examples, validation_examples
+from mvcnn_tf.datasets.split import held_out, text_key
+from mvcnn_tf.network import Network
+from mvcnn_tf.text.augmentation import augmented
+from mvcnn_tf.training.fit_data import FitArguments, FitData, read_fit_data
+from mvcnn_tf.training.recipe import Recipe
+
+_LABELS_THAT_CAN_SPARE_SOME = 1000
+_ENOUGH_TEXTS = 2000
+_MOST_VARIANTS_OF_A_TEXT = 8
+
+
+@dataclass(frozen=True)
+class Material:
+    """No text but a labelled one is there twice, or is one that has to be kept out.
+
+    Attributes:
+        data: The labelled examples with no class weights, and the validation data.
+        labelled: The texts of `data.train`.
+        kept_out: How many unlabelled texts were validation texts or were excluded.
+        repeats: How many were blank, or the same as a labelled or an earlier one.
+    """
+
+    data: FitData
+    labelled: list[str]
+    unlabelled: list[str]
+    variants: list[str]
+    kept_out: int
+    repeats: int
+
+    @property
+    def texts(self) -> list[str]:
+        return [*self.labelled, *self.unlabelled, *self.variants]
+
+
+def gather(
+    network: Network, recipe: Recipe, given: FitArguments, unlabelled: Any, exclude: Any
+) -> Material:
+    """The arguments are those of `fit`. Whatever has to be refused is refused here."""
+    data, labelled, held = _labelled(network, recipe, given)
+    barred = set(map(text_key, [*held, *as_strings(exclude)]))
+    seen, offered = set(map(text_key, ["", *labelled])), as_strings(unlabelled)
+    allowed = [text for text in offered if text_key(text) not in barred]
+    fresh = list(_unseen(allowed, seen))
+
+    # They depend neither on the seed nor on which texts have labels, so their vectors are reused.
+    originals = sorted({*labelled, *fresh})
+    copies = min(max(_ENOUGH_TEXTS / len(originals) - 1, 0), _MOST_VARIANTS_OF_A_TEXT)
+    variants = list(_unseen(augmented(originals, copies, seed=0), seen | barred))
+    left_out = (len(offered) - len(allowed), len(allowed) - len(fresh))
+    return Material(data, labelled, fresh, variants, *left_out)
+
+
+def _labelled(
+    network: Network, recipe: Recipe, given: FitArguments
+) -> tuple[FitData, list[str], list[str]]:
+    """The checked examples, their training texts and their validation texts."""
+    size = given.batch_size or recipe.batch_size
+    limit = given.steps_per_epoch and given.steps_per_epoch * (given.epochs or recipe.max_epochs)
+    examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
+    examples = dataclasses.replace(examples, chunks=examples.chunks.cache())  # in one order
+    texts = np.array(as_strings(examples), object)
+    settled = dataclasses.replace(
+        given,
+        x=examples.chunks.unbatch(),
+        y=None,
+        sample_weight=None,
+        class_weight=None,
+        batch_size=given.batch_size or examples.batch_size,
+        keep_best=given.keep_best and len(texts) >= _LABELS_THAT_CAN_SPARE_SOME,
+    )
+    data = read_fit_data(network, recipe, settled)
+    if given.validation_data is not None:
+        steps = {"steps": given.validation_steps, "step_size": given.validation_batch_size or size}
+        return data, texts.tolist(), as_strings(validation_examples(given.validation_data, **steps))
+    held = np.arange(len(texts)) >= len(data.train)
+    if held.any() and not given.validation_split:
+        held = held_out(examples)
+    return data, texts[~held].tolist(), texts[held].tolist()
+
+
+def _unseen(texts: list[str], seen: set[int]) -> Iterator[str]:
+    for text in texts:
+        if (key := text_key(text)) not in seen:
+            seen.add(key)
+            yield text
