@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,6 +46,12 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Path, dict[str, Any]
     except InputError as error:
         raise InputError(f"Cannot open {file}: {error}") from None
     except (zipfile.BadZipFile, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+        if unknown := re.search(r"Could not locate (\w+ '[^']{1,100}')", str(error)):  # Keras's
+            raise InputError(
+                f"Cannot open {file}: it uses the {unknown[1]}, which is not registered with "
+                "Keras. First import the module that defines it. To run a command, do so in a "
+                "script that then calls mvcnn_cli.main.main()."
+            ) from error
         raise InputError(
             f"Cannot open {file}: it is damaged, or is not a saved model ({error!s:.200})."
         ) from error

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 
+import keras
 import pandas as pd
 import pytest
 
@@ -170,6 +171,12 @@ def test_a_run_with_own_layers_keeps_no_earlier_runtime_file(predict, copy_of_ru
     answers, notice = predict(copy_of_run)
     assert [answer["label"] for answer in answers] == model.classify(TEXTS)
     assert "through TensorFlow" in notice and "mvcnn export" not in notice
+
+
+def test_a_layer_that_was_not_imported_is_named(mvcnn, texts, monkeypatch):
+    monkeypatch.delitem(keras.saving.get_custom_objects(), "tests>Highway")
+    message = mvcnn("predict", FIXTURES / "format-3" / "highway.keras", texts, status=2)
+    assert "class 'Highway'" in message and "damaged" not in message
 
 
 def test_an_export_stands_alone_and_stays_out_of_another_run(mvcnn, predict, run, tmp_path):
