@@ -1,4 +1,6 @@
 /* Walks through a text. A plain word is copied, and any other run between spaces takes each step. */
+#include <string.h>
+
 #include "tokenizer_run.h"
 #include "tokenizer_utf8.h"
 
@@ -22,10 +24,11 @@ static bool is_closing(uint8_t byte) {
     return byte == '.' || byte == ',' || byte == '!' || byte == '?' || byte == ')' || byte == ':';
 }
 
-/* A word's last eight bytes, as one number. */
-static uint64_t packed(const char *word) {
+/* A word's last eight bytes, as one number. Unrolled, it is worked out by the compiler. */
+static inline uint64_t packed(const char *word) {
     uint64_t bytes = 0;
-    for (; *word; word++) bytes = bytes << 8 | (uint8_t)*word;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < strlen(word); at++) bytes = bytes << 8 | (uint8_t)word[at];
     return bytes;
 }
 

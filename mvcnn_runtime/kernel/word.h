@@ -94,6 +94,10 @@ static inline const Word *find_word(const WordTable *table, Name name, Token tok
     return NULL;
 }
 
+static inline void prefetch_slot(const WordTable *table, Name name) {
+    __builtin_prefetch((const void *)&table->slots[name.key & table->slot_mask]);
+}
+
 /* Asks memory for the header and the scores of the word that is most likely to be found. */
 static inline void prefetch_word(const WordTable *table, Name name) {
     _Atomic uint64_t *place = &table->slots[name.key & table->slot_mask];

@@ -123,6 +123,7 @@ static void name_tokens(const WordCache *cache, const Block *block, Name *names)
     for (size_t text = 0; text < block->flow.texts; text++)
         for (const Token *token = block->tokens[text]; at < block->flow.starts[text + 1]; at++)
             names[at] = name_of(*token++);
+    for (size_t next = 0; cache && next < at; next++) prefetch_slot(&cache->table, names[next]);
     for (size_t next = 0; cache && next < at; next++) prefetch_word(&cache->table, names[next]);
 }
 
