@@ -19,7 +19,7 @@ FILE_NAME = "model.safetensors"
 FORMAT_VERSION = 1
 
 _METADATA_KEY = "mvcnn"
-_DTYPES = ("F32", "I8", "I32", "U8", "U32")
+_DTYPES = ("F32", "I8", "I16", "I32", "U8", "U32")
 
 PathLike = str | os.PathLike[str]
 

@@ -1,11 +1,9 @@
-"""The one 8-bit scheme: a value is a whole number from -127 to 127, times a float32 scale."""
+"""The one scheme: a value is a whole number, by default from -127 to 127, times a scale."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-
-_LARGEST = 127
 
 
 class Quantized(NamedTuple):
@@ -15,11 +13,13 @@ class Quantized(NamedTuple):
     scales: Any
 
 
-def quantize(array: np.ndarray, axis: int | None, finest_step: float = 1e-14) -> Quantized:
+def quantize(
+    array: np.ndarray, axis: int | None, finest_step: float = 1e-14, dtype: Any = np.int8
+) -> Quantized:
     """The values along `axis` share a scale; with None, all do. No scale is below `finest_step`."""
     largest = np.abs(array).max(axis, keepdims=True)
-    scales = np.maximum(largest / _LARGEST, finest_step).astype(np.float32)
-    return Quantized(np.rint(array / scales).astype(np.int8), scales)
+    scales = np.maximum(largest / np.iinfo(dtype).max, finest_step).astype(np.float32)
+    return Quantized(np.rint(array / scales).astype(dtype), scales)
 
 
 def take_rows(table: Any, rows: tf.Tensor) -> tf.Tensor:

@@ -13,11 +13,13 @@
 /* Every row of floats that the steps read is padded to a whole number of panels this wide. */
 enum { PANEL = 16 };
 
-/* `[rows, width]`: either `floats`, or `bytes` times a scale for each row or for each column. */
+/* `[rows, width]`: `floats`, or `bytes` times a scale for each row or for each column, or
+ * `shorts` times a scale for each row. */
 typedef struct {
     size_t rows, width;
     const float *floats;
     const int8_t *bytes;
+    const int16_t *shorts;
     const float *row_scales, *column_scales;
 } Table;
 

@@ -18,12 +18,13 @@ class BadContents(InputError):
 
 
 class Table(NamedTuple):
-    """`[rows, width]`: either `floats`, or `bytes` times a scale for each row or each column."""
+    """`[rows, width]`: `floats`, or whole numbers times a scale for each row or each column."""
 
     rows: int
     width: int
     floats: np.ndarray | None = None
     bytes: np.ndarray | None = None
+    shorts: np.ndarray | None = None
     row_scales: np.ndarray | None = None
     column_scales: np.ndarray | None = None
 
@@ -88,11 +89,16 @@ class Stored:
     def table(self, name: str, shape: Shape) -> Table:
         """One of a single dimension has a width of 1."""
         is_quantized = self.has(f"{name}.scales")
-        values = self.array(name, shape, np.int8 if is_quantized else np.float32)
+        is_fine = self.has(name) and self._arrays[self._prefix + name].dtype == np.int16
+        whole_numbers = np.int16 if is_fine else np.int8
+        values = self.array(name, shape, whole_numbers if is_quantized else np.float32)
         rows, width = len(values), values[0].size
         self.require(rows <= _MOST_ROWS, f"has too many rows in its {name}")
         if not is_quantized:
             return Table(rows, width, floats=values)
+        if is_fine:
+            scales = self.array(f"{name}.scales", (rows, 1))
+            return Table(rows, width, shorts=values, row_scales=scales)
         scales = self._typed(f"{name}.scales", np.float32)
         if scales.shape == (rows, 1):
             return Table(rows, width, bytes=values, row_scales=scales)

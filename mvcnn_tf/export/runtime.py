@@ -1,5 +1,6 @@
 """`model.safetensors`, which `mvcnn_runtime` opens with no TensorFlow."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from mvcnn_runtime.kernel_errors import UnsupportedModel
 from mvcnn_runtime.model_file import FILE_NAME, Contents
 from mvcnn_runtime.planning import BadContents, plan
 from mvcnn_runtime.source import KERAS_FILE, describe
+from mvcnn_tf import quantization
+from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network import Folded, precomputed
 from mvcnn_tf.quantization import Quantized
 from mvcnn_tf.text.kernel_tables import kernel_tables
@@ -28,7 +31,7 @@ def export_runtime(
     Args:
         folded: The network.
         path: A `.safetensors` file, or a folder for `model.safetensors`.
-        quantize: Whether the tables take a byte a value.
+        quantize: Whether the tables take a byte a value, or two in a model with k-max pooling.
         source: The record of the `model.keras` that it stands for; by default the one beside it.
     """
     file = Path(path)
@@ -42,13 +45,30 @@ def export_runtime(
         )
 
     source = describe(file.with_name(KERAS_FILE)) if source is None else source
-    contents = _contents(precomputed(folded, quantize, most_word_scores=0), source)
+    contents = _contents(_for_the_kernel(folded, quantize), source)
     try:
         plan(contents)
     except BadContents as error:
         raise UnsupportedModel(f"The runtime cannot run this model: {error}. {_INSTEAD}") from error
     model_file.write(contents, file)
     return file
+
+
+def _for_the_kernel(folded: Folded, quantize: bool) -> Folded:
+    """Rounding to a byte changes which values k-max pooling keeps, and so their order."""
+    if not (quantize and any(map(_keeps_an_order, folded.encoder))):
+        return precomputed(folded, quantize, most_word_scores=0)
+    folded = precomputed(folded, most_word_scores=0)
+    tables = (operation.arrays["table"].numpy() for operation in folded.words)
+    rounded = (quantization.quantize(table, 1, dtype=np.int16) for table in tables)
+    return dataclasses.replace(folded, words=[Operation("look_up", {"table": x}) for x in rounded])
+
+
+def _keeps_an_order(operation: Operation) -> bool:
+    if operation.kind != "k_max":
+        return False
+    settings = operation.settings
+    return bool(settings["k_top"] > 1 or settings["layer"] < settings["total_layers"])
 
 
 def _contents(folded: Folded, source: Any) -> Contents:

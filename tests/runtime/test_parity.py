@@ -46,7 +46,7 @@ ENCODERS = FOLDING | {
 
 
 def assert_same_answers(model, folder, quantized_too=False):
-    expected = model.predict(QUESTIONS, verbose=0)
+    expected, sizes = model.predict(QUESTIONS, verbose=0), []
     assert expected.std(0).max() > 0.01
     for quantize, tolerance in [(True, 0.03)] * quantized_too + [(False, 1e-4)]:
         loaded = mvcnn_runtime.load(model.export(folder, "runtime", quantize=quantize))
@@ -56,6 +56,8 @@ def assert_same_answers(model, folder, quantized_too=False):
         for at in np.flatnonzero(differences > tolerance)[:20]:
             differences[at] = np.abs(answers[at] - model.predict([QUESTIONS[at]], verbose=0)).max()
         assert (differences <= tolerance).mean() >= 0.999, np.sort(differences)[-20:]
+        sizes.append((folder / "model.safetensors").stat().st_size)
+    assert sizes == sorted(set(sizes))
     assert loaded.labels == model.labels
     return loaded
 
@@ -72,7 +74,7 @@ def with_encoder(encode):
 def test_every_trained_model(name, tmp_path):
     model = quick_model(name, learning_rate=0.005)
     model.fit(TICKETS, TEAMS, epochs=4, verbose=0)
-    assert_same_answers(model, tmp_path, quantized_too=name != "mvcnn")
+    assert_same_answers(model, tmp_path, quantized_too=True)
 
 
 def test_a_multi_label_model_keeps_its_threshold(tmp_path):

@@ -80,7 +80,7 @@ def _sum_of_phrases(words, rows):
 class Network:
     """A builder adds operations, and sets `encode`: from word vectors to a sentence vector."""
 
-    def __init__(self, dims, classes=3, multi_label=False, quantized=False):
+    def __init__(self, dims, classes=3, multi_label=False, quantized=None):
         self.random, self.quantized = np.random.default_rng(0), quantized
         bounds = np.cumsum([0, *(len(word.encode()) for word in WORDS)])
         self.arrays = {
@@ -158,8 +158,8 @@ class Network:
         values = self.arrays[name] = self.random.normal(0, spread, shape).astype(np.float32)
         if self.quantized and name.endswith(("table", "idf")):
             axis = 0 if name.startswith(("linear", "pieces")) else 1
-            scales = np.abs(values).max(axis, keepdims=True) / 127
-            self.arrays[name] = np.rint(values / scales).astype(np.int8)
+            scales = np.abs(values).max(axis, keepdims=True) / np.iinfo(self.quantized).max
+            self.arrays[name] = np.rint(values / scales).astype(self.quantized)
             self.arrays[f"{name}.scales"], values = scales, self.arrays[name] * scales
         return values.astype(np.float64)
 

@@ -15,11 +15,13 @@ NETWORKS = {
     "plus, full panels": lambda: networks.plus(dim=32, filters=16, classes=16),
     "plus, ragged panels": lambda: networks.plus(dim=17, sizes=(3, 1), filters=25, classes=41),
     "plus, a long filter": lambda: networks.plus(sizes=(1, 4), filters=9),
-    "plus, quantised tags": lambda: networks.plus(multi_label=True, quantized=True),
+    "plus, quantised tags": lambda: networks.plus(multi_label=True, quantized=np.int8),
     "plus, pieces": networks.plus_pieces,
-    "plus, quantised pieces": lambda: networks.plus_pieces(33, classes=17, quantized=True),
+    "plus, quantised pieces": lambda: networks.plus_pieces(33, classes=17, quantized=np.int8),
     "mvcnn": networks.mvcnn,
-    "mvcnn, three layers": lambda: networks.mvcnn((17,), (4, 1, 3), 6, layers=3, quantized=True),
+    "mvcnn, three layers": lambda: networks.mvcnn(
+        (17,), (4, 1, 3), 6, layers=3, quantized=np.int16
+    ),
     "mvcnn, the maximum": lambda: networks.mvcnn(filters=17, layers=1, k_top=1),
     "mvcnn, a large k": lambda: networks.mvcnn(layers=1, k_top=30),
     "dcnn": networks.dcnn,

@@ -94,13 +94,15 @@ def alter_an_array(description, arrays, chance):
     if array.size:
         odd = [math.nan, -math.inf, math.inf, 3e38] if array.dtype == np.float32 else [0, 1, 127]
         array.flat[chance.randrange(array.size)] = chance.choice(odd)
-    others = [np.resize(array, shape), array[None], array.T, np.zeros(array.shape, np.uint8)]
+    retyped = np.ones(array.shape, chance.choice([np.uint8, np.int8, np.int16]))
+    others = [np.resize(array, shape), array[None], array.T, retyped]
     arrays[name if chance.random() < 0.9 else f"{name}.scales"] = chance.choice([array, *others])
 
 
 @pytest.mark.parametrize("builder", BUILDERS)
 def test_altered_contents_with_a_right_checksum_are_refused_or_run(builder):
-    originals = [builder(quantized=quantized).contents for quantized in (False, True)]
+    rounding = np.int16 if builder in (networks.mvcnn, networks.dcnn) else np.int8
+    originals = [builder(quantized=quantized).contents for quantized in (None, rounding)]
     chance, refused = random.Random(0), 0
     for _ in range(ROUNDS):
         original = chance.choice(originals)
