@@ -14,6 +14,7 @@ import numpy as np
 
 from mvcnn_cli.main import main
 from mvcnn_tf.training.checkpoint import Checkpoint
+from tests import tracing
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["mvcnn_cli.commands.train"])
@@ -58,6 +59,8 @@ def _command(arguments, log, prepare):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
     with open(log, "wb") as file:
         os.dup2(file.fileno(), 2)
+    tracing.spare_bookkeeping()
+    tracing.optimize_graphs(False)
     if prepare:
         prepare()
     sys.exit(main(arguments))
