@@ -184,7 +184,8 @@ def test_a_mixed_precision_policy_changes_nothing(tagger, tmp_path):
 
 
 FORKING = """
-import multiprocessing, sys
+import gc, multiprocessing, sys
+gc.disable()  # which would take a third of the import's time
 import mvcnn_tf
 
 model = mvcnn_tf.load_model(sys.argv[1])

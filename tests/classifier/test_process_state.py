@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 SCRIPT = """
-import csv, logging, os, random, signal, sys, warnings
+import csv, gc, logging, os, random, signal, sys, warnings
+gc.set_threshold(100_000)  # or collecting takes a third of the imports' time
 import gensim, keras, numpy as np, pyarrow, scipy.optimize, sklearn.svm, tensorflow as tf
 
 def state():

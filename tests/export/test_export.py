@@ -13,10 +13,13 @@ from tensorflow_serving.apis import prediction_log_pb2
 from mvcnn_tf import InputError
 from tests.toy import AWKWARD, LABELS, TEXTS, quick_model
 
+pytestmark = pytest.mark.optimized
+
 # The session loader is the path that TF Serving takes: restore the variables, run the tables'
 # initialiser, then feed the signature's tensors by name.
 SERVER = """
-import json, sys
+import gc, json, sys
+gc.disable()  # which would take a third of the import's time
 import tensorflow as tf
 
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
@@ -34,7 +37,7 @@ json.dump(plain, sys.stdout, default=bytes.decode)
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     """A model that was trained with XLA, which must not leak into its export."""
-    model = quick_model("mvcnn", filter_sizes=(2, 3), batch_size=160)
+    model = quick_model("mvcnn", random_channels=2, filter_sizes=(2, 3), k_top=2, batch_size=160)
     model.compile(jit_compile=True)
     model.fit(TEXTS, LABELS, epochs=10, verbose=0)
     folder = tmp_path_factory.mktemp("serving") / "1"

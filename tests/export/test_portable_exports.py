@@ -1,6 +1,9 @@
 """ONNX and LiteRT, and the loader that goes with them."""
 
+import contextlib
+import functools
 import importlib.metadata
+import io
 import json
 import subprocess
 import sys
@@ -52,11 +55,30 @@ def ready():
     return zoo.build("mvcnn_plus", weights="sst2")
 
 
+@pytest.fixture(scope="module")
+def export_quantised(tmp_path_factory):
+    """The command's output for each format, made once."""
+
+    @functools.cache
+    def export(format):
+        folder = tmp_path_factory.mktemp(format)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            command = ["export", "mvcnn_plus:sst2", str(folder), "--format", format, "--quantize"]
+            assert main(command) == 0
+        path = Path(printed.getvalue().strip())
+        assert path.parent == folder
+        return path
+
+    return export
+
+
 @pytest.mark.parametrize("runtime", RUNTIMES)
 @pytest.mark.parametrize("quantize", [False, True])
-def test_agrees_with_keras_on_sst_without_tensorflow(real_data, ready, runtime, quantize, tmp_path):
+def test_agrees_with_keras_on_sst_without_tensorflow(
+    real_data, ready, export_quantised, runtime, quantize, tmp_path
+):
     texts, _ = read_rows(datasets.load("sst2").test)
-    file = ready.export(tmp_path / "export", runtime, quantize=quantize)
+    file = export_quantised(runtime) if quantize else ready.export(tmp_path / "export", runtime)
     python = python_with_only(tmp_path / "env", ["numpy", "google-re2", RUNTIMES[runtime]])
     done = subprocess.run(
         [python, "-E", "-c", ANSWER, file.name],
@@ -72,10 +94,9 @@ def test_agrees_with_keras_on_sst_without_tensorflow(real_data, ready, runtime, 
 
 
 @pytest.mark.parametrize("format", ["savedmodel", *RUNTIMES])
-def test_a_quantised_ready_classifier_is_under_ten_megabytes(format, tmp_path, capsys):
-    assert main(["export", "mvcnn_plus:sst2", str(tmp_path), "--format", format, "--quantize"]) == 0
-    assert Path(capsys.readouterr().out.strip()).parent == tmp_path
-    assert 1e6 < sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file()) < 10e6
+def test_a_quantised_ready_classifier_is_under_ten_megabytes(export_quantised, format):
+    files = [file for file in export_quantised(format).parent.rglob("*") if file.is_file()]
+    assert 1e6 < sum(file.stat().st_size for file in files) < 10e6
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,8 @@ from mvcnn_tf.network import Predictor, in_parts, precomputed
 from mvcnn_tf.network.predictor import TEXTS as SIGNATURE
 from tests.toy import LABELS, TEXTS, quick_model, scrambled
 
+pytestmark = pytest.mark.optimized
+
 WORDS = st.sampled_from(["a", "good", "Film,", "dull", "tone", "unseen", "x", "很", "好", "🙂"])
 BATCHES = st.lists(st.lists(WORDS, max_size=12).map(" ".join), max_size=5)
 
@@ -29,7 +31,8 @@ def ways(request):
     live = model.folded()
     # With 80 scores, some known words are left out.
     forms = [live, *(precomputed(live, most_word_scores=most) for most in (80, 0))]
-    return tf.function(model, [SIGNATURE]), [Predictor(form).probabilities for form in forms]
+    plain = tf.function(model, [SIGNATURE], autograph=False)
+    return plain, [Predictor(form).probabilities for form in forms]
 
 
 @given(BATCHES)

@@ -75,6 +75,7 @@ def test_each_array_is_stored_once_and_under_its_name(saved):
 
 def test_a_new_process_loads_a_model_and_trains_on(saved):
     script = """
+import gc; gc.disable()  # which would take a third of the import's time
 import sys, keras, mvcnn_tf
 model = keras.saving.load_model(sys.argv[1])
 before = model.evaluate(["a good film", "a dull film"], ["pos", "neg"], verbose=0)[0]

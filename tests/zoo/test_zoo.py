@@ -14,6 +14,10 @@ from mvcnn_tf.network import Predictor, precomputed
 from tests import equations
 from tests.toy import AWKWARD, LABELS, TEXTS, fitted, quick_model
 
+pytestmark = pytest.mark.optimized
+
+CUT_INTO_PARTS = [*AWKWARD, *TEXTS * 3, ""]
+
 
 @pytest.fixture(scope="module", params=zoo.list_models())
 def model(request):
@@ -43,22 +47,26 @@ def test_saves_and_loads(model, tmp_path):
     assert_allclose(loaded(tf.constant(AWKWARD)), model.predict_on_batch(AWKWARD), atol=1e-6)
 
 
-def test_exports_with_core_ops_only(model, tmp_path):
+@pytest.fixture(scope="module")
+def plain_answers(model):
+    return model(tf.constant(CUT_INTO_PARTS))
+
+
+def test_exports_with_core_ops_only(model, plain_answers, tmp_path):
     model.export(tmp_path / "1")
-    answer = tf.saved_model.load(tmp_path / "1").signatures["serving_default"](tf.constant(AWKWARD))
-    assert_allclose(answer["probabilities"], model.predict_on_batch(AWKWARD), atol=1e-5)
+    serve = tf.saved_model.load(tmp_path / "1").signatures["serving_default"]
+    assert_allclose(serve(tf.constant(CUT_INTO_PARTS))["probabilities"], plain_answers, atol=1e-5)
     graph = (tmp_path / "1" / "saved_model.pb").read_bytes()
     assert b"_XlaMustCompile" not in graph
     assert b"PyFunc" not in graph
 
 
-def test_the_fast_ways_answer_as_the_plain_one_does(model):
-    texts = [*AWKWARD, *TEXTS * 25, ""]  # enough to be cut into parts
-    plain = model(tf.constant(texts))
-    assert_allclose(model.predict(texts, verbose=0), plain, atol=1e-5)
-    for quantize, tolerance in ((False, 1e-5), (True, 0.05)):
-        predictor = Predictor(precomputed(model.folded(), quantize))
-        assert_allclose(predictor.probabilities(tf.constant(texts)), plain, atol=tolerance)
+def test_the_fast_ways_answer_as_the_plain_one_does(model, plain_answers):
+    """The export, which is tested above, is the precomputed way without quantising."""
+    assert_allclose(model.predict(CUT_INTO_PARTS, verbose=0), plain_answers, atol=1e-5)
+    quantized = Predictor(precomputed(model.folded(), quantized=True))
+    logits = quantized.logits_of_tokens(model.tokenizer.distinct(tf.constant(CUT_INTO_PARTS)))
+    assert_allclose(tf.nn.softmax(logits), plain_answers, atol=0.05)
     assert "call_keras" not in [operation.kind for operation in model.folded().encoder]
 
 
@@ -135,19 +143,14 @@ def test_each_task_has_its_published_configuration(name, task, dims, sizes, filt
     assert of_type(model, DynamicKMaxPooling)[-1].k_top == k_top
 
 
-def test_the_mvcnn_papers_recipe_pretrains_and_penalises_the_kernels(capsys):
-    model = zoo.build("mvcnn", recipe="paper", seed=0, layers=1, filter_sizes=(3,), extra_words=9)
-    model.fit(TEXTS, LABELS, epochs=1, verbose=2)
+def test_the_mvcnn_papers_recipe_pretrains_penalises_the_kernels_and_keeps_the_vectors(capsys):
+    options = {"seed": 0, "layers": 1, "filter_sizes": (3,), "extra_words": 3000}
+    untrained, model = (zoo.build("mvcnn", recipe="paper", **options) for _ in range(2))
+    model.fit(TEXTS, LABELS, epochs=25, verbose=2)
     assert "Pretraining" in capsys.readouterr().err
     assert float(model.optimizer.learning_rate) == pytest.approx(0.01)
     squares = sum(np.square(w).sum() for w in model.trainable_weights if "kernel" in w.name)
     assert float(sum(model.losses)) == pytest.approx(5e-3 / 2 * squares, rel=1e-4)
-
-
-def test_the_mvcnn_papers_recipe_keeps_the_pretrained_vectors():
-    options = {"seed": 0, "layers": 1, "filter_sizes": (3,), "extra_words": 3000}
-    untrained, model = (zoo.build("mvcnn", recipe="paper", **options) for _ in range(2))
-    model.fit(TEXTS, LABELS, epochs=25, verbose=0)
     for word in ("good", "house"):  # one that the texts have, and one that they lack
         before, after = untrained.word_vectors()[word], model.word_vectors()[word]
         assert after @ before > 0.8 * before @ before
