@@ -116,6 +116,11 @@ def load(path: PathLike, threads: int | None = None) -> Model:
         path: The file or the folder.
         threads: The most threads that one call uses; by default, one for each usable core.
     """
+    if Path(path).suffix == ".keras":
+        raise InputError(
+            f"{path} needs TensorFlow. Run `mvcnn export {path} FOLDER --format runtime`, and "
+            "load that folder."
+        )
     is_folder = os.path.isdir(path)
     file = Path(path, FILE_NAME) if is_folder else path
     try:

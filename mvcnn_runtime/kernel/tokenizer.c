@@ -33,8 +33,8 @@ static inline uint64_t packed(const char *word) {
 }
 
 static bool is_two_words(uint64_t bytes) {
-    return (bytes == packed("cannot")) | (bytes == packed("gonna")) | (bytes == packed("gotta")) |
-           (bytes == packed("wanna")) | (bytes == packed("gimme")) | (bytes == packed("lemme"));
+    return bytes == packed("cannot") || bytes == packed("gonna") || bytes == packed("gotta") ||
+           bytes == packed("wanna") || bytes == packed("gimme") || bytes == packed("lemme");
 }
 
 /* The shortcut for most of English: letters and digits, one punctuation mark, or both in turn.
@@ -55,7 +55,7 @@ static const uint8_t *copy_plain_run(const uint8_t *at, const uint8_t *end, size
         latest = latest << 8 | lower;
         has_triple |= (uint16_t)(latest ^ latest >> 8) == 0;
     }
-    if (has_triple | is_two_words(latest)) return NULL;
+    if (has_triple || is_two_words(latest)) return NULL;
 
     size_t word = size;
     if (size < left && !is_white_space(at[size])) {

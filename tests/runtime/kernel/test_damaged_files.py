@@ -64,6 +64,8 @@ def test_other_files_are_named_for_what_they_are(file, tmp_path):
     assert "damaged" in refusal({"mvcnn": "[" * 100_000})
     with pytest.raises(InputError, match="There is no file"):
         mvcnn_runtime.load(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match="needs TensorFlow"):
+        mvcnn_runtime.load(networks.FIXTURE.with_name("f009bf9") / "kim_cnn.keras")
 
 
 def alter_a_setting(description, arrays, chance):
