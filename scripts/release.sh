@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds the last commit into dist/. Then installs the wheel, the source archive and the git
 # repository, each into a new environment, and runs the main job there with no network and an
-# empty home folder. Needs Linux, for unshare.
+# empty home folder. Does the same for the light install, and for the full one with no compiler.
+# Needs Linux, for unshare.
 #
 # With --lowest, it also runs the tests on the oldest TensorFlow and Keras that are supported.
 set -euo pipefail
@@ -30,6 +31,20 @@ check() {
                 echo "where is my parcel?" | mvcnn predict run | grep delivery
                 echo "a warm, clever film" | mvcnn predict mvcnn_plus:sst2 | grep positive'
     )
+    rm -rf "$work/run" && mv "$place/run" "$work/run"
+    rm -rf "$place"
+    echo "Works: $1"
+}
+
+# It answers from the run folder of the last full install.
+check_light() {
+    local place="$work/light"
+    python3 -m venv "$place"
+    if CC=/no/compiler "$place/bin/pip" install -q --no-cache-dir "$1" 2>"$work/log"; then exit 1; fi
+    grep -q "needs a C compiler" "$work/log"
+    "$place/bin/pip" install -q "$1"
+    test "$(du -s --block-size=1000000 "$place" | cut -f1)" -lt 150
+    echo "where is my parcel?" | "$place/bin/mvcnn" predict "$work/run" | grep delivery
     rm -rf "$place"
     echo "Works: $1"
 }
@@ -37,6 +52,11 @@ check() {
 check "$work"/dist/*.whl
 check "$work"/dist/*.tar.gz
 check "git+file://$work/source"
+CC=/no/compiler check "$work/source"
+
+tar -xf "$work"/dist/*.tar.gz -C "$work"
+check_light "$work"/mvcnn_tf-*/runtime
+check_light "git+file://$work/source#subdirectory=runtime"
 
 if [[ "${1:-}" == --lowest ]]; then
     "$work/tools/bin/pip" install -q -e "$work/source[test]" tensorflow==2.22.0 keras==3.16.0

@@ -2,7 +2,10 @@
  *
  * As a program, `driver TABLES MAX_TOKENS` reads inputs, each after its size in four bytes, and
  * prints a line of tokens for each. With "altered" for MAX_TOKENS, they go to `run_altered`.
- * For libFuzzer, compile with -DLIBFUZZER and name the tables in the variable TOKENIZER_TABLES.
+ *
+ * For libFuzzer, compile this and the kernel's tokenizer*.c with
+ * `clang -DLIBFUZZER -fsanitize=fuzzer,address,undefined`. Write the tables to a file with
+ * `kernel_tables(version).tofile`, and name that file in the variable TOKENIZER_TABLES.
  */
 #include <assert.h>
 #include <stdio.h>
