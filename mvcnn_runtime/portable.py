@@ -22,6 +22,7 @@ import numpy as np
 
 from mvcnn_runtime.hashing import text_features, word_hashes
 from mvcnn_runtime.labels import Labels
+from mvcnn_runtime.pieces import phrase_rows, piece_rows
 from mvcnn_runtime.tokenizer import tokenize
 
 _CHARACTERS_AT_ONCE = 8192
@@ -35,6 +36,7 @@ class Classifier:
         self._facts = facts = json.loads(Path(f"{path}.json").read_text("utf-8"))
         self._run = _opened(str(path), facts["runtime"])
         self._ids = {word: n for n, word in enumerate(facts["words"], facts["first_word_id"])}
+        self._pieces = {key: row for row, key in enumerate(facts.get("piece_keys", ()))}
         self.labels = facts["labels"]
         self.multi_label = facts["threshold"] is not None
         self._labels = Labels(self.labels, self.multi_label)
@@ -83,6 +85,11 @@ class Classifier:
             of_words, of_characters = zip(*features, strict=True)
             inputs["word_features"] = _table_rows(of_words, buckets)
             inputs["character_features"] = _table_rows(of_characters, buckets)
+        if self._pieces:
+            pieces = [piece_rows(word, self._pieces) if word else [] for word in words]
+            hashes = ([word_hashes(word)[0] for word in row] for row in rows)
+            inputs["piece_rows"] = _padded(pieces, _NO_ROW)
+            inputs["phrase_rows"] = _padded([phrase_rows(x, self._pieces) for x in hashes], _NO_ROW)
         return inputs
 
 

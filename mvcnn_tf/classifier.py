@@ -29,7 +29,7 @@ from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling, fitting, pretraining, single_batches
-from mvcnn_tf.training.checkpoint import tokenizer_of
+from mvcnn_tf.training.checkpoint import pieces_of, tokenizer_of
 from mvcnn_tf.training.distillation import make_lessons
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
@@ -75,6 +75,8 @@ class TextClassifier(SteppingModel):
         multi_label: bool = False,
         threshold: float = 0.5,
         linear_buckets: int | None = None,
+        takes_pieces: bool = False,
+        piece_shape: Sequence[int] | None = None,
         tokenizer_version: int = TOKENIZER_VERSION,
         **kwargs: Any,
     ) -> None:
@@ -87,6 +89,8 @@ class TextClassifier(SteppingModel):
         dropout = DropoutRates(recipe.word_dropout, recipe.vector_dropout, recipe.dropout)
         tokenizer, vocabulary = Tokenizer(max_tokens, tokenizer_version), Vocabulary(words)
         self.network = Network(embedding, parts, tokenizer, vocabulary, dropout, seed, channels)
+        self.network.takes_pieces = takes_pieces
+        self.network.take_pieces(piece_shape)
         self.network.take_labels(Labels(labels, multi_label), linear_buckets)
         self.threshold = threshold
         self.trainer = Trainer(self, self.network, recipe, fits)
@@ -222,7 +226,7 @@ class TextClassifier(SteppingModel):
             callbacks=list(callbacks or ()),
             verbose=verbose,
         )
-        with tokenizer_of(checkpoint, self.network):
+        with tokenizer_of(checkpoint, self.network), pieces_of(checkpoint, self.network):
             if unlabelled is None and teacher is None:
                 return fitting.fit(self.trainer, given, self.origin)
             return taught_fit.fit(self.trainer, given, self.origin, unlabelled, teacher, exclude)

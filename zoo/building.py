@@ -6,6 +6,8 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import keras
+
 from mvcnn_runtime.errors import unknown_name
 from mvcnn_runtime.labels import Label
 from mvcnn_tf import InputError, TextClassifier, forking, load_model
@@ -13,7 +15,7 @@ from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
 from mvcnn_tf.layers import GatedContext, RowBias, WideConv2D
-from mvcnn_tf.network import Network
+from mvcnn_tf.network import Network, Parts
 from mvcnn_tf.network.input_stage import empty_tables
 from mvcnn_tf.seeding import new_layers
 from mvcnn_tf.storage.config import Origin
@@ -40,6 +42,7 @@ def build(
     mutual_learning: bool = True,
     extra_words: int = EXTRA_WORDS,
     max_tokens: int | None = None,
+    word_pieces: bool = True,
     **options: Any,
 ) -> TextClassifier:
     """A compiled Keras model that takes raw strings.
@@ -61,6 +64,8 @@ def build(
         extra_words: How many of the channels' most frequent words are kept beside the training
             text's, to be known at prediction time.
         max_tokens: A text is cut to this many tokens; 512 by default.
+        word_pieces: Whether the general weights of `mvcnn_plus` bring the shipped word pieces of
+            the training texts' languages, if those are not only English.
         **options: Fields of the model's architecture (`filter_sizes`, `k_top`, ...) or of its
             `Recipe` (`learning_rate`, `dropout`, ...).
     """
@@ -108,6 +113,9 @@ def build(
 
     with new_layers(seed):
         parts = entry.builder(embedding, architecture)
+    if stored is not None and channels is None and _can_take_pieces(parts):
+        state["takes_pieces"] = word_pieces and (is_general or stored.network.takes_pieces)
+        state["piece_shape"] = stored.network.piece_shape if keeps_encoder else None
     origin = Origin(name, dataclasses.asdict(architecture))
     model = TextClassifier(
         embedding, parts, name=name, recipe=settings, origin=origin, seed=seed, **state
@@ -165,9 +173,13 @@ def _reshapes_tables(start: Architecture, options: Mapping[str, Any]) -> str | N
     return next(changed, None)
 
 
+def _can_take_pieces(parts: keras.Model | Parts) -> bool:
+    return isinstance(parts, Parts) and parts.projection is not None and parts.linear_buckets > 0
+
+
 def _copy_weights(source: Network, target: Network, with_head: bool) -> None:
     """The word vectors are left out: the two networks hold one embedding layer."""
-    owners: tuple[str, ...] = ("spelling.", "projection.", "encoder.")
+    owners: tuple[str, ...] = ("spelling.", "projection.", "pieces.", "encoder.")
     owners += ("head.", "linear.", "calibration.") if with_head else ()
     stored = source.named_variables()
     for name, variable in target.named_variables().items():
@@ -176,10 +188,9 @@ def _copy_weights(source: Network, target: Network, with_head: bool) -> None:
 
 
 def _set_frozen(network: Network, freeze: bool) -> None:
-    stage = network.input_stage
-    in_encoder = [layer for layer in network.encoder.layers if isinstance(layer, _FREEZABLE)]
-    for layer in (stage.embedding, stage.spelling, stage.projection, *in_encoder):
-        if layer is not None:
+    network.input_stage.set_trainable(not freeze)
+    for layer in network.encoder.layers:
+        if isinstance(layer, _FREEZABLE):
             layer.trainable = not freeze
 
 

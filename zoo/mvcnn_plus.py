@@ -62,4 +62,5 @@ def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> Parts:
     encoder = keras.Model(words, MaxMeanPooling()(x), name="encoder")
 
     # Beside all that, a linear path goes straight from the text's n-grams to the logits.
+    # For other languages than English, `fit` adds shipped word pieces to both paths.
     return Parts(encoder, spelling, projection, linear_buckets=config.linear_buckets)

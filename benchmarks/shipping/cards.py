@@ -32,7 +32,8 @@ _GENERAL: dict[str, Mapping[str, str]] = {
         "Sources": f"{_TABLE}; the sentence encoder {_ENCODER}",
         "Data": f"No labels, and no test text. 12,000 sentences of {_WIKIPEDIA}, and the text of "
         f"24,000 training tweets of {_TWEETS}.",
-        "Limits": f"{_WEB_TEXT} In other languages the model starts from nothing.",
+        "Limits": f"{_WEB_TEXT} For other languages the model adds the word pieces, whose card is "
+        "mvcnn_tf/channels/weights/pieces.md.",
     },
     "dcnn_lm": {
         "summary": "Word vectors and convolutions from the window language model.",

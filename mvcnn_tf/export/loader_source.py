@@ -8,6 +8,7 @@ from mvcnn_runtime import (
     hashing,
     labels,
     normalization,
+    pieces,
     portable,
     rules,
     spellings,
@@ -16,7 +17,7 @@ from mvcnn_runtime import (
 
 # Each after those that it imports. They import each other only as `from MODULE import NAME`, and
 # no two use one name for different things.
-_MODULES = (errors, normalization, spellings, rules, tokenizer, hashing, labels, portable)
+_MODULES = (errors, normalization, spellings, rules, tokenizer, hashing, pieces, labels, portable)
 
 
 def loader_source() -> str:

@@ -20,6 +20,7 @@ from mvcnn_tf.network import Folded, lookups, precomputed
 from mvcnn_tf.network.padded import encode_padded
 from mvcnn_tf.network.predictor import as_probabilities, head_logits
 from mvcnn_tf.quantization import row_count, take_rows
+from mvcnn_tf.text.piece_vectors import of_length_one
 from mvcnn_tf.text.vocabulary import RESERVED, UNKNOWN
 
 _FEATURE_GROUPS = ("word_features", "character_features")
@@ -49,6 +50,7 @@ def _graph(folded: Folded) -> Any:
     names = ["word_ids", "places"]
     names += ["ngram_rows"] if folded.spelling else []
     names += _FEATURE_GROUPS if folded.linear else ()
+    names += ["piece_rows", "phrase_rows"] if folded.pieces else []
 
     def answer(*values: tf.Tensor) -> dict[str, tf.Tensor]:
         given = dict(zip(names, values, strict=True))
@@ -56,12 +58,20 @@ def _graph(folded: Folded) -> Any:
         vectors *= tf.expand_dims(tf.cast(given["word_ids"] > 0, tf.float32), 1)
         if folded.spelling:
             vectors += _spelled(folded, given["ngram_rows"])
+        of_pieces = None
+        if folded.pieces:
+            take = functools.partial(take_rows, folded.pieces.arrays["table"])
+            of_words = _summed(take, given["piece_rows"])
+            vectors += tf.matmul(of_words, folded.pieces.arrays["to_words"])
+            of_tokens = tf.reduce_sum(tf.gather(of_words, given["places"]), 1)
+            of_pieces = of_length_one(of_tokens + _summed(take, given["phrase_rows"]))
         sentences = encode_padded(folded.encoder, vectors, given["places"], portable=True)
         sums = None
         if folded.linear:
             rows = functools.partial(lookups.linear_rows, folded.linear)
             sums = tf.stack([_summed(rows, given[name]) for name in _FEATURE_GROUPS], 1)
-        return {"probabilities": as_probabilities(folded, head_logits(folded, sentences, sums))}
+        logits = head_logits(folded, sentences, sums, of_pieces)
+        return {"probabilities": as_probabilities(folded, logits)}
 
     shapes = {name: [None] if name == "word_ids" else [None, None] for name in names}
     signature = [tf.TensorSpec(shape, tf.int32, name) for name, shape in shapes.items()]
@@ -127,4 +137,5 @@ def _facts(folded: Folded, runtime: str) -> dict[str, Any]:
         "first_word_id": RESERVED,
         "spellings": chosen.spellings(),
         "words": folded.vocabulary.words,
+        "piece_keys": folded.pieces.arrays["keys"].numpy().tolist() if folded.pieces else [],
     }

@@ -27,10 +27,11 @@ class Calibration(keras.layers.Layer):
         self.reset()
         self.built = True
 
-    def reset(self) -> None:
+    def reset(self, trust: float = 1.0) -> None:
+        """`trust` scales the ratio of the convolutional logits to the linear ones."""
         self.temperature.assign(1.0)
         if self.mixture is not None:
-            self.mixture.assign(USUAL_MIXTURE)
+            self.mixture.assign([USUAL_MIXTURE[0] * trust**0.5, USUAL_MIXTURE[1] / trust**0.5])
 
     def call(self, paths: Sequence[tf.Tensor]) -> tf.Tensor:
         return calibrated(paths, self.temperature, self.mixture)

@@ -30,6 +30,7 @@ class LinearNGrams(keras.layers.Layer):
 
     A text has two groups of features, each scaled to length 1: its distinct words and pairs of
     words (in Chinese and Japanese, triples too), and the character n-grams of its distinct words.
+    In a network with word pieces, the text's vector from those is a third group.
     `learn` is its own update, so an optimizer keeps no state for its table.
 
     Input a `WordBatch` with its spelling, output `[batch, classes]`.
@@ -37,21 +38,31 @@ class LinearNGrams(keras.layers.Layer):
     Args:
         classes: The number of scores.
         buckets: The number of rows that the features hash to.
+        piece_dim: The width of a text's vector from its pieces; 0 if batches have none.
     """
 
-    def __init__(self, classes: int, buckets: int, **kwargs: Any) -> None:
+    def __init__(self, classes: int, buckets: int, piece_dim: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.classes = classes
         self.buckets = buckets
+        self.piece_dim = piece_dim
         fixed = {"initializer": "zeros", "trainable": False}
         self.table = self.add_weight(name="table", shape=(buckets, classes), **fixed)
         self.idf = self.add_weight(name="idf", shape=(buckets,), **fixed)
         self.bias = self.add_weight(name="bias", shape=(classes,), **fixed)
         self.bias.assign(np.full(classes, 2 / classes - 1))
+        self.kernel = None
+        if piece_dim:
+            self.kernel = self.add_weight(name="kernel", shape=(piece_dim, classes), **fixed)
         self.built = True
 
+    @property
+    def learned_weights(self) -> list[keras.Variable]:
+        """Those that `learn` changes."""
+        return [weight for weight in self.weights if weight is not self.idf]
+
     def call(self, batch: WordBatch) -> tf.Tensor:
-        return self._scores(self._features(batch), tf.shape(batch.places)[0])
+        return self._scores(self._features(batch), batch)
 
     def learn(
         self, batch: WordBatch, targets: tf.Tensor, weights: tf.Tensor, rate: tf.Tensor
@@ -62,7 +73,7 @@ class LinearNGrams(keras.layers.Layer):
         the scores from before the step.
         """
         features = self._features(batch)
-        scores = self._scores(features, tf.shape(targets)[0])
+        scores = self._scores(features, batch)
         pull = targets * tf.nn.relu(1 - scores) - (1 - targets) * tf.nn.relu(1 + scores)
         # Weights above 1 would overshoot, and only their ratios matter.
         pull *= rate * weights / tf.maximum(tf.reduce_max(weights), 1)
@@ -81,13 +92,17 @@ class LinearNGrams(keras.layers.Layer):
         step /= tf.maximum(tf.cast(sharers, tf.float32) / _SHARERS_AT_FULL_STEP, 1)[:, None]
         self.table.value.scatter_add(tf.IndexedSlices(step, rows))
         self.bias.assign_add(shift)
+        if self.kernel is not None:
+            self.kernel.assign_add(_kernel_step(batch, pull))
         return scores
 
     def compute_output_spec(self, batch: Any) -> keras.KerasTensor:
         return keras.KerasTensor((None, self.classes))
 
     def fold(self) -> list[Operation]:
-        return [Operation("linear_ngrams", {weight.name: weight.value for weight in self.weights})]
+        """`kernel` is folded with the pieces."""
+        weights = (self.table, self.idf, self.bias)
+        return [Operation("linear_ngrams", {weight.name: weight.value for weight in weights})]
 
     def count(self, batch: WordBatch) -> tf.Tensor:
         """How often each row occurs in a batch, `[buckets]`."""
@@ -99,11 +114,14 @@ class LinearNGrams(keras.layers.Layer):
         known = self.idf.numpy()
         self.idf.assign(np.where(known > 0, known, idf))
 
-    def _scores(self, features: _Features, batch: tf.Tensor) -> tf.Tensor:
+    def _scores(self, features: _Features, batch: WordBatch) -> tf.Tensor:
         # Gathered first: an op that took the variable whole would copy it at each step.
         rows, places = tf.unique(features.rows)
         matrix = (tf.stack([features.texts, places], 1), features.values)
-        return _product(*matrix, batch, tf.gather(self.table.value, rows)) + self.bias
+        scores = _product(*matrix, tf.shape(batch.places)[0], tf.gather(self.table.value, rows))
+        if batch.pieces is not None:
+            scores += batch.pieces.texts @ self.kernel
+        return scores + self.bias
 
     def _features(self, batch: WordBatch) -> _Features:
         groups, rows = self._entries(batch)
@@ -114,13 +132,10 @@ class LinearNGrams(keras.layers.Layer):
 
     def _entries(self, batch: WordBatch) -> tuple[tf.Tensor, tf.Tensor]:
         """Each feature's group (twice its text's number, plus 1 for characters), and its row."""
-        spelling, real = batch.spelling, batch.places > 0
+        spelling, (places, splits) = batch.spelling, batch.end_to_end()
         assert spelling is not None
-        tokens = tf.where(real)
-        places = tf.gather_nd(batch.places, tokens)
-        splits = tf.pad(tf.cumsum(tf.reduce_sum(tf.cast(real, tf.int32), 1)), [[1, 0]])
         pair_texts, pairs = pairs_and_triples(spelling.words, places, splits, spelling.clusters)
-        word_texts, words = distinct_in_each(tokens[:, 0], tf.cast(places, tf.int64))
+        word_texts, words = distinct_in_each(row_numbers(splits), tf.cast(places, tf.int64))
 
         sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))
         ends = tf.gather(tf.cumsum(sizes), words)
@@ -132,7 +147,18 @@ class LinearNGrams(keras.layers.Layer):
         return groups, tf.cast(tf.concat(hashes, 0) % self.buckets, tf.int32)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "classes": self.classes, "buckets": self.buckets}
+        sizes = {"classes": self.classes, "buckets": self.buckets, "piece_dim": self.piece_dim}
+        return {**super().get_config(), **sizes}
+
+
+def _kernel_step(batch: WordBatch, pull: tf.Tensor) -> tf.Tensor:
+    """Every text shares these weights, so a large batch takes a shorter step."""
+    assert batch.pieces is not None
+    step = tf.matmul(batch.pieces.texts, pull, transpose_a=True)
+    sharers = tf.cast(tf.shape(pull)[0], tf.float32)
+    if (replica := tf.distribute.get_replica_context()).num_replicas_in_sync > 1:
+        step, sharers = replica.all_reduce("SUM", (step, sharers))
+    return step / tf.maximum(sharers / _SHARERS_AT_FULL_STEP, 1)
 
 
 def _product(indices: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: Any) -> tf.Tensor:

@@ -59,6 +59,11 @@ def fold(network: Network) -> Folded:
     else:
         encoder = _merged([operation for link in chain for operation in link.operations])
 
+    pieces = None
+    if stage.pieces is not None:
+        kernel = None if head.linear is None else head.linear.kernel
+        (pieces,) = stage.pieces.fold(None if kernel is None else kernel.value)
+
     return Folded(
         network.tokenizer,
         network.vocabulary,
@@ -71,6 +76,7 @@ def fold(network: Network) -> Folded:
         head=[] if head.dense is None else fold_keras_layer(head.dense),
         linear=None if head.linear is None else head.linear.fold()[0],
         calibration=head.calibration.fold()[0],
+        pieces=pieces,
     )
 
 

@@ -24,6 +24,7 @@ class Head:
         self.width = width
         self.most_buckets = most_buckets
         self._seed = seed
+        self._piece_dim = 0
         self.dense: keras.layers.Dense | None = None
         self.linear: LinearNGrams | None = None
         self.calibration = Calibration(two_paths=most_buckets > 0, name="calibration")
@@ -43,7 +44,17 @@ class Head:
             self.dense.build((None, self.width))
             if self.most_buckets:
                 buckets = buckets or min(self.most_buckets, _affordable_buckets(classes))
-                self.linear = LinearNGrams(classes, buckets, name="linear")
+                self.linear = LinearNGrams(classes, buckets, self._piece_dim, name="linear")
+
+    def read_pieces(self, dim: int) -> None:
+        """From now on the linear path takes a text's vector of this width too; 0 is none."""
+        old, self._piece_dim = self.linear, dim
+        if old is None or old.piece_dim == dim:
+            return
+        with new_layers():
+            self.linear = LinearNGrams(old.classes, old.buckets, dim, name="linear")
+        for name in ("table", "idf", "bias"):
+            getattr(self.linear, name).assign(getattr(old, name).numpy())
 
     def grow(self, classes: int) -> None:
         """Makes layers for more classes, in which the present ones keep their weights."""

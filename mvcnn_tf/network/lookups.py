@@ -12,6 +12,7 @@ from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network.folding import Folded
 from mvcnn_tf.network.padded import affine
 from mvcnn_tf.quantization import row_count, take_rows
+from mvcnn_tf.text.piece_vectors import PieceTable
 from mvcnn_tf.text.spelling import pairs_and_triples, spell
 from mvcnn_tf.text.tokenizer import Tokens
 from mvcnn_tf.text.vocabulary import UNKNOWN
@@ -59,6 +60,10 @@ def word_vectors(folded: Folded, ids: tf.Tensor) -> tf.Tensor:
     look_ups = [operation for operation in folded.words if operation.kind == "look_up"]
     channels = [take_rows(operation.arrays["table"], ids) for operation in look_ups]
     return run_affine(folded.words[len(look_ups) :], tf.concat(channels, 1))
+
+
+def table_of_pieces(pieces: Operation) -> PieceTable:
+    return PieceTable(pieces.arrays["keys"], pieces.arrays["table"])
 
 
 def run_affine(operations: Sequence[Operation], x: tf.Tensor) -> tf.Tensor:

@@ -9,10 +9,12 @@ import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
+from mvcnn_tf.channels import piece_table
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.layers import MultichannelEmbedding, WideConv2D
 from mvcnn_tf.layers.masks import Mask
+from mvcnn_tf.layers.word_pieces import WordPieces
 from mvcnn_tf.network.chain import as_chain
 from mvcnn_tf.network.head import Head
 from mvcnn_tf.network.input_stage import InputStage
@@ -32,6 +34,7 @@ class Network:
     Attributes:
         threshold: What a label's probability has to reach, if a text may have several.
         unread_channels: Sources that will fill the tables, once a text says which words matter.
+        takes_pieces: Whether training gives it the shipped word pieces of its texts' languages.
         on_growth: Called after a part has been replaced, for whoever holds on to the old one.
     """
 
@@ -51,6 +54,7 @@ class Network:
         self.threshold = 0.5
         self.seed = seed
         self.unread_channels = unread_channels
+        self.takes_pieces = False
         self.on_growth: Callable[[], None] = lambda: None
 
         embedding.build()
@@ -84,6 +88,7 @@ class Network:
             stage.embedding,
             head.dense,
             head.linear,
+            stage.pieces,
         ]
         return [layer for layer in layers if layer is not None]
 
@@ -95,6 +100,7 @@ class Network:
             "embedding": stage.embedding,
             "spelling": stage.spelling,
             "projection": stage.projection,
+            "pieces": stage.pieces,
             **{f"encoder.{number}": layer for number, layer in enumerate(weighted)},
             "head": head.dense,
             "linear": head.linear,
@@ -114,7 +120,9 @@ class Network:
     def word_list(self, words: tf.Tensor) -> WordList:
         """Gives the batches that this network takes. `words` are distinct, and start with ""."""
         spelled = self.input_stage.spelling is not None or self.head.most_buckets > 0
-        return WordList(words, self.vocabulary, spelled, self.tokenizer.clusters(words))
+        layer = self.input_stage.pieces
+        pieces = None if layer is None else layer.pieces
+        return WordList(words, self.vocabulary, spelled, self.tokenizer.clusters(words), pieces)
 
     def logits(self, batch: WordBatch, training: bool = False) -> tf.Tensor:
         """Calibrated logits, `[texts, classes]`."""
@@ -200,6 +208,36 @@ class Network:
             vocabulary = vocabulary.extended(words)
         self.unread_channels = None
         return self._add_words(vocabulary, tables, vector_range, match_scale)
+
+    def learn_pieces(self, sentences: Iterable[Sequence[str]]) -> None:
+        """Adds the shipped pieces of the languages that these tokenized texts are in."""
+        old = self.input_stage.pieces
+        held = np.zeros(0, np.int32) if old is None else old.keys.numpy()
+        if not self.takes_pieces or (pieces := piece_table.extended(held, sentences)) is None:
+            return
+        self.take_pieces(pieces.table.values.shape)
+        assert self.input_stage.pieces is not None
+        self.input_stage.pieces.fill(pieces)
+        if old is not None:
+            self.input_stage.pieces.kernel.assign(old.kernel.numpy())
+
+    @property
+    def piece_shape(self) -> list[int] | None:
+        layer = self.input_stage.pieces
+        return None if layer is None else [layer.rows, layer.dim]
+
+    def take_pieces(self, shape: Sequence[int] | None) -> None:
+        """Takes on an empty table of pieces, or with None drops it, unless it has that shape."""
+        if self.piece_shape == (shape and list(shape)):
+            return
+        stage, (rows, dim) = self.input_stage, shape or (0, 0)
+        if stage.projection is None or not self.head.most_buckets:
+            raise InputError("Word pieces need a model with a projection and a linear path.")
+        with new_layers(self.seed):
+            width = stage.projection.dim
+            stage.take_pieces(WordPieces(rows, dim, width, name="pieces") if rows else None)
+        self.head.read_pieces(dim)
+        self.on_growth()
 
     def take_tokenizer(self, version: int) -> None:
         """Changes to the rules that some stored weights were trained with."""

@@ -51,11 +51,15 @@ def text_probabilities(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
     return as_probabilities(folded, _in_parts(folded, logits, texts, len(folded.labels)))
 
 
-def head_logits(folded: Folded, sentences: tf.Tensor, linear_sums: tf.Tensor | None) -> tf.Tensor:
-    """Calibrated logits, from sentence vectors and from what `lookups.linear_logits` takes."""
+def head_logits(
+    folded: Folded, sentences: tf.Tensor, linear_sums: tf.Tensor | None, of_pieces: tf.Tensor | None
+) -> tf.Tensor:
+    """Calibrated logits, from the encoder's vectors, `lookups.linear_sums` and the pieces'."""
     paths = [lookups.run_affine(folded.head, sentences)]
     if folded.linear is not None:
         paths.append(lookups.linear_logits(folded.linear, linear_sums))
+    if folded.pieces is not None:
+        paths[1] += tf.matmul(of_pieces, folded.pieces.arrays["to_logits"])
     return calibrated(paths, **folded.calibration.arrays)
 
 
@@ -66,18 +70,32 @@ def as_probabilities(folded: Folded, logits: tf.Tensor) -> tf.Tensor:
 def _sentence_vectors(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
     def encoded(part: tf.Tensor) -> tf.Tensor:
         tokens = folded.tokenizer.distinct(part)
-        return _encoded(folded, tokens, lookups.word_facts(folded, tokens.words).vectors)
+        return _encoded(folded, tokens, _facts_and_pieces(folded, tokens.words)[0].vectors)
 
     return _in_parts(folded, encoded, texts, folded.sentence_width)
 
 
 def _logits(folded: Folded, tokens: Tokens) -> tf.Tensor:
-    facts = lookups.word_facts(folded, tokens.words)
-    sums = None
+    facts, piece_sums = _facts_and_pieces(folded, tokens.words)
+    sums = of_pieces = None
     if folded.linear is not None:
         clusters = folded.tokenizer.clusters(tokens.words)
         sums = lookups.linear_sums(folded.linear, tokens, facts, clusters)
-    return head_logits(folded, _encoded(folded, tokens, facts.vectors), sums)
+    if folded.pieces is not None:
+        table = lookups.table_of_pieces(folded.pieces)
+        of_pieces = table.text_vectors(piece_sums, facts.hashes, tokens.places, tokens.splits)
+    return head_logits(folded, _encoded(folded, tokens, facts.vectors), sums, of_pieces)
+
+
+def _facts_and_pieces(folded: Folded, words: tf.Tensor) -> tuple[lookups.WordFacts, Any]:
+    """The facts, with what the pieces add to the vectors, and each word's sum of pieces if any."""
+    facts = lookups.word_facts(folded, words)
+    if folded.pieces is None:
+        return facts, None
+    table = lookups.table_of_pieces(folded.pieces)
+    sums = table.sums(table.cut(words), tf.size(words))
+    added = tf.matmul(sums, folded.pieces.arrays["to_words"])
+    return facts._replace(vectors=facts.vectors + added), sums
 
 
 def _encoded(folded: Folded, tokens: Tokens, vectors: tf.Tensor) -> tf.Tensor:

@@ -16,6 +16,8 @@ def as_graph(network: Network, name: str) -> keras.Model:
         if stage.projection is not None:
             spelled = [] if stage.spelling is None else [stage.spelling(hashes, ids)]
             x = stage.projection([x, *spelled])
+        if stage.pieces is not None:
+            x = keras.layers.Add(name="with_pieces")([x, stage.pieces(hashes)])
         x = network.encoder(x)
         if head.dense is not None:
             linear = [] if head.linear is None else [head.linear(hashes)]

@@ -11,8 +11,8 @@ from mvcnn_tf.network import Network
 from mvcnn_tf.storage.config import FORMAT_VERSION, check_versions, split_words
 
 _SETTINGS = "settings"
-# The sizes of these follow from the stored words and labels.
-_TABLES, _HEADS = ("embedding.",), ("head.", "linear.")
+# The sizes of these follow from the stored words, labels and pieces.
+_TABLES, _MADE_BY_FIT = ("embedding.",), ("head.", "linear.", "pieces.")
 
 
 def write_arrays(store: Any, network: Network, settings: dict[str, Any]) -> None:
@@ -36,6 +36,7 @@ def read_arrays(store: Any, network: Network) -> dict[str, Any]:
     labels = Labels(settings["labels"], settings["multi_label"])
     network.take_tokenizer(settings["tokenizer_version"])
     network.take_words(split_words(settings["words"]))
+    network.take_pieces(settings.get("piece_shape"))  # which format 3 does not have
     network.take_labels(labels, settings["linear_buckets"])
     network.threshold = settings["threshold"]
     for name, variable in network.named_variables().items():
@@ -48,7 +49,7 @@ def _check_architecture(arrays: dict[str, np.ndarray], network: Network) -> None
         return {
             name: tuple(array.shape[1:] if name.startswith(_TABLES) else array.shape)
             for name, array in named.items()
-            if not name.startswith(_HEADS)
+            if not name.startswith(_MADE_BY_FIT)
         }
 
     stored, own = shapes(arrays), shapes(network.named_variables())

@@ -14,7 +14,7 @@ from mvcnn_tf.seeding import new_layers
 from mvcnn_tf.storage import legacy
 from mvcnn_tf.training.recipe import Recipe
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _LAYERS = ("embedding", "spelling", "projection", "encoder")
 
@@ -34,6 +34,7 @@ def learned_settings(network: Network, fits: int) -> dict[str, Any]:
         "labels": list(network.labels.values),
         "multi_label": network.labels.multi,
         "linear_buckets": network.head.buckets,
+        "piece_shape": network.piece_shape,
         "threshold": network.threshold,
         "fits": fits,
     }
@@ -48,6 +49,7 @@ def fixed_settings(network: Network, recipe: Recipe, origin: Origin) -> dict[str
         "max_tokens": network.tokenizer.max_tokens,
         **dict(zip(_LAYERS, map(keras.saving.serialize_keras_object, layers), strict=True)),
         "most_linear_buckets": network.head.most_buckets,
+        "takes_pieces": network.takes_pieces,
         # As JSON text, which Keras does not rewrite as it does tuples.
         "recipe": json.dumps(dataclasses.asdict(recipe)),
         "origin": json.dumps(dataclasses.asdict(origin)),

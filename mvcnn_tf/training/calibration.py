@@ -5,7 +5,6 @@ import tensorflow as tf
 from scipy import optimize, special
 
 from mvcnn_tf.datasets.tokenized import Tokenized
-from mvcnn_tf.layers.calibration import USUAL_MIXTURE
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training.fit_data import scoring_batches
@@ -31,7 +30,7 @@ def calibrate(network: Network, validation: Tokenized) -> None:
 
     calibration, logits = network.head.calibration, by_path[..., 0]
     if calibration.mixture is not None:
-        calibration.mixture.assign(fit_mixture(by_path, np.array(USUAL_MIXTURE), *truth))
+        calibration.mixture.assign(fit_mixture(by_path, calibration.mixture.numpy(), *truth))
         logits = by_path @ calibration.mixture.numpy()
     temperature = fit_temperature(logits, *truth)
     calibration.temperature.assign(temperature)

@@ -101,6 +101,20 @@ def tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Itera
         raise
 
 
+@contextlib.contextmanager
+def pieces_of(path: str | os.PathLike[str] | None, network: Network) -> Iterator[None]:
+    """A run that began without word pieces, as those of older releases did, resumes without."""
+    strategy, takes_pieces, lacks_them = distribution.current(), network.takes_pieces, False
+    if path is not None and distribution.is_chief(strategy):
+        with contextlib.suppress(FileNotFoundError, *_DAMAGE), np.load(path) as stored:
+            lacks_them = "linear.kernel" not in stored
+    network.takes_pieces &= not distribution.from_chief(strategy, lacks_them)
+    try:
+        yield
+    finally:
+        network.takes_pieces = takes_pieces
+
+
 def stored_tokenizer_version(path: str | os.PathLike[str]) -> int | None:
     try:
         with np.load(path) as stored:

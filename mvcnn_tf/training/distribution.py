@@ -44,7 +44,8 @@ def is_chief(strategy: tf.distribute.Strategy | None) -> bool:
 def own_share(batch: Any) -> Any:
     """This replica's rows. If they do not divide evenly, the first few are used twice."""
     if isinstance(batch, WordBatch):  # Every replica keeps all the batch's distinct words.
-        return batch._replace(places=own_share(batch.places))
+        pieces = batch.pieces and batch.pieces._replace(texts=own_share(batch.pieces.texts))
+        return batch._replace(places=own_share(batch.places), pieces=pieces)
     if isinstance(batch, tuple):
         return tuple(map(own_share, batch))
     replica, rows = tf.distribute.get_replica_context(), tf.shape(batch)[0]

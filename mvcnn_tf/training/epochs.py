@@ -73,7 +73,7 @@ def epoch_checkpoint(
     }
     for group, variables in groups.items():
         state |= {f"{group}.{number}": variable for number, variable in enumerate(variables)}
-    fingerprint = _fingerprint(settings, data)
+    fingerprint = _fingerprint(f"{settings}{network.piece_shape or ''}", data)
     return EpochCheckpoint(Checkpoint(Path(path), state, fingerprint, network.tokenizer.version))
 
 
@@ -87,7 +87,7 @@ def _learned_variables(network: Network) -> dict[str, keras.Variable]:
     """Those that a training step changes."""
     learned = [weight for layer in network.layers for weight in layer.trainable_weights]
     if network.head.linear is not None:
-        learned += [network.head.linear.table, network.head.linear.bias]
+        learned += network.head.linear.learned_weights
     names = {id(variable): name for name, variable in network.named_variables().items()}
     return {names[id(variable)]: variable for variable in learned}
 

@@ -17,6 +17,8 @@ from mvcnn_tf.training.step import Shapes, StepSettings
 _COUNTED_TEXTS = 200_000
 _COUNTING_BATCH = 512
 _TEXTS_AT_THE_FULL_LINEAR_RATE = 20_000
+_TEXTS_FOR_FULL_TRUST = 2500
+_LEAST_TRUST = 0.1
 
 
 def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> None:
@@ -24,7 +26,7 @@ def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> N
     for number, state in enumerate(dropout_states(network)):  # saved models do not hold them
         state.assign([derive_seed(seed, number), 0])
     head = network.head
-    head.calibration.reset()
+    head.calibration.reset(_trust_in_convolutions(network, len(data.train)))
     if network.labels.multi:  # Most tags are rare, and training would take long to find that out.
         assert head.dense is not None
         totals = class_totals(data.targets, len(network.labels))
@@ -51,6 +53,13 @@ def step_settings(
 def dropout_states(network: Network) -> list[keras.Variable]:
     variables = [variable for layer in network.layers for variable in layer.variables]
     return [variable for variable in variables if "seed_generator" in variable.path]
+
+
+def _trust_in_convolutions(network: Network, texts: int) -> float:
+    """Over word pieces they are not pretrained, and need many texts to match the linear path."""
+    if network.input_stage.pieces is None:
+        return 1.0
+    return float(np.clip(texts / _TEXTS_FOR_FULL_TRUST, _LEAST_TRUST, 1))
 
 
 def _weigh_features(network: Network, texts: Tokenized) -> None:

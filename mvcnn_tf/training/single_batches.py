@@ -25,7 +25,8 @@ def train_on_batch(
     rows = tokenize(examples, network.tokenizer)
     data = with_targets(rows, extended_labels(network.labels, rows.labels), class_weight)
     optimizer_before = model.optimizer
-    trainer.learn_words_and_labels(data)
+    # Among many batches, some would look like another language by chance.
+    trainer.learn_words_and_labels(data, languages=not trainer.fits)
     trainer.prepare_steps(data, StepSettings(recipe.linear_rate, recipe.learning_rate))
     _carry_state(optimizer_before, model.optimizer)
     trainer.set_fits(max(trainer.fits, 1))

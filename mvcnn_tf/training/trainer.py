@@ -15,6 +15,8 @@ from mvcnn_tf.training.penalties import set_penalties
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SingleBatchStep, SteppingModel
 
+_TEXTS_THAT_TELL_THE_LANGUAGES = 4000
+
 
 class Trainer:
     """Keeps a Keras model's optimizer, metrics and traced steps in line with its network.
@@ -56,8 +58,8 @@ class Trainer:
         if self.model.compiled:
             self.compile(self.model.optimizer)
 
-    def learn_words_and_labels(self, data: FitData) -> list[str]:
-        """Returns the words whose vectors start at random."""
+    def learn_words_and_labels(self, data: FitData, languages: bool = True) -> list[str]:
+        """And with `languages`, word pieces. Returns the words whose vectors start at random."""
         counts, recipe = data.train.word_counts(), self.recipe
         random_words = self.network.learn_words(
             counts,
@@ -66,6 +68,9 @@ class Trainer:
             recipe.vector_range,
             recipe.match_vector_scale,
         )
+        if languages:
+            sample = data.train[:: len(data.train) // _TEXTS_THAT_TELL_THE_LANGUAGES + 1]
+            self.network.learn_pieces(sample.sentences())
         self.network.learn_labels(data.labels)
         return random_words
 
