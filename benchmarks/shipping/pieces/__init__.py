@@ -1,0 +1,1 @@
+"""Rebuilds the multilingual table: `python -m benchmarks.shipping.pieces`."""
