@@ -7,6 +7,7 @@ replica then computes on its own share of every batch.
 import contextlib
 import functools
 import json
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
@@ -19,6 +20,7 @@ from mvcnn_tf.text.word_list import WordBatch
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 NO_STRATEGY = tf.distribute.get_strategy()
+_MOST_VALUES_TO_SHARE_A_BROADCAST = 100_000
 
 
 def current() -> tf.distribute.Strategy | None:
@@ -65,10 +67,24 @@ def copy_from_chief(
     strategy: tf.distribute.Strategy | None, variables: Iterable[keras.Variable]
 ) -> None:
     """Assigning to a mirrored variable, as a restored checkpoint does, reaches no other worker."""
-    for variable in variables if _has_several_workers(strategy) else ():
-        own = np.asarray(variable.numpy())
-        data = _broadcast(strategy, own.tobytes())
-        variable.assign(np.frombuffer(data, own.dtype).reshape(own.shape))
+    if not _has_several_workers(strategy):
+        return
+    # Each broadcast is traced afresh, so the small variables share one.
+    small = []
+    for variable in variables:
+        if math.prod(variable.shape) <= _MOST_VALUES_TO_SHARE_A_BROADCAST:
+            small.append(variable)
+        else:
+            _copy_together(strategy, [variable])
+    _copy_together(strategy, small)
+
+
+def _copy_together(strategy: Any, variables: list[keras.Variable]) -> None:
+    arrays = [np.asarray(variable.numpy()) for variable in variables]
+    data, start = _broadcast(strategy, b"".join(own.tobytes() for own in arrays)), 0
+    for variable, own in zip(variables, arrays, strict=True):
+        variable.assign(np.frombuffer(data, own.dtype, own.size, start).reshape(own.shape).copy())
+        start += own.nbytes
 
 
 def _has_several_workers(strategy: tf.distribute.Strategy | None) -> bool:
