@@ -14,58 +14,12 @@ from numpy.testing import assert_allclose
 
 from mvcnn_tf import load_model
 from tests.toy import LABELS, TEXTS
+from tests.training import replicas
 
 ROOT = Path(__file__).parents[2]
 
-# With no dropout, sharing out each batch changes nothing but rounding.
-TRAINING = """
-import contextlib, json, sys
-import tensorflow as tf
-
-if sys.argv[1] == "devices":
-    halves = [tf.config.LogicalDeviceConfiguration()] * 2
-    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-else:
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
-
-from tests.toy import AWKWARD, LABELS, TEXTS, quick_model
-
-def trained(scope, name, **options):
-    with scope:
-        model = quick_model(name, dropout=0, word_dropout=0, vector_dropout=0, **options)
-    rows, step = [], model.train_step
-
-    def counted(batch):
-        tf.numpy_function(lambda size: rows.append(int(size)), [tf.shape(batch[0].places)[0]], [])
-        return step(batch)
-
-    model.train_step = counted
-    history = model.fit(TEXTS, LABELS, epochs=2, validation_data=(TEXTS, LABELS), verbose=0)
-    answers = model.predict(AWKWARD + TEXTS[:8], verbose=0).tolist()
-    return model, {"rows": sum(rows), "answers": answers, **history.history}
-
-results = {}
-on_the_int8_table = {"weights": "default", "filters": 4, "projection": 8}
-for name, options in [("mvcnn_plus", on_the_int8_table), ("mvcnn", {"dim": 8, "layers": 1})]:
-    _, alone = trained(contextlib.nullcontext(), name, learning_rate=0.002, **options)
-    model, shared = trained(strategy.scope(), name, learning_rate=0.002, **options)
-    results[name] = [alone, shared]
-if strategy.extended.should_checkpoint:  # which must not wait for the other worker
-    model.save(f"{sys.argv[2]}/model.keras")
-    model.export(f"{sys.argv[2]}/serving")
-for objective in ("nce", "windows"):
-    with strategy.scope():
-        model = quick_model(seed=None, objective=objective, pretrain_learning_rate=0.02)
-    losses = [model.pretrain(TEXTS, epochs=n, verbose=False)["loss"] for n in (1, 4)]
-    results[objective] = {"losses": losses, "table": model.word_vectors().vectors.tolist()}
-with strategy.scope():
-    model = quick_model("dcnn_lm", weights="general", filter_sizes=(3,), filters=(2,))
-before = model.word_vectors()["good"]
-model.pretrain(TEXTS, steps=1, verbose=False)
-results["tuned_by"] = float(abs(model.word_vectors()["good"] - before).max())
-print(json.dumps(results))
-"""
+# Collecting garbage would take a third of the time that TensorFlow takes to import.
+TRAINING = "import gc; gc.disable(); from tests.training import replicas; replicas.main()"
 
 
 def start(command, environment=()):
@@ -103,29 +57,37 @@ def output_of(process):
     return out, errors
 
 
-def assert_as_good_as_alone(results, share_of_rows, folder):
-    for name in ("mvcnn_plus", "mvcnn"):
-        alone, shared = results[name]
-        assert shared["rows"] == alone["rows"] * share_of_rows
+@pytest.fixture(scope="module")
+def alone():
+    """The same training with no strategy, and the first epoch of each pretraining."""
+    results = {name: replicas.trained(name)[1] for name in replicas.MODELS}
+    return results | {name: replicas.pretrained(name, epochs=1) for name in replicas.OBJECTIVES}
+
+
+def assert_as_good_as_alone(results, alone, share_of_rows, folder):
+    for name in replicas.MODELS:
+        assert results[name]["rows"] == alone[name]["rows"] * share_of_rows
         for key in ("answers", "loss", "val_loss", "val_accuracy"):
-            assert_allclose(shared[key], alone[key], atol=0.01, err_msg=f"{name} {key}")
-    for objective in ("nce", "windows"):
-        assert results[objective]["losses"][1] < results[objective]["losses"][0]
+            assert_allclose(
+                results[name][key], alone[name][key], atol=0.01, err_msg=f"{name} {key}"
+            )
+    for objective in replicas.OBJECTIVES:
+        assert results[objective]["loss"] < alone[objective]["loss"]
     assert results["tuned_by"] == pytest.approx(3e-3 * 0.05, rel=0.05)  # the rate, and its share
     saved = load_model(folder).predict_on_batch(TEXTS[:8])
-    assert_allclose(saved, results["mvcnn"][1]["answers"][-8:], atol=1e-5)
+    assert_allclose(saved, results["mvcnn"]["answers"][-8:], atol=1e-5)
 
 
-def test_two_devices_train_as_one_does(tmp_path):
+def test_two_devices_train_as_one_does(alone, tmp_path):
     results = json.loads(output_of(start(["-c", TRAINING, "devices", tmp_path]))[0])
-    assert_as_good_as_alone(results, 1, tmp_path)
+    assert_as_good_as_alone(results, alone, 1, tmp_path)
 
 
-def test_two_workers_take_half_the_rows_each_and_train_as_one_does(cluster, tmp_path):
+def test_two_workers_take_half_the_rows_each_and_train_as_one_does(alone, cluster, tmp_path):
     workers = cluster(*[["-c", TRAINING, "workers", tmp_path]] * 2)
     chief, other = (json.loads(output_of(worker)[0]) for worker in workers)
-    assert_as_good_as_alone(chief, 1 / 2, tmp_path)
-    for objective in ("nce", "windows"):
+    assert_as_good_as_alone(chief, alone, 1 / 2, tmp_path)
+    for objective in replicas.OBJECTIVES:
         assert_allclose(chief[objective]["table"], other[objective]["table"], atol=1e-6)
 
 
