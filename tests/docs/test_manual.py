@@ -28,9 +28,11 @@ def examples(page):
     return [(language, code) for needs, language, code in found if not needs]
 
 
-@pytest.fixture(scope="module")
-def tickets():
-    return pd.read_csv(ROOT / "examples" / "tickets.csv")
+@pytest.fixture
+def tickets(page):
+    """Few, since training takes time for each. One page's examples need more than a hundred."""
+    every = pd.read_csv(ROOT / "examples" / "tickets.csv")
+    return every if page.name == "evaluation.md" else every.groupby("label").head(8)
 
 
 @pytest.fixture
