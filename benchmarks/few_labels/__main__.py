@@ -20,13 +20,14 @@ _NEED_UNLABELLED_ROWS = ("self-taught", "taught")
 
 def _measure(name: str, amount: str, method: str, seed: int, release: Path) -> dict[str, object]:
     task, truth = sets.load(name, amount, seed)
+    more = {"unlabelled": task.unlabelled, "exclude": task.questions}
     ways: dict[str, Callable[[], methods.Result]] = {
         "release": lambda: methods.zoo_model(task, release),
         "tfidf": lambda: methods.tfidf(task),
         "encoder": lambda: methods.encoder(task, sets.is_english(name)),
         "ours": lambda: methods.zoo_model(task),
-        "self-taught": lambda: methods.zoo_model(task, unlabelled=task.unlabelled),
-        "taught": lambda: methods.zoo_model(task, unlabelled=task.unlabelled, teacher="auto"),
+        "self-taught": lambda: methods.zoo_model(task, **more),
+        "taught": lambda: methods.zoo_model(task, **more, teacher="auto"),
     }
     answers, seconds = ways[method]()
     return {

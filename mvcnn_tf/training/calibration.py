@@ -15,8 +15,11 @@ _FAITH_IN_THE_PRIOR = 2.0  # nats that it costs to change the mixture's ratio by
 _THRESHOLDS = np.arange(5, 96) / 100
 
 
-def calibrate(network: Network, validation: Tokenized) -> None:
-    """Sets the mixture of the paths, the temperature, and for multi-label the threshold."""
+def calibrate(network: Network, validation: Tokenized, was_trained_on: bool = False) -> None:
+    """Sets the mixture of the paths, the temperature, and for multi-label the threshold.
+
+    Texts that were trained on would favour the path that remembers best, so they set no mixture.
+    """
 
     def paths(words: WordBatch, *truth: tf.Tensor) -> tuple[tf.Tensor, ...]:
         return tf.stack(network.paths(words), 2), *truth
@@ -30,7 +33,8 @@ def calibrate(network: Network, validation: Tokenized) -> None:
 
     calibration, logits = network.head.calibration, by_path[..., 0]
     if calibration.mixture is not None:
-        calibration.mixture.assign(fit_mixture(by_path, calibration.mixture.numpy(), *truth))
+        if not was_trained_on:
+            calibration.mixture.assign(fit_mixture(by_path, calibration.mixture.numpy(), *truth))
         logits = by_path @ calibration.mixture.numpy()
     temperature = fit_temperature(logits, *truth)
     calibration.temperature.assign(temperature)

@@ -24,7 +24,7 @@ def fit(trainer: Trainer, given: FitArguments, origin: object) -> keras.callback
     """`origin` stands for the architecture, which a checkpoint has to match."""
     data = read_fit_data(trainer.network, trainer.recipe, given)
     take_in(trainer, data, bool(given.verbose))
-    return train(trainer, given, data, origin)
+    return train(trainer, given, data, make_schedule(trainer.recipe, data, given), origin)
 
 
 def take_in(trainer: Trainer, data: FitData, verbose: bool) -> None:
@@ -35,10 +35,10 @@ def take_in(trainer: Trainer, data: FitData, verbose: bool) -> None:
 
 
 def train(
-    trainer: Trainer, given: FitArguments, data: FitData, origin: object
+    trainer: Trainer, given: FitArguments, data: FitData, schedule: Schedule, origin: object
 ) -> keras.callbacks.History:
     """On data that has been taken in."""
-    network, schedule = trainer.network, make_schedule(trainer.recipe, data, given)
+    network = trainer.network
 
     # Token ids
     batches = Batches(data.train, network.word_list, data.targets, schedule.batch_size)

@@ -63,7 +63,7 @@ def encoder(monkeypatch):
 def lessons(monkeypatch):
     """The data that a student would be trained on. It is not trained."""
     given = []
-    monkeypatch.setattr(fitting, "train", lambda trainer, _, data, origin: given.append(data))
+    monkeypatch.setattr(fitting, "train", lambda trainer, arguments, data, *_: given.append(data))
     return given
 
 

@@ -15,7 +15,8 @@ logger = logging.getLogger(__name__)
 _TEACHERS_WEIGHT = 1.5
 _MERIT_OF_NO_HELP = 0.6
 _WEIGHT_OF_A_GUESS = 0.5
-_SOFTENING = 1.0
+_WEIGHT_OF_A_VARIANT = 0.2
+_FEWEST_TEXTS_TO_GO_BY = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def make_lesson(material: Material, own: list[View], teachers: np.ndarray | None
     present = truth[rows].any(0)  # A class that has no example is not guessed either.
     known = Known(rows, truth[rows][:, present], given[rows] / given[rows].mean(), multi_label)
 
-    views = own if teachers is None else [*own, dense_view(teachers, _TEACHERS_WEIGHT)]
+    views = list(own)
+    if teachers is not None:
+        views.append(dense_view(teachers, _TEACHERS_WEIGHT, material.real))
     factors = merits(views, known)
     if teachers is not None and factors[-1] < _MERIT_OF_NO_HELP:
         logger.warning(
@@ -55,7 +58,9 @@ def make_lesson(material: Material, own: list[View], teachers: np.ndarray | None
     views = [view.scaled(factor) for view, factor in zip(views, factors, strict=True)]
 
     guessed = np.arange(len(truth), len(material.texts))
-    real = len(material.unlabelled) or len(guessed)
+    real = len(material.unlabelled)
+    if real < _FEWEST_TEXTS_TO_GO_BY:  # The variants have to stand in for unlabelled texts.
+        real = len(guessed)
     guesses = spread(views, known, guessed[:real], guessed[real:])
 
     def widened(temperature: float) -> np.ndarray:
@@ -63,7 +68,8 @@ def make_lesson(material: Material, own: list[View], teachers: np.ndarray | None
         every_class[:, present] = probabilities(guesses.logits / temperature, multi_label)
         return every_class
 
-    weights = np.append(given, np.full(len(guessed), _WEIGHT_OF_A_GUESS * given[rows].mean()))
-    targets = np.concatenate([truth, widened(_SOFTENING)])
+    shares = np.where(guessed < material.real, _WEIGHT_OF_A_GUESS, _WEIGHT_OF_A_VARIANT)
+    weights = np.append(given, shares * given[rows].mean())
+    targets = np.concatenate([truth, widened(1)])
     calibrated = widened(guesses.temperature)[:real]
     return Lesson(targets, weights.astype(np.float32), guessed[:real], calibrated)

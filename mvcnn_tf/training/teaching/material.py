@@ -15,8 +15,8 @@ from mvcnn_tf.training.fit_data import FitArguments, FitData, read_fit_data
 from mvcnn_tf.training.recipe import Recipe
 
 _LABELS_THAT_CAN_SPARE_SOME = 1000
-_ENOUGH_TEXTS = 2000
-_MOST_VARIANTS_OF_A_TEXT = 8
+_ENOUGH_TEXTS = 500
+_MOST_VARIANTS_OF_A_TEXT = 4
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,22 @@ class Material:
     repeats: int
 
     @property
+    def real(self) -> int:
+        """How many of `texts` come before the variants."""
+        return len(self.labelled) + len(self.unlabelled)
+
+    @property
     def texts(self) -> list[str]:
         return [*self.labelled, *self.unlabelled, *self.variants]
 
 
 def gather(
-    network: Network, recipe: Recipe, given: FitArguments, unlabelled: Any, exclude: Any
+    network: Network,
+    recipe: Recipe,
+    given: FitArguments,
+    unlabelled: Any,
+    exclude: Any,
+    has_teacher: bool,
 ) -> Material:
     """The arguments are those of `fit`. Whatever has to be refused is refused here."""
     data, labelled, held = _labelled(network, recipe, given)
@@ -52,9 +62,11 @@ def gather(
     allowed = [text for text in offered if text_key(text) not in barred]
     fresh = list(_unseen(allowed, seen))
 
-    # They depend neither on the seed nor on which texts have labels, so their vectors are reused.
+    # Variants help only where real texts are scarce. They do not depend on the seed, so that the
+    # teacher's vectors for them serve again.
     originals = sorted({*labelled, *fresh})
-    copies = min(max(_ENOUGH_TEXTS / len(originals) - 1, 0), _MOST_VARIANTS_OF_A_TEXT)
+    wanted = max(_ENOUGH_TEXTS - len(originals), len(labelled) - len(fresh), 0)
+    copies = min(wanted / len(originals), _MOST_VARIANTS_OF_A_TEXT) if has_teacher else 0
     variants = list(_unseen(augmented(originals, copies, seed=0), seen | barred))
     left_out = (len(offered) - len(allowed), len(allowed) - len(fresh))
     return Material(data, labelled, fresh, variants, *left_out)

@@ -10,20 +10,28 @@ from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training.teaching.views import View, dense_view, spelling_views
 
 _BATCH = 128
+_WEIGHTS = (0.5, 0.5)
+_WEIGHTS_WITH_PIECES = (0.2, 0.2, 0.8)  # The word vectors are English, and these texts are not.
 
 
-def own_views(network: Network, texts: Tokenized) -> list[View]:
-    """The texts' spelling, the sums of their word vectors, and their sentence vectors."""
+def own_views(network: Network, texts: Tokenized, real: int) -> list[View]:
+    """The texts' spelling, the sums of their word vectors and pieces, and their sentence vectors.
 
-    def vectors(words: WordBatch) -> tuple[tf.Tensor, tf.Tensor]:
+    After the first `real` texts come variants.
+    """
+
+    def vectors(words: WordBatch) -> list[tf.Tensor]:
         tables = network.input_stage.embedding(words.ids)
         counts = tf.math.bincount(words.places, minlength=tf.size(words.ids), axis=-1)
         sums = tf.cast(tf.minimum(counts, 1), tables.dtype)[:, 1:] @ tables[1:]
-        return sums, network.sentence_vectors(network.word_vectors(words), words.places)
+        sentences = network.sentence_vectors(network.word_vectors(words), words.places)
+        return [sums, sentences, *([] if words.pieces is None else [words.pieces.texts])]
 
     batches = Batches(texts, network.word_list, np.arange(len(texts)), _BATCH).by_length()
     traced = tf.function(vectors, autograph=False).get_concrete_function(batches.element_spec[0])
     columns = zip(*((rows, *traced(words)) for words, rows, _ in batches), strict=True)
     rows, *kinds = map(np.concatenate, columns)
-    learned = [dense_view(kind[np.argsort(rows)], 0.5) for kind in kinds]
-    return [*spelling_views(list(texts.sentences())), *learned]
+    weights = _WEIGHTS if network.input_stage.pieces is None else _WEIGHTS_WITH_PIECES
+    pairs = zip(kinds, weights, strict=True)
+    learned = [dense_view(kind[np.argsort(rows)], weight, real) for kind, weight in pairs]
+    return [*spelling_views(list(texts.sentences()), real), *learned]

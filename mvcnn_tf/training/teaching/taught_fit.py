@@ -14,6 +14,8 @@ from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.training import fitting, step
 from mvcnn_tf.training.calibration import calibrate
 from mvcnn_tf.training.fit_data import FitArguments, FitData, with_targets
+from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.schedule import make_schedule
 from mvcnn_tf.training.teaching.choosing import check_teacher, chosen_encoder
 from mvcnn_tf.training.teaching.labelling import Lesson, make_lesson
 from mvcnn_tf.training.teaching.material import Material, gather
@@ -24,6 +26,7 @@ from mvcnn_tf.training.trainer import Trainer
 logger = logging.getLogger(__name__)
 
 _MOST_TEXTS_TO_CALIBRATE_ON = 2000
+_FEWEST_STEPS, _STEPS_FOR_A_CLASS = 250, 10
 
 
 def fit(
@@ -43,10 +46,10 @@ def fit(
 
     # Texts, and the teacher's vectors. The network does not change until nothing can be refused.
     check_teacher(teacher)
-    material = gather(network, trainer.recipe, given, unlabelled, exclude)
+    material = gather(network, trainer.recipe, given, unlabelled, exclude, teacher is not None)
     gold = material.data
     with_targets(gold.train, gold.labels, given.class_weight)
-    if obstacle := _obstacle(material, teacher):
+    if obstacle := _obstacle(material):
         logger.warning("%s, so the model learns from the labelled texts alone.", obstacle)
         return fitting.fit(trainer, given, origin)
     say(_account(material))
@@ -60,20 +63,21 @@ def fit(
     texts = tokenize(as_examples(material.texts), network.tokenizer)
     fitting.take_in(trainer, dataclasses.replace(gold, train=texts), verbose)
     say("Labelling them.")
-    lesson = make_lesson(material, own_views(network, texts), vectors)
+    lesson = make_lesson(material, own_views(network, texts, material.real), vectors)
 
     # The student
     texts = dataclasses.replace(texts, labels=lesson.targets, weights=lesson.weights)
     data = with_targets(texts, gold.labels, given.class_weight, gold.validation, gold.batch_size)
-    history = fitting.train(trainer, given, _for_loss(trainer.model.loss, data), origin)
+    schedule = make_schedule(_students_recipe(trainer), data, given)
+    history = fitting.train(trainer, given, _for_loss(trainer.model.loss, data), schedule, origin)
     if given.keep_best and gold.validation is None:
         _calibrate(trainer, data, lesson)
     return history
 
 
-def _obstacle(material: Material, teacher: str | None) -> str | None:
+def _obstacle(material: Material) -> str | None:
     data = material.data
-    if not material.unlabelled and not (teacher and material.variants):
+    if not material.unlabelled and not material.variants:
         return "There are no unlabelled texts to use"
     if len(np.unique(data.targets[data.train.weights > 0], axis=0)) < 2:
         return "The labelled texts all have the same label"
@@ -92,6 +96,18 @@ def _account(material: Material) -> str:
     ) + "".join(f" {count:,} more {why}." for why, count in counts.items() if count)
 
 
+def _students_recipe(trainer: Trainer) -> Recipe:
+    """The linear path learns the guesses at once, and the rest does better not to learn them all.
+
+    So such a model takes fewer steps than it would on true labels, unless the classes are many.
+    """
+    network, recipe = trainer.network, trainer.recipe
+    if network.head.linear is None:
+        return recipe
+    enough = _FEWEST_STEPS + _STEPS_FOR_A_CLASS * len(network.labels)
+    return dataclasses.replace(recipe, min_steps=min(recipe.min_steps, enough))
+
+
 def _for_loss(loss: Any, data: FitData) -> FitData:
     """A sparse loss cannot take probabilities."""
     if data.labels.multi or step.for_loss(loss, tf.zeros(1, tf.int32), 2).shape.rank > 1:
@@ -106,6 +122,6 @@ def _calibrate(trainer: Trainer, data: FitData, lesson: Lesson) -> None:
     checks = dataclasses.replace(
         checks, labels=lesson.calibrated[::stride], weights=np.ones_like(checks.weights)
     )
-    calibrate(trainer.network, checks)
+    calibrate(trainer.network, checks, was_trained_on=True)
     if data.labels.multi:  # whose accuracy depends on the threshold
         trainer.compile(trainer.model.optimizer)

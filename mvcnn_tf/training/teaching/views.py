@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd, safe_sparse_dot
 
 PENALTY = 2.0
+INTERCEPT = 3.0  # a constant feature's weight; without it, a large class's texts score too low
 _AXES = 200
 _TEXTS_THAT_CHOOSE_AXES = 10_000
 _STRESS_ON_LONG_AXES = 0.4
@@ -30,28 +31,25 @@ class View:
         return dataclasses.replace(self, weight=self.weight * factor)
 
 
-def dense_view(vectors: np.ndarray, weight: float) -> View:
+def dense_view(vectors: np.ndarray, weight: float, real: int | None = None) -> View:
     """Stretches the axes along which the texts differ most, since classes tend to lie along them.
 
-    A few labels cannot find those axes, but unlabelled texts can.
+    A few labels cannot find those axes, but unlabelled texts can. Only the first `real` are asked.
     """
     vectors = normalize(vectors).astype(np.float32)
-    vectors -= vectors.mean(0)
-    variances, axes = np.linalg.eigh(vectors.T @ vectors)
+    vectors -= vectors[:real].mean(0)
+    variances, axes = np.linalg.eigh(vectors[:real].T @ vectors[:real])
     stretched = axes[:, -_AXES:] * variances[-_AXES:].clip(0) ** (_STRESS_ON_LONG_AXES / 2)
     return View(normalize(vectors @ stretched), weight)
 
 
-def spelling_views(sentences: Sequence[list[str]]) -> list[View]:
+def spelling_views(sentences: Sequence[list[str]], real: int) -> list[View]:
     """TF-IDF of words, pairs and character n-grams; and its main axes, which are topics."""
-    counts = [CountVectorizer(analyzer=cut, dtype=np.float32) for cut in (_words, _characters)]
-    parts = [
-        TfidfTransformer(sublinear_tf=True).fit_transform(_shared(c, sentences)) for c in counts
-    ]
+    parts = [_tfidf(features, sentences, real) for features in (_words, _characters)]
     tfidf = normalize(sparse.hstack(parts, "csr", np.float32))
-    sample = tfidf[:: len(sentences) // _TEXTS_THAT_CHOOSE_AXES + 1]
+    sample = tfidf[: real : real // _TEXTS_THAT_CHOOSE_AXES + 1]
     axes = randomized_svd(sample, min(_AXES, *sample.shape), n_iter=2, random_state=0)[2]
-    return [View(tfidf, 1.0), dense_view(tfidf @ axes.T, 0.5)]
+    return [View(tfidf, 1.0), dense_view(tfidf @ axes.T, 0.5, real)]
 
 
 def similarities(views: Sequence[View], rows: np.ndarray) -> np.ndarray:
@@ -67,6 +65,7 @@ def ridge_scores(
     views: Sequence[View], rows: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """For every text, by a ridge regression on `rows`. It takes time in step with their number."""
+    views = [*views, View(np.ones((views[0].vectors.shape[0], 1), np.float32), INTERCEPT)]
     chosen = [(view.weight, view.vectors[rows]) for view in views]
     wanted = (targets - targets.mean(0)).astype(np.float32)
 
@@ -83,17 +82,23 @@ def ridge_scores(
 
 def leaving_each_out(similarities: np.ndarray, penalty: float) -> np.ndarray:
     """The matrix that takes targets to each row's score by a ridge regression on all the others."""
-    inverse = np.linalg.inv(similarities + penalty * np.eye(len(similarities), dtype=np.float32))
+    system = similarities + np.float32(INTERCEPT)
+    system[np.diag_indices_from(system)] += penalty
+    inverse = np.linalg.inv(system)
     inverse /= -np.diag(inverse)[:, None].copy()
     np.fill_diagonal(inverse, 0)
     return inverse
 
 
-def _shared(counter: CountVectorizer, sentences: Sequence[list[str]]) -> Any:
-    """The counts of features that two texts have, since no other says which texts are alike."""
+def _tfidf(
+    features: Callable[[list[str]], list[str]], sentences: Sequence[list[str]], real: int
+) -> Any:
+    """Of the features that two real texts have, since no other says which texts are alike."""
+    counter = CountVectorizer(analyzer=features, dtype=np.float32)
     counts = counter.fit_transform([*sentences, ["", ""]])[:-1]  # which is never without features
-    is_shared = np.bincount(counts.indices, minlength=counts.shape[1]) > 1
-    return counts[:, is_shared] if is_shared.any() else counts
+    is_shared = np.bincount(counts[:real].indices, minlength=counts.shape[1]) > 1
+    counts = counts[:, is_shared] if is_shared.any() else counts
+    return TfidfTransformer(sublinear_tf=True).fit(counts[:real]).transform(counts)
 
 
 def _words(words: list[str]) -> list[str]:

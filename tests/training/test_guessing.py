@@ -1,0 +1,93 @@
+"""The arithmetic behind the guessed labels."""
+
+import numpy as np
+import pytest
+from scipy import sparse, special
+
+from mvcnn_tf.training.teaching import spreading
+from mvcnn_tf.training.teaching.known import Known, merits
+from mvcnn_tf.training.teaching.views import (
+    INTERCEPT,
+    PENALTY,
+    View,
+    dense_view,
+    leaving_each_out,
+    ridge_scores,
+    similarities,
+)
+
+NO_VARIANTS = np.zeros(0, int)
+
+
+def clusters(sizes, spread, labelled=8):
+    """A view of noisy clusters, its labelled rows, its other rows, and the classes of those."""
+    random = np.random.default_rng(0)
+    first = np.repeat(np.arange(len(sizes)), labelled)
+    classes = np.append(first, random.permutation(np.repeat(np.arange(len(sizes)), sizes)))
+    vectors = np.eye(60)[classes] + spread * random.normal(size=(len(classes), 60))
+    targets = np.eye(len(sizes), dtype=np.float32)[first]
+    known = Known(np.arange(len(first)), targets, np.ones(len(first)), multi_label=False)
+    return dense_view(vectors, 3), known, np.arange(len(first), len(classes)), classes[len(first) :]
+
+
+def test_ridge_on_views_is_ridge_on_their_joined_vectors():
+    random = np.random.default_rng(0)
+    dense, thin = random.normal(size=(20, 4)), sparse.random_array((20, 9), density=0.4, rng=0)
+    rows, targets, weights = np.arange(3, 15), random.random((12, 3)), random.random(12) + 0.5
+    joined = np.hstack([2 * dense, 0.5 * thin.toarray(), np.full((20, 1), INTERCEPT**0.5)])
+    weighted = joined[rows].T * weights
+    slopes = np.linalg.solve(
+        weighted @ joined[rows] + PENALTY * np.eye(14), weighted @ (targets - targets.mean(0))
+    )
+    views = [View(dense, 4), View(thin.tocsr(), 0.25)]
+    np.testing.assert_allclose(
+        ridge_scores(views, rows, targets, weights), joined @ slopes, atol=5e-3
+    )
+    alike = similarities(views, rows) + INTERCEPT
+    np.testing.assert_allclose(alike, joined[rows] @ joined[rows].T, atol=1e-4)
+
+
+def test_leaving_each_out_is_a_regression_without_that_row():
+    random = np.random.default_rng(0)
+    vectors, targets = random.normal(size=(7, 3)), random.normal(size=7)
+    scores = leaving_each_out(vectors @ vectors.T, 2) @ targets
+    vectors = np.hstack([vectors, np.full((7, 1), INTERCEPT**0.5)])
+    for row, score in enumerate(scores):
+        others, theirs = np.delete(vectors, row, 0), np.delete(targets, row)
+        slopes = np.linalg.solve(others.T @ others + 2 * np.eye(4), others.T @ theirs)
+        assert score == pytest.approx(vectors[row] @ slopes, abs=1e-5)
+
+
+def test_the_rounds_correct_the_first_guesses_and_their_probabilities_are_honest():
+    view, known, rows, classes = clusters([150] * 4, spread=0.4)
+    first = ridge_scores([view], known.rows, known.targets, known.weights)[rows]
+    guesses = spreading.spread([view], known, rows, NO_VARIANTS)
+    accuracy = np.mean(guesses.logits.argmax(1) == classes)
+    assert accuracy > np.mean(first.argmax(1) == classes) + 0.03
+    sureness = special.softmax(guesses.logits / guesses.temperature, 1).max(1).mean()
+    assert sureness == pytest.approx(accuracy, abs=0.15)
+
+
+def test_classes_with_as_many_labels_are_not_taken_to_be_as_frequent():
+    view, known, rows, classes = clusters([300, 40, 10, 10], spread=0.2)
+    guessed = spreading.spread([view], known, rows, NO_VARIANTS).logits.argmax(1)
+    assert np.mean(guessed == classes) > 0.9
+
+
+def test_many_texts_are_compared_only_in_blocks_and_variants_not_at_all(monkeypatch):
+    view, known, rows, classes = clusters([150] * 2, spread=0.2)
+    sizes = []
+    monkeypatch.setattr(spreading, "_BLOCK", 100)
+    monkeypatch.setattr(
+        spreading, "similarities", lambda v, rows: sizes.append(len(rows)) or similarities(v, rows)
+    )
+    guessed = spreading.spread([view], known, rows[:200], rows[200:]).logits.argmax(1)
+    assert sizes == [16, 116, 116]
+    assert np.mean(guessed == classes) > 0.95
+
+
+def test_a_view_that_misleads_loses_weight_and_one_that_helps_does_not():
+    view, known, *_ = clusters([10] * 4, spread=0.3, labelled=16)
+    noise = dense_view(np.random.default_rng(1).normal(size=(104, 20)), 3)
+    of_view, of_noise = merits([view, noise], known)
+    assert of_noise < 0.3 < 1 < of_view
