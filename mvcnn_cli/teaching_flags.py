@@ -1,6 +1,7 @@
 """From `--unlabelled` and `--teacher` to the arguments of `fit`."""
 
 import copy
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ import tensorflow as tf
 
 from mvcnn_cli.reading import Reader
 from mvcnn_runtime.files import formats
+from mvcnn_runtime.files.delimited import as_delimiter
 from mvcnn_runtime.files.listing import files_under
-from mvcnn_runtime.files.sheet import NotInFile, bounded_lines
+from mvcnn_runtime.files.sheet import bounded_lines
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_strings
 
@@ -44,10 +46,15 @@ def _texts(reader: Reader, source: str) -> list[str]:
     path = Path(source)
     if path.is_dir() and not formats.is_in_parts(path):
         return [text for file in files_under(path) for text in _texts(reader, str(file))]
-    try:
-        return as_strings(reader.texts(source))
-    except NotInFile:
-        if formats.is_table(path):
-            raise
-        # One text a line: the flags about columns were meant for DATA.
-        return list(filter(None, map(str.strip, bounded_lines(path, reader.encoding(source)))))
+    if path.is_file() and not formats.is_table(path):
+        lines = list(filter(None, map(str.strip, bounded_lines(path, reader.encoding(source)))))
+        if not (lines and _has_columns(reader, lines[0])):
+            return lines
+    return as_strings(reader.texts(source))
+
+
+def _has_columns(reader: Reader, first_line: str) -> bool:
+    """Flags about columns may be meant for DATA alone, so a plain file has to show that it fits."""
+    delimiter, names = reader.given["delimiter"], reader.given["text_column"] or ()
+    cells = {cell.strip(' "') for cell in re.split("[,;|\t]", first_line)}
+    return not cells.isdisjoint(names) or bool(delimiter and as_delimiter(delimiter) in first_line)
