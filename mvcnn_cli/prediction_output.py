@@ -8,12 +8,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from mvcnn_cli.answering import Answerer
+from mvcnn_runtime.files.formulas import guarded
 from mvcnn_runtime.files.layout import Layout
-from mvcnn_runtime.files.profiles import NUMBER
 
 Answer = dict[str, Any]
-
-_FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
 
 
 def answers(
@@ -76,10 +74,10 @@ class AddedColumns:
 
     def write(self, inputs: Sequence[Any], rows: Sequence[Answer]) -> None:
         for cells, row in zip(inputs, rows, strict=True):
-            self._writer.writerow([*self._own(cells), *map(_guarded, self._cells(row).values())])
+            self._writer.writerow([*self._own(cells), *map(guarded, self._cells(row).values())])
 
     def _own(self, cells: Sequence[str]) -> list[str]:
-        kept = list(cells if self._as_they_were else map(_guarded, cells))
+        kept = list(cells if self._as_they_were else map(guarded, cells))
         return kept + [""] * (self._width - len(kept))
 
     def _cells(self, row: Answer) -> dict[str, Any]:
@@ -99,10 +97,3 @@ def _delimiter(layout: Layout | None, suffix: str) -> str:
     if suffix == ".tsv":
         return "\t"
     return "," if suffix == ".csv" and own == "\t" else own
-
-
-def _guarded(value: Any) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    text = "" if value is None else str(value)
-    is_formula = text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{text}" if is_formula and not NUMBER.fullmatch(text) else text

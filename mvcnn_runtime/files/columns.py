@@ -18,6 +18,9 @@ TEXT_NAMES |= {"content", "utterance", "description", "query", "phrase", "文本
 _SURE_LABEL_NAMES = {"label", "labels", "class", "target", "标签"}
 _LABEL_NAMES = _SURE_LABEL_NAMES | {"category", "sentiment", "intent", "topic", "polarity", "tag"}
 _LABEL_NAMES |= {"categories", "tags", "stars", "rating", "emotion", "kategorie", "类别"}
+SUGGESTED_LABEL = "suggested_label"
+AUDIT_COLUMNS = ("line", SUGGESTED_LABEL, "label_probability", "suspect")  # which `audit` adds
+RENAMED = "new_"  # goes before an added column's name, for as long as the file has one of its own
 _OBJECT_OF_MARKS = re.compile(r"(?:.*\.)?(?:cats|labels|tags|categories)", re.IGNORECASE)
 # A label may hold a dot of its own, as in `cats.sci.med`.
 _INNER_NAME = re.compile(rf"({_OBJECT_OF_MARKS.pattern})\..+|(.+)\.[^.\s].*", re.IGNORECASE)
@@ -53,6 +56,13 @@ def has_usual_name(name: str) -> bool:
     return name.strip().casefold() in TEXT_NAMES | _LABEL_NAMES
 
 
+def review_column(header: Sequence[str], name: str) -> int | None:
+    """Where the column is that `audit` or `suggest` added last under this name."""
+    pattern = re.compile(f"({RENAMED})*{name}", re.IGNORECASE)
+    found = [number for number, own in enumerate(header) if pattern.fullmatch(own)]
+    return max(found, key=lambda number: len(header[number]), default=None)
+
+
 def choose_columns(
     path: Path, header: list[str], rows: Sequence[Row], choices: Choices, labelled: bool
 ) -> Columns:
@@ -60,17 +70,19 @@ def choose_columns(
     texts = [_position(path, header, column) for column in as_list(choices.text_column)]
     given = as_list(choices.label_column) if labelled else []
     outer = str(given[0]) if len(given) == 1 and _fields_of(str(given[0]), header) else ""
-    labels = _fields_of(outer, header) or [_position(path, header, column) for column in given]
+    labels = label_columns(path, header, given)
     weight = None
     if labelled and choices.weight_column is not None:
         weight = _position(path, header, choices.weight_column)
     if set(labels) & set(texts):
         raise InputError(f"{path}: one column cannot be both the text and the label.")
     outers = _outer_names(header)
+    audited = [review_column(header, name) for name in AUDIT_COLUMNS]
+    taken = (*texts, *labels, weight, *(audited if None not in audited else ()))
     free = [
         Profile(number, name, outers[number], rows)
         for number, name in enumerate(header)
-        if number not in (*texts, *labels, weight)
+        if number not in taken
     ]
     texts = texts or [_text(path, free, labelled)]
     if labelled and not labels:
@@ -80,6 +92,12 @@ def choose_columns(
         outer = outers[labels[0]]
     names = [name or str(number) for number, name in enumerate(header, 1)]
     return Columns(names, texts, list(dict.fromkeys(labels)), weight, outer)
+
+
+def label_columns(path: Path, header: list[str], given: list[Column]) -> list[int]:
+    """The positions of the columns so named, or of the fields of the one object so named."""
+    fields = _fields_of(str(given[0]), header) if len(given) == 1 else []
+    return fields or [_position(path, header, column) for column in given]
 
 
 def _outer_names(header: list[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """A sheet's titles, header and columns, and its rows cut to fit them."""
 
+import functools
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mvcnn_runtime.errors import InputError
@@ -30,6 +31,24 @@ class Layout:
 
     def text(self, cells: Sequence[str]) -> str:
         return " ".join(filter(None, (cells[column].strip() for column in self.columns.texts)))
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of data that hold anything."""
+        return (row for row in self.sheet.rows() if row.line > self.before_data and row.width)
+
+    def spills(self, row: Row) -> bool:
+        return len(row.cells) > self.width < row.width
+
+    def cells(self, row: Row) -> list[str]:
+        """`fitted`, with the labels that the table's regular rows have."""
+        return self.fitted(row, self._known_labels if self.spills(row) else ())
+
+    @functools.cached_property
+    def _known_labels(self) -> set[str]:
+        if (at := self.columns.label) is None:
+            return set()
+        regular = (row for row in self.rows() if at < row.width <= self.width)
+        return {row.cells[at].strip().casefold() for row in regular}
 
     def fitted(self, row: Row, labels: Collection[str] = ()) -> list[str]:
         """One cell for each column. What has spilled past them goes back into the text.

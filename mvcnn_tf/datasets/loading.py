@@ -1,17 +1,20 @@
 """`datasets.load`."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError, unknown_name
+from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.sheet import Choices, Column
 from mvcnn_tf.datasets.examples import as_texts
+from mvcnn_tf.datasets.files.additions import add_file, choices_for_data
 from mvcnn_tf.datasets.files.folders import read_splits
+from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.files.review import Reading, review, split_labels, tidy_labels
 from mvcnn_tf.datasets.files.table import Table
 
@@ -25,6 +28,8 @@ class Splits:
     Multi-label data has a vector of labels for each text, and weighted data a weight after it.
     For a file, `reading` says which columns were used and which rows were skipped.
     `unlabelled` has the texts alone of the training rows without a label, if they were asked for.
+    `places` has the file and line of each row, by split. If the training rows are all from one
+    table, `layout` can read its other columns.
     """
 
     train: tf.data.Dataset
@@ -32,6 +37,8 @@ class Splits:
     test: tf.data.Dataset | None = None
     reading: Reading | None = None
     unlabelled: tf.data.Dataset | None = None
+    places: Mapping[str, Places] = field(default_factory=dict, repr=False)
+    layout: Layout | None = field(default=None, repr=False)
 
 
 def load(
@@ -49,6 +56,7 @@ def load(
     delimiter: str | None = None,
     labels: Sequence[Any] = (),
     unlabelled: bool = False,
+    add: Sequence[str | os.PathLike[str]] = (),
 ) -> Splits:
     """A benchmark by name, or your own file or folder. What is not given is found from the file.
 
@@ -66,30 +74,55 @@ def load(
         delimiter: What divides the columns of a CSV file: one character, or "tab".
         labels: A model's labels. One in the file that differs only in case takes that spelling.
         unlabelled: Keep the training rows that have a text and no label, and do not skip them.
+        add: Files whose labelled rows join the training rows. For a text that is there already,
+            the label in the last such file stands.
     """
     if sentences_only and source not in ("sst2", "sst5"):
         raise InputError(f"Only sst2 and sst5 have phrases to leave out; {source} does not.")
     if fold is not None and source != "subj":
         raise InputError(f"Only subj comes in folds; {source} does not.")
+    columns = (text_column, label_column, weight_column)
+    choices = Choices(*columns, label_separator, header, sheet, encoding, delimiter)
+    additions = [
+        Path(x).expanduser() for x in ([add] if isinstance(add, str | os.PathLike) else add)
+    ]
     if isinstance(source, str) and source in NAMES:
         from mvcnn_tf.datasets.benchmarks import read_benchmark  # TFDS is slow to import
 
         train, validation, test = read_benchmark(source, sentences_only, fold or 0)
+        if additions:
+            table = _as_table(train, source)
+            for file in additions:
+                add_file(table, file, choices, labels)
+            train = _dataset(table, multi_label=False)
         return Splits(train, validation, test)
     path = Path(source).expanduser()
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)
-    columns = (text_column, label_column, weight_column)
-    choices = Choices(*columns, label_separator, header, sheet, encoding, delimiter)
-    tables = read_splits(path, choices)
+    tables = read_splits(path, choices_for_data(path, choices, additions))
     split_labels(tables.values(), label_separator, path)
     tidy_labels(tables.values(), labels)
     multi_label = any(table.multi_label for table in tables.values())
+    tables["train"].multi_label = multi_label
+    for file in additions:
+        add_file(tables["train"], file, choices, labels)
     texts_alone = _take_unlabelled(tables["train"]) if unlabelled else None
     readings = {split: review(table, path) for split, table in tables.items()}
     parts = {split: _dataset(table, multi_label) for split, table in tables.items()}
     validation, test = parts.get("validation"), parts.get("test")
-    return Splits(parts["train"], validation, test, readings["train"], texts_alone)
+    places = {split: table.places for split, table in tables.items()}
+    layout = tables["train"].layout
+    return Splits(parts["train"], validation, test, readings["train"], texts_alone, places, layout)
+
+
+def _as_table(rows: tf.data.Dataset, name: str) -> Table:
+    table = Table()
+    for texts, labels in rows.batch(4096).as_numpy_iterator():
+        table.texts.extend(text.decode(errors="replace") for text in texts)
+        table.labels += [(label.decode(),) for label in labels]
+    for line in range(1, len(table.labels) + 1):
+        table.places.append(name, line)
+    return table
 
 
 def _take_unlabelled(table: Table) -> tf.data.Dataset | None:

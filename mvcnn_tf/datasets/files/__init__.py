@@ -2,6 +2,7 @@
 
 1. `table` collects the labelled rows of a file, and `folders` does so for a folder.
 2. `review` turns their cells into labels of one spelling, and reports what was left out.
+3. `additions` merges further files into the table.
 """
 
 import sys

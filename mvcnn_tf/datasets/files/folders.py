@@ -85,6 +85,7 @@ def _folder_for_each_class(folder: Path, classes: list[Path], encoding: str | No
             if text := "".join(bounded_lines(file, encoding)).replace("\r\n", "\n").strip():
                 table.texts.append(text)
                 table.labels.append((home.name.strip(),))
+                table.places.append(str(file), 1)
             else:
                 table.skipped.append(Skipped(str(file), 1, "no text"))
     if not table.texts:
@@ -95,7 +96,10 @@ def _folder_for_each_class(folder: Path, classes: list[Path], encoding: str | No
 def _file_for_each_class(files: list[Path], encoding: str | None) -> Table:
     table = Table(text_columns=["each line"], label_column="its file's name")
     for file, label in zip(files, _differing_parts([file.name for file in files]), strict=True):
-        table.texts.extend(filter(None, map(str.strip, bounded_lines(file, encoding))))
+        for line, text in enumerate(map(str.strip, bounded_lines(file, encoding)), 1):
+            if text:
+                table.texts.append(text)
+                table.places.append(str(file), line)
         added = len(table.texts) - len(table.labels)
         table.labels += [(label,)] * added
         if not added:

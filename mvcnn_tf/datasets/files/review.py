@@ -97,7 +97,7 @@ def _folded(label: str) -> str:
     return _tidied(narrow).casefold()
 
 
-def review(table: Table, source: object) -> Reading:
+def report_skipped(table: Table) -> None:
     by_reason = defaultdict(list)
     for row in table.skipped:
         by_reason[row.file, row.reason].append(row.line)
@@ -105,6 +105,9 @@ def review(table: Table, source: object) -> Reading:
         what = f"with {reason}" if reason.startswith("no ") else f"that hold {reason}"
         logger.warning("%s: skipped %d rows %s (lines %s).", file, len(lines), what, some(lines))
 
+
+def review(table: Table, source: object) -> Reading:
+    report_skipped(table)
     keys = np.fromiter(map(text_key, table.texts), np.uint64, len(table.texts))
     _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
     later = np.flatnonzero(first_rows[groups] != np.arange(len(keys)))

@@ -1,6 +1,6 @@
 """The labelled examples of one file, and what was left out."""
 
-import functools
+import dataclasses
 import logging
 import math
 from collections.abc import Iterator
@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.columns import review_column
 from mvcnn_runtime.files.formats import open_sheet
+from mvcnn_runtime.files.formulas import unguarded
 from mvcnn_runtime.files.label_cells import LabelCell, marked
 from mvcnn_runtime.files.layout import Layout, find_layout
-from mvcnn_runtime.files.sheet import Choices, Row, Several, label_cell
+from mvcnn_runtime.files.sheet import Choices, Row, Several, Sheet, label_cell
+from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.spool import TextSpool
 
 logger = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ class Table:
     """Each text has a cell of labels as it was read. `review.split_labels` makes each a tuple.
 
     `unlabelled` has the text of each row in `without_label`, and those rows are also `skipped`.
+    `layout` is that of the one sheet that all the rows are from, if there is one.
     """
 
     texts: TextSpool = field(default_factory=TextSpool)
@@ -44,22 +48,32 @@ class Table:
     label_column: str = ""
     mark_columns: list[str] = field(default_factory=list)
     has_header: bool = False
+    places: Places = field(default_factory=Places)
+    layout: Layout | None = None
 
     def add(self, other: "Table") -> None:
         self.texts.extend(other.texts)
         self.labels += other.labels
         self.weights += other.weights
+        self.places.extend(other.places)
+        self.layout = None
         self.skipped += other.skipped
         self.unlabelled.extend(other.unlabelled)
         self.without_label |= other.without_label
         self.multi_label |= other.multi_label
 
 
-def read_table(path: Path, choices: Choices) -> Table:
-    sheet = open_sheet(path, choices)
+def read_table(path: Path, choices: Choices, guarded: bool = False) -> Table:
+    """`guarded` says that cells may have been kept from running as formulas.
+
+    A column `line` says so too, since `audit` and `suggest` add one.
+    """
+    sheet = _unguarded(open_sheet(path, choices)) if guarded else open_sheet(path, choices)
     layout = find_layout(sheet, (row for row in sheet.rows() if row.width), choices, labelled=True)
     columns, at, marks = layout.columns, layout.columns.label, layout.columns.marks
     assert at is not None
+    if not guarded and review_column(columns.names, "line") is not None:
+        layout = dataclasses.replace(layout, sheet=_unguarded(sheet))
     table = Table(
         skipped=[Skipped(str(path), row.line, "a title above the table") for row in layout.titles],
         multi_label=bool(choices.label_separator),
@@ -67,23 +81,16 @@ def read_table(path: Path, choices: Choices) -> Table:
         label_column=columns.outer or " + ".join(columns.names[n] for n in columns.labels),
         mark_columns=[columns.names[column] for column in marks],
         has_header=bool(sheet.names[columns.texts[0]] if sheet.names else layout.header),
+        layout=layout,
     )
 
-    def rows() -> Iterator[Row]:
-        return (row for row in sheet.rows() if row.line > layout.before_data and row.width)
-
-    @functools.cache
-    def known_labels() -> set[str]:
-        return {
-            row.cells[at].strip().casefold() for row in rows() if at < row.width <= layout.width
-        }
-
+    file = str(path)
     spilled: list[int] = []
     seen: dict[LabelCell, LabelCell] = {}
-    for row in rows():
-        if spills := len(row.cells) > layout.width < row.width:
+    for row in layout.rows():
+        if layout.spills(row):
             spilled.append(row.line)
-        cells = layout.fitted(row, known_labels() if spills else ())
+        cells = layout.cells(row)
         text, labels = layout.text(cells), label_cell(cells[at])
         if layout.header and row.cells == layout.header.cells:
             table.skipped.append(Skipped(str(path), row.line, "the header again"))
@@ -99,6 +106,7 @@ def read_table(path: Path, choices: Choices) -> Table:
                 pairs = ((label, cells[column]) for column, label in marks.items())
                 labels = marked(pairs, f"{path}, line {row.line}")
             table.texts.append(text)
+            table.places.append(file, row.line)
             table.labels.append(seen.setdefault(labels, labels))  # one object for equal ones
             if columns.weight is not None:
                 table.weights.append(_weight(layout, row, cells[columns.weight]))
@@ -118,6 +126,13 @@ def read_table(path: Path, choices: Choices) -> Table:
             *(path, len(spilled), some(spilled)),
         )
     return table
+
+
+def _unguarded(sheet: Sheet) -> Sheet:
+    def rows() -> Iterator[Row]:
+        return (Row(row.line, list(map(unguarded, row.cells))) for row in sheet.rows())
+
+    return dataclasses.replace(sheet, rows=rows)
 
 
 def some(items: list[int] | list[str]) -> str:
