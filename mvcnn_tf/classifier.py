@@ -17,8 +17,8 @@ from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
 from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
 from mvcnn_tf import forking, internals
 from mvcnn_tf.channels.loading import ChannelSet
-from mvcnn_tf.datasets.examples import as_examples, as_texts, labelled_examples
-from mvcnn_tf.evaluation import deletion, filters, predicting
+from mvcnn_tf.datasets.examples import as_examples, as_strings, as_texts, labelled_examples
+from mvcnn_tf.evaluation import deletion, filters, predicting, suggesting
 from mvcnn_tf.export import exporter
 from mvcnn_tf.export.vectors import keyed_vectors
 from mvcnn_tf.layers import MultichannelEmbedding
@@ -28,11 +28,12 @@ from mvcnn_tf.storage import archive, arrays, legacy
 from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
-from mvcnn_tf.training import compiling, fitting, pretraining, single_batches
+from mvcnn_tf.training import compiling, fitting, out_of_fold, pretraining, single_batches
 from mvcnn_tf.training.checkpoint import pieces_of, tokenizer_of
 from mvcnn_tf.training.distillation import make_lessons
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
+from mvcnn_tf.training.labelled_texts import LabelledTexts
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.teachers import open_teacher
@@ -189,6 +190,7 @@ class TextClassifier(SteppingModel):
         *,
         keep_best: bool | None = None,
         checkpoint: PathLike | None = None,
+        folds: int | None = None,
         unlabelled: Any = None,
         teacher: str | None = None,
         exclude: Any = None,
@@ -200,6 +202,10 @@ class TextClassifier(SteppingModel):
         does the same within the given `epochs`. The keys of `class_weight` are labels, or it is
         "balanced". `checkpoint` is a file for the progress so far: the same call on a model built
         with the same `seed` resumes from it.
+
+        With `folds`, it holds nothing out and runs every epoch. It then trains once more for each
+        fold, without that fold's rows, and calibrates on the answers for them. The history has
+        those probabilities as `out_of_fold`, and each row's fold as `folds`.
 
         It also learns from `unlabelled` texts, by labelling them itself or with the help of a
         `teacher`: "auto", or a sentence encoder as "hf:REPO[@REVISION]". It leaves out those that
@@ -225,10 +231,12 @@ class TextClassifier(SteppingModel):
             checkpoint=checkpoint,
             callbacks=list(callbacks or ()),
             verbose=verbose,
+            folds=folds,
         )
         with tokenizer_of(checkpoint, self.network), pieces_of(checkpoint, self.network):
             if unlabelled is None and teacher is None:
-                return fitting.fit(self.trainer, given, self.origin)
+                plain_fit = fitting.fit if folds is None else out_of_fold.fit
+                return plain_fit(self.trainer, given, self.origin)
             return taught_fit.fit(self.trainer, given, self.origin, unlabelled, teacher, exclude)
 
     @in_scope
@@ -414,6 +422,18 @@ class TextClassifier(SteppingModel):
             return deletion.explain(self._predictor, text, label)
         return [self.explain(x.decode(errors="replace"), label) for x in as_texts(text).numpy()]
 
+    def suggest(self, texts: Any, count: int, *, exclude: Any = None) -> list[int]:
+        """The positions in `texts` of the `count` most worth labelling next, the best first.
+
+        They are uncertain and unlike each other. None is blank, a repeat, a text that `fit` was
+        given a label for, or among those to `exclude`, so there may be fewer than `count`.
+        """
+        self._require_labels()
+        chunks = as_examples(texts).texts().as_numpy_iterator()
+        rows = enumerate(text.decode(errors="replace") for chunk in chunks for text in chunk)
+        is_labelled = self.trainer.labelled.holds
+        return suggesting.suggest(self, rows, count, is_labelled, as_strings(exclude))
+
     def top_ngrams(self, texts: Any, count: int = 5) -> list[filters.Filter]:
         """For each filter of the first convolution, the n-grams in `texts` that excite it most."""
         self._require_words()
@@ -513,6 +533,7 @@ class TextClassifier(SteppingModel):
         self._require_words()
         settings = stored.learned_settings(self.network, self.trainer.fits)
         settings["optimizer_built"] = self.trainer.has_optimizer_state
+        settings["labelled_texts"] = self.trainer.labelled.stored()
         arrays.write_arrays(store, self.network, settings)
 
     @in_scope
@@ -522,6 +543,7 @@ class TextClassifier(SteppingModel):
             return
         threshold, settings = self.threshold, arrays.read_arrays(store, self.network)
         self.trainer.set_fits(settings["fits"])
+        self.trainer.labelled = LabelledTexts(settings.get("labelled_texts", ""))
         if self.threshold != threshold:
             self.trainer.compile(self.optimizer)
         self.trainer.expect_optimizer_state(settings["optimizer_built"])

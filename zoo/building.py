@@ -122,6 +122,8 @@ def build(
     )
     if stored is not None and keeps_encoder:
         _copy_weights(stored.network, model.network, keeps_head)
+        if keeps_head:
+            model.trainer.labelled = stored.trainer.labelled
     _set_frozen(model.network, freeze)
     return model
 

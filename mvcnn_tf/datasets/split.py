@@ -37,8 +37,11 @@ def held_out(examples: Examples) -> np.ndarray:
 def split_validation(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, tf.data.Dataset | None]:
     """The training and validation parts that `fit` would make of unbatched (text, label) pairs."""
     held = held_out(as_examples(dataset))
-    if not held.any():
-        return dataset, None
+    return split_by(dataset, held) if held.any() else (dataset, None)
+
+
+def split_by(dataset: tf.data.Dataset, held: np.ndarray) -> tuple[tf.data.Dataset, tf.data.Dataset]:
+    """The unbatched rows that `held` does not mark, and those that it does."""
 
     def part(wanted: np.ndarray) -> tf.data.Dataset:
         marks = tf.data.Dataset.from_tensor_slices(wanted)

@@ -12,7 +12,8 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import validation_examples
 from mvcnn_tf.datasets.split import text_key
 from mvcnn_tf.evaluation.interface import Classifier
-from mvcnn_tf.evaluation.scores import Scores, answer, read_rows
+from mvcnn_tf.evaluation.intervals import WORTH_OUT_OF_FOLD, rows_behind_macro_f1, wilson
+from mvcnn_tf.evaluation.scores import Scores, answer, marks, read_rows
 
 
 class CrossValidation(TypedDict):
@@ -20,7 +21,9 @@ class CrossValidation(TypedDict):
 
     accuracy: float
     accuracy_deviation: float
+    accuracy_interval: list[float]
     macro_f1: float
+    macro_f1_interval: list[float]
     examples: int
     folds: list[Scores]
 
@@ -48,16 +51,25 @@ def cross_validate(
     def part(rows: np.ndarray) -> tuple[list[str], list[Any]]:
         return [texts[row] for row in rows], [labels[row] for row in rows]
 
-    scores = []
+    scores, truth, predicted = [], [], []
     for train, test in splits:
         model = build()
         model.fit(*part(train), sample_weight=weights[train], **{"verbose": 0, **fit_options})
-        scores.append(answer(model, part(test), notice=False).scores())
+        answers = answer(model, part(test), notice=False)
+        scores.append(answers.scores())
+        truth += answers.truth
+        predicted += answers.predicted
     accuracies = [fold["accuracy"] for fold in scores]
+    accuracy, macro_f1 = float(np.mean(accuracies)), float(np.mean([x["macro_f1"] for x in scores]))
+    worth = WORTH_OUT_OF_FOLD * len(set(groups)) / len(texts)
     return CrossValidation(
-        accuracy=float(np.mean(accuracies)),
+        accuracy=accuracy,
+        accuracy_interval=wilson(accuracy, worth * len(texts)),
         accuracy_deviation=float(np.std(accuracies, ddof=1)),
-        macro_f1=float(np.mean([fold["macro_f1"] for fold in scores])),
+        macro_f1=macro_f1,
+        macro_f1_interval=wilson(
+            macro_f1, worth * rows_behind_macro_f1(*marks(truth, predicted)[1:])
+        ),
         examples=len(texts),
         folds=scores,
     )

@@ -1,9 +1,12 @@
 """One offline page on how good a model is, and where it fails."""
 
+import dataclasses
+import functools
+import itertools
 import os
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +15,13 @@ import numpy as np
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.labels import as_set, label_name
+from mvcnn_tf.datasets.files.places import Place
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
 from mvcnn_tf.evaluation.explanation import Explanation
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.reliability import reliability
-from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, score, spooled_rows
+from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, spooled_rows
 
 _MISTAKES = 12
 _CONFUSIONS = 10
@@ -27,6 +31,8 @@ _MOST_CLASSES_IN_THE_MATRIX = 120
 _BASELINE_BUDGET = 12_000_000
 _FEWEST_COUNTED_CLASSES = 20
 _MOST_BASELINE_BYTES = 100_000_000  # to score; it would take longer than the training did
+
+Mistake = tuple[Names, Explanation, Place | None]  # the true labels come first
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Report:
     baseline_trained_on: int
     previous: Mapping[str, Scores]
     answers: Answers | None
-    mistakes: list[tuple[Names, Explanation]]
+    mistakes: list[Mistake]
 
     def html(self) -> str:
         environment = jinja2.Environment(
@@ -55,6 +61,7 @@ class Report:
         if answers := self.answers:
             details["bins"] = reliability(answers.probabilities.max(1), answers.top_is_right())
             details |= _confusion(answers)
+        environment.filters["file_name"] = os.path.basename
         return environment.get_template("report.html").render(vars(self) | details)
 
 
@@ -76,12 +83,15 @@ def write_report(
         train: What the TF-IDF baseline trains on: a dataset, or (texts, labels).
         validation: Examples to score, in the same form.
         test: The same. The details are of these if they are given.
-        history: What `fit` returned, for the learning curves.
+        history: What `fit` returned, for the learning curves. If that was a `fit` on `train` with
+            `folds`, its out-of-fold answers stand in for missing `validation`.
         previous: An older model, to be scored on the same rows.
     """
     parts = {"validation": validation, "test": test}
     splits = {name: rows for name, rows in parts.items() if rows is not None}
     before = {} if previous is None else scores_before(previous, splits)
+    if validation is None and hasattr(history, "out_of_fold"):
+        splits = {"validation": answer(model, train, fitted=history), **splits}
     report = make_report(model, train, splits, history.history if history else {}, before)
     with staged(path) as draft:
         draft.write_text(report.html(), "utf-8", errors="replace")
@@ -99,7 +109,10 @@ def make_report(
     history: Mapping[str, Sequence[float]],
     previous: Mapping[str, Scores],
 ) -> Report:
-    answers = {name: answer(model, rows) for name, rows in splits.items()}
+    """Each of `splits` is examples, or the model's `Answers` for them."""
+    answers = {
+        name: x if isinstance(x, Answers) else answer(model, x) for name, x in splits.items()
+    }
     texts, labels = (TextSpool(), []) if train is None else spooled_rows(train)
     work = texts.bytes * (1 + max(len(model.labels), _FEWEST_COUNTED_CLASSES) / 10)
     size = min(len(texts), int(len(texts) * _BASELINE_BUDGET / max(work, 1)) + 2)
@@ -108,23 +121,53 @@ def make_report(
     baseline = {}
     if answers and work and sum(a.texts.bytes for a in answers.values()) <= _MOST_BASELINE_BYTES:
         rows = sorted(random.Random(0).sample(range(len(texts)), size))
-        names = [tuple(map(label_name, as_set(labels[row]))) for row in rows]
-        tfidf = TfidfBaseline([texts[row] for row in rows], names, model.multi_label)
-        baseline = {
-            name: score(part.truth, tfidf.classify(part.texts), model.multi_label)
-            for name, part in answers.items()
-        }
+        sample = {row: (texts[row], tuple(map(label_name, as_set(labels[row])))) for row in rows}
+        baseline = _baseline_scores(sample, answers, model.multi_label)
     last = next(reversed(answers.values()), None)
     scores = {name: part.scores() for name, part in answers.items()}
     mistakes = [] if last is None else _mistakes(model, last)
     return Report(model.name, len(texts), history, scores, baseline, size, previous, last, mistakes)
 
 
-def _mistakes(model: Classifier, answers: Answers) -> list[tuple[Names, Explanation]]:
+def _baseline_scores(
+    sample: Mapping[int, tuple[str, Names]], answers: Mapping[str, Answers], multi_label: bool
+) -> dict[str, Scores]:
+    """`sample` has training rows by number. Where the model is scored out of fold, so is this."""
+
+    def trained(rows: Iterable[int]) -> TfidfBaseline:
+        texts, names = zip(*map(sample.__getitem__, rows), strict=True)
+        return TfidfBaseline(texts, names, multi_label)
+
+    def predicted(part: Answers) -> list[Names]:
+        if (folds := part.folds) is None:
+            return on_all().classify(part.texts)
+        by_fold = [
+            iter(
+                trained(row for row in sample if folds[row] != fold).classify(
+                    itertools.compress(part.texts, folds == fold)
+                )
+            )
+            for fold in range(folds.max() + 1)
+        ]
+        return [next(by_fold[fold]) for fold in folds]
+
+    on_all = functools.cache(lambda: trained(sample))
+    return {name: part.scores_of(predicted(part)) for name, part in answers.items()}
+
+
+def _mistakes(model: Classifier, answers: Answers) -> list[Mistake]:
     wrong = np.flatnonzero(~answers.top_is_right())
     surest = wrong[np.argsort(-answers.probabilities[wrong].max(1), kind="stable")[:_MISTAKES]]
     longest = model.tokenizer.max_bytes  # all that the model read
-    return [(answers.truth[row], model.explain(answers.texts[row][:longest])) for row in surest]
+
+    def mistake(row: int) -> Mistake:
+        """An answer from out of fold need not be the model's own, so its label is named."""
+        chances = answers.probabilities[row]
+        why = model.explain(answers.texts[row][:longest], model.labels[chances.argmax()])
+        why = dataclasses.replace(why, probability=float(chances.max()))
+        return answers.truth[row], why, answers.place(row) if answers.place else None
+
+    return list(map(mistake, surest.tolist()))
 
 
 def _confusion(answers: Answers) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Accuracy, F1, calibration and per-class scores."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict
 
@@ -11,7 +11,10 @@ from sklearn import preprocessing
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, as_set, label_name
 from mvcnn_tf.datasets.examples import to_python, validation_examples
+from mvcnn_tf.datasets.files.places import Place
+from mvcnn_tf.datasets.split import text_key
 from mvcnn_tf.datasets.spool import TextSpool
+from mvcnn_tf.evaluation import intervals
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.reliability import calibration_error
 
@@ -30,12 +33,18 @@ class ClassScores(TypedDict):
 
 
 class Scores(TypedDict):
-    """For multi-label data, `accuracy` is the share of texts with exactly the right labels."""
+    """For multi-label data, `accuracy` is the share of texts with exactly the right labels.
+
+    An interval is the lowest and the highest score that many new texts would plausibly give.
+    """
 
     accuracy: float
     macro_f1: float
     examples: int
     classes: dict[str, ClassScores]
+    accuracy_interval: list[float]
+    macro_f1_interval: list[float]
+    folds: NotRequired[int]
     calibration_error: NotRequired[float]
     micro_f1: NotRequired[float]
     precision_at_k: NotRequired[dict[str, float]]
@@ -44,7 +53,12 @@ class Scores(TypedDict):
 
 @dataclass(frozen=True)
 class Answers:
-    """A model's answers on labelled texts. `names` are the columns of `probabilities`."""
+    """A model's answers on labelled texts. `names` are the columns of `probabilities`.
+
+    Attributes:
+        folds: If the answers are out of fold, each row's fold.
+        place: Where a row stands in the user's files, if that is known.
+    """
 
     texts: TextSpool
     truth: list[Names]
@@ -52,13 +66,25 @@ class Answers:
     probabilities: np.ndarray
     names: Names
     multi_label: bool
+    folds: np.ndarray | None = None
+    place: Callable[[int], Place] | None = None
 
     def top_is_right(self) -> np.ndarray:
         tops = zip(self.probabilities.argmax(1), self.truth, strict=True)
         return np.array([self.names[column] in truth for column, truth in tops])
 
+    def scores_of(self, predicted: Sequence[Names]) -> Scores:
+        """Of any model's answers for these texts, if they came about in the same way."""
+        if self.folds is None:
+            return score(self.truth, predicted, self.multi_label)
+        distinct = len(set(map(text_key, self.texts))) / len(self.texts)
+        worth = distinct * intervals.WORTH_OUT_OF_FOLD
+        result = score(self.truth, predicted, self.multi_label, worth)
+        result["folds"] = int(self.folds.max()) + 1
+        return result
+
     def scores(self) -> Scores:
-        result = score(self.truth, self.predicted, self.multi_label)
+        result = self.scores_of(self.predicted)
         result["calibration_error"] = calibration_error(
             self.probabilities.max(1), self.top_is_right()
         )
@@ -88,8 +114,11 @@ def spooled_rows(rows: Any) -> tuple[TextSpool, list[Any]]:
     return texts, labels
 
 
-def answer(model: Classifier, rows: Any, notice: bool = True) -> Answers:
-    """A label that the model lacks counts as a wrong answer."""
+def answer(model: Classifier, rows: Any, notice: bool = True, fitted: Any = None) -> Answers:
+    """A label that the model lacks counts as a wrong answer.
+
+    `fitted` is the history of a `fit` on `rows` in folds. Its answers are then taken.
+    """
     texts, labels = spooled_rows(rows)
     if not model.multi_label and any(isinstance(row, tuple) and len(row) != 1 for row in labels):
         raise InputError("This model gives each text one label, but these texts have several.")
@@ -110,9 +139,12 @@ def answer(model: Classifier, rows: Any, notice: bool = True) -> Answers:
                 f"{list(known[:20])}."
             )
         logger.warning("The model was not trained on %s; those texts count as wrong.", unseen[:20])
-    probabilities = model.predict(texts.dataset(), verbose=0)
+    if fitted is None:
+        probabilities, folds = model.predict(texts.dataset(), verbose=0), None
+    else:
+        probabilities, folds = fitted.out_of_fold, fitted.folds
     predicted = list(map(named, classes.decide(probabilities, default=model.threshold)))
-    return Answers(texts, truth, predicted, probabilities, known, model.multi_label)
+    return Answers(texts, truth, predicted, probabilities, known, model.multi_label, folds)
 
 
 def score_model(model: Classifier, rows: Any) -> Scores:
@@ -120,25 +152,40 @@ def score_model(model: Classifier, rows: Any) -> Scores:
     return answer(model, rows).scores()
 
 
-def score(truth: Sequence[Names], predicted: Sequence[Names], multi_label: bool = False) -> Scores:
-    """Scores over the classes that occur in `truth` or in `predicted`."""
-    marks = preprocessing.MultiLabelBinarizer(sparse_output=True).fit([*truth, *predicted])
-    true, chosen = marks.transform(truth), marks.transform(predicted)
+def score(
+    truth: Sequence[Names], predicted: Sequence[Names], multi_label: bool = False, worth: float = 1
+) -> Scores:
+    """Scores over the classes that occur in `truth` or in `predicted`.
+
+    In the intervals, a row counts as `worth` independent ones.
+    """
+    names, true, chosen = marks(truth, predicted)
     hits, wanted, given = (np.ravel(part.sum(0)) for part in (true.multiply(chosen), true, chosen))
     columns = [
         hits / np.maximum(given, 1),
         hits / np.maximum(wanted, 1),
         2 * hits / (wanted + given),
     ]
+    accuracy = float(np.mean([set(a) == set(b) for a, b in zip(truth, predicted, strict=True)]))
+    macro_f1 = float(columns[2].mean()) if len(hits) else 0.0
+    rows_for_f1 = intervals.rows_behind_macro_f1(true, chosen)
     result = Scores(
-        accuracy=float(np.mean([set(a) == set(b) for a, b in zip(truth, predicted, strict=True)])),
-        macro_f1=float(columns[2].mean()) if len(hits) else 0.0,
+        accuracy=accuracy,
+        accuracy_interval=intervals.wilson(accuracy, worth * len(truth)),
+        macro_f1=macro_f1,
+        macro_f1_interval=intervals.wilson(macro_f1, worth * rows_for_f1),
         examples=len(truth),
         classes={
             name: ClassScores(precision=float(p), recall=float(r), f1=float(f), examples=int(n))
-            for name, p, r, f, n in zip(marks.classes_, *columns, wanted, strict=True)
+            for name, p, r, f, n in zip(names, *columns, wanted, strict=True)
         },
     )
     if multi_label:
         result["micro_f1"] = float(2 * hits.sum() / max(wanted.sum() + given.sum(), 1))
     return result
+
+
+def marks(truth: Sequence[Names], predicted: Sequence[Names]) -> tuple[Any, Any, Any]:
+    """The classes that occur, and for each argument a sparse `[rows, classes]` of 0 and 1."""
+    binarizer = preprocessing.MultiLabelBinarizer(sparse_output=True).fit([*truth, *predicted])
+    return binarizer.classes_, binarizer.transform(truth), binarizer.transform(predicted)

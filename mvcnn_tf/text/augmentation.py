@@ -1,5 +1,6 @@
 """New texts from old, for a teacher to label (after Tang et al., 2019)."""
 
+import itertools
 import random
 import re
 from collections.abc import Sequence
@@ -15,8 +16,14 @@ def augmented(texts: Sequence[str], copies: float, seed: int) -> list[str]:
     A variant is a span of a text, the start of one text with the end of another, or a text with
     some words dropped or replaced. Its meaning may change; the teacher says how.
     """
+    return list(variants_and_sources(texts, copies, seed))
+
+
+def variants_and_sources(texts: Sequence[str], copies: float, seed: int) -> dict[str, str]:
+    """Each of `augmented`'s variants, with the text that it starts from."""
     chance = random.Random(seed)
-    split = [words for text in texts if (words := _WORD.findall(f" {text}"))]
+    sources = [text for text in texts if text.strip()]
+    split = [_WORD.findall(f" {text}") for text in sources]
 
     def span(words: list[str]) -> list[str]:
         length = chance.randint(-(-len(words) // 3), len(words))
@@ -38,4 +45,5 @@ def augmented(texts: Sequence[str], copies: float, seed: int) -> list[str]:
         for number in range(round(copies * len(split)))
     )
     originals = {"", *(text.strip() for text in texts)}
-    return [text for text in dict.fromkeys(variants) if text not in originals]
+    pairs = zip(variants, itertools.cycle(sources))
+    return {variant: source for variant, source in pairs if variant not in originals}

@@ -24,13 +24,27 @@ def calibrate(network: Network, validation: Tokenized, was_trained_on: bool = Fa
     def paths(words: WordBatch, *truth: tf.Tensor) -> tuple[tf.Tensor, ...]:
         return tf.stack(network.paths(words), 2), *truth
 
-    stride = -(-len(validation) * len(network.labels) // _MOST_SCORES)
-    batches = scoring_batches(network, validation[::stride]).by_length()
+    batches = scoring_batches(network, validation[:: stride(network, len(validation))]).by_length()
     traced = tf.function(paths, autograph=False).get_concrete_function(*batches.element_spec)
     columns = zip(*(traced(*batch) for batch in batches), strict=True)
     by_path, targets, weights = map(np.concatenate, columns)
-    truth = (targets, weights, network.labels.multi)
+    calibrate_on(network, by_path, targets, weights, was_trained_on)
 
+
+def stride(network: Network, examples: int) -> int:
+    """Every this-many-th of the examples is enough to calibrate on."""
+    return -(-examples * len(network.labels) // _MOST_SCORES)
+
+
+def calibrate_on(
+    network: Network,
+    by_path: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    was_trained_on: bool = False,
+) -> None:
+    """As `calibrate`, from each path's logits, `[examples, classes, paths]`."""
+    truth = (targets, weights, network.labels.multi)
     calibration, logits = network.head.calibration, by_path[..., 0]
     if calibration.mixture is not None:
         if not was_trained_on:
@@ -49,7 +63,7 @@ def fit_temperature(
     smoothed = _smoothed(targets, logits.shape[1], multi_label)
 
     def loss(log_temperature: float) -> float:
-        return _cross_entropy(logits / np.exp(log_temperature), smoothed, weights, multi_label)
+        return cross_entropy(logits / np.exp(log_temperature), smoothed, weights, multi_label)
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=_LOG_BOUNDS).x))
 
@@ -66,7 +80,7 @@ def fit_mixture(
     weights = weights / max(weights.mean(), 1e-12)
 
     def loss(logs: np.ndarray) -> float:
-        fit = _cross_entropy(paths @ (prior * np.exp(logs)), smoothed, weights, multi_label)
+        fit = cross_entropy(paths @ (prior * np.exp(logs)), smoothed, weights, multi_label)
         return fit + _FAITH_IN_THE_PRIOR * (logs[0] - logs[1]) ** 2
 
     best = optimize.minimize(loss, np.zeros(2), bounds=[(-3, 3)] * 2).x
@@ -92,7 +106,7 @@ def _smoothed(targets: np.ndarray, classes: int, multi_label: bool) -> np.ndarra
     return (1 - doubt) * targets + doubt / (2 if multi_label else classes)
 
 
-def _cross_entropy(
+def cross_entropy(
     logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, multi_label: bool
 ) -> float:
     logits = logits.astype(np.float64)

@@ -123,6 +123,15 @@ def stored_tokenizer_version(path: str | os.PathLike[str]) -> int | None:
         return None
 
 
+def was_validated(path: str | os.PathLike[str]) -> bool:
+    """Whether the file is that of a `fit` that had validation data."""
+    try:
+        with np.load(path) as stored:
+            return "val_loss" in json.loads(str(stored["position"]))["metrics"]
+    except (FileNotFoundError, *_DAMAGE):
+        return False
+
+
 class EpochCheckpoint(keras.callbacks.Callback):
     """Saves a `fit` after its epochs. `position.metrics` is the history of all of them."""
 

@@ -52,6 +52,7 @@ class FitArguments:
     checkpoint: str | os.PathLike[str] | None
     callbacks: Sequence[keras.callbacks.Callback]
     verbose: int | str
+    folds: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class FitData:
 
 def read_fit_data(network: Network, recipe: Recipe, given: FitArguments) -> FitData:
     """Whatever has to be refused is refused here, before the network changes."""
+    if given.folds is not None and (given.validation_data is not None or given.validation_split):
+        raise InputError("folds takes the place of validation data. Give one or the other.")
     size = given.batch_size or recipe.batch_size
     limit = given.steps_per_epoch and given.steps_per_epoch * (given.epochs or recipe.max_epochs)
     examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
@@ -85,7 +88,7 @@ def read_fit_data(network: Network, recipe: Recipe, given: FitArguments) -> FitD
     elif given.validation_split:
         point = _split_point(len(train), given.validation_split)
         train, validation = train[:point], train[point:]
-    elif given.keep_best and (held := held_out(examples)).any():
+    elif given.keep_best and given.folds is None and (held := held_out(examples)).any():
         train, validation = train[~held], train[held]
 
     if validation is not None:

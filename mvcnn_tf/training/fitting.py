@@ -24,6 +24,7 @@ def fit(trainer: Trainer, given: FitArguments, origin: object) -> keras.callback
     """`origin` stands for the architecture, which a checkpoint has to match."""
     data = read_fit_data(trainer.network, trainer.recipe, given)
     take_in(trainer, data, bool(given.verbose))
+    trainer.labelled.add((data.train, data.validation))
     return train(trainer, given, data, make_schedule(trainer.recipe, data, given), origin)
 
 

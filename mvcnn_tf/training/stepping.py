@@ -137,7 +137,7 @@ class SingleBatchStep:
         words, targets, weights = batch
         # Only the targets have a size that never changes: the number of classes.
         spec = (
-            tf.nest.map_structure(_of_any_size, words),
+            tf.nest.map_structure(of_any_size, words),
             _of_any_rows(targets),
             _of_any_rows(weights),
         )
@@ -152,7 +152,7 @@ class _CountStepsLeft(keras.callbacks.Callback):
         self.model.steps_left = self.params["steps"] - batch
 
 
-def _of_any_size(tensor: tf.Tensor | None) -> tf.TensorSpec | None:
+def of_any_size(tensor: tf.Tensor | None) -> tf.TensorSpec | None:
     return None if tensor is None else tf.TensorSpec([None] * tensor.shape.rank, tensor.dtype)
 
 

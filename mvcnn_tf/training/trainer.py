@@ -11,6 +11,7 @@ from mvcnn_tf.network import Network
 from mvcnn_tf.training import step
 from mvcnn_tf.training.compiling import Compilation
 from mvcnn_tf.training.fit_data import FitData
+from mvcnn_tf.training.labelled_texts import LabelledTexts
 from mvcnn_tf.training.penalties import set_penalties
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SingleBatchStep, SteppingModel
@@ -26,6 +27,7 @@ class Trainer:
         fits: How many times the network has been trained on labels.
         trained_classes: How many of its classes that has taught it.
         kept_epoch: The one that the last `fit` restored, counted from 0, if it chose one.
+        labelled: The texts whose labels a `fit` has been given.
         settings: What the last `fit` decided about its steps.
         compilation: The arguments of the last `compile`.
     """
@@ -36,6 +38,7 @@ class Trainer:
         self.model = model
         self.network = network
         self.recipe = recipe
+        self.labelled = LabelledTexts()
         self.kept_epoch: int | None = None
         self.settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
         self.set_fits(fits)

@@ -34,7 +34,9 @@ class Lesson:
     calibrated: np.ndarray
 
 
-def make_lesson(material: Material, own: list[View], teachers: np.ndarray | None) -> Lesson:
+def make_lesson(
+    material: Material, own: list[View], teachers: np.ndarray | None, notice: bool = True
+) -> Lesson:
     """`own` are the student's views of `material.texts`, and `teachers` the encoder's vectors."""
     data, multi_label = material.data, material.data.labels.multi
     truth = data.targets
@@ -49,7 +51,7 @@ def make_lesson(material: Material, own: list[View], teachers: np.ndarray | None
     if teachers is not None:
         views.append(dense_view(teachers, _TEACHERS_WEIGHT, material.real))
     factors = merits(views, known)
-    if teachers is not None and factors[-1] < _MERIT_OF_NO_HELP:
+    if notice and teachers is not None and factors[-1] < _MERIT_OF_NO_HELP:
         logger.warning(
             "The teacher does not help on the labelled texts, so it gets %.0f%% of its usual "
             "weight, and the model's own view of the texts counts for more.",

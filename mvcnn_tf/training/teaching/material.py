@@ -1,6 +1,7 @@
 """The texts that a model is taught on: labelled ones, unlabelled ones, and variants of both."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from mvcnn_tf.datasets.examples import as_strings, labelled_examples, validation_examples
 from mvcnn_tf.datasets.split import held_out, text_key
 from mvcnn_tf.network import Network
-from mvcnn_tf.text.augmentation import augmented
+from mvcnn_tf.text.augmentation import variants_and_sources
 from mvcnn_tf.training.fit_data import FitArguments, FitData, read_fit_data
 from mvcnn_tf.training.recipe import Recipe
 
@@ -26,6 +27,7 @@ class Material:
     Attributes:
         data: The labelled examples with no class weights, and the validation data.
         labelled: The texts of `data.train`.
+        sources: For each variant, the text that it was made from.
         kept_out: How many unlabelled texts were validation texts or were excluded.
         repeats: How many were blank, or the same as a labelled or an earlier one.
     """
@@ -34,6 +36,7 @@ class Material:
     labelled: list[str]
     unlabelled: list[str]
     variants: list[str]
+    sources: list[str]
     kept_out: int
     repeats: int
 
@@ -45,6 +48,19 @@ class Material:
     @property
     def texts(self) -> list[str]:
         return [*self.labelled, *self.unlabelled, *self.variants]
+
+    def hiding(self, hidden: np.ndarray) -> tuple["Material", np.ndarray]:
+        """With no label or weight for the labelled rows that `hidden` marks.
+
+        Also returns which of `texts` may be trained on: neither those rows, nor their variants.
+        """
+        train, targets = self.data.train, self.data.targets.copy()
+        targets[hidden] = 0
+        train = dataclasses.replace(train, weights=train.weights * ~hidden)
+        data = dataclasses.replace(self.data, train=train, targets=targets)
+        barred = set(itertools.compress(self.labelled, hidden))
+        others = [text not in barred for text in (*self.unlabelled, *self.sources)]
+        return dataclasses.replace(self, data=data), np.append(~hidden, others)
 
 
 def gather(
@@ -67,9 +83,10 @@ def gather(
     originals = sorted({*labelled, *fresh})
     wanted = max(_ENOUGH_TEXTS - len(originals), len(labelled) - len(fresh), 0)
     copies = min(wanted / len(originals), _MOST_VARIANTS_OF_A_TEXT) if has_teacher else 0
-    variants = list(_unseen(augmented(originals, copies, seed=0), seen | barred))
+    made = variants_and_sources(originals, copies, seed=0)
+    variants = list(_unseen(list(made), seen | barred))
     left_out = (len(offered) - len(allowed), len(allowed) - len(fresh))
-    return Material(data, labelled, fresh, variants, *left_out)
+    return Material(data, labelled, fresh, variants, [made[x] for x in variants], *left_out)
 
 
 def _labelled(

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
-from mvcnn_tf.training import fitting, step
+from mvcnn_tf.training import fitting, out_of_fold, step
 from mvcnn_tf.training.calibration import calibrate
 from mvcnn_tf.training.fit_data import FitArguments, FitData, with_targets
 from mvcnn_tf.training.recipe import Recipe
@@ -51,7 +51,8 @@ def fit(
     with_targets(gold.train, gold.labels, given.class_weight)
     if obstacle := _obstacle(material):
         logger.warning("%s, so the model learns from the labelled texts alone.", obstacle)
-        return fitting.fit(trainer, given, origin)
+        return (fitting.fit if given.folds is None else out_of_fold.fit)(trainer, given, origin)
+    folds = None if given.folds is None else out_of_fold.folds_of(gold, given)
     say(_account(material))
     vectors = None
     if teacher is not None:
@@ -63,13 +64,29 @@ def fit(
     texts = tokenize(as_examples(material.texts), network.tokenizer)
     fitting.take_in(trainer, dataclasses.replace(gold, train=texts), verbose)
     say("Labelling them.")
-    lesson = make_lesson(material, own_views(network, texts, material.real), vectors)
+    views = own_views(network, texts, material.real)
+    lesson = make_lesson(material, views, vectors)
+
+    def taught(lesson: Lesson, rows: np.ndarray | slice) -> FitData:
+        kept = dataclasses.replace(texts, labels=lesson.targets, weights=lesson.weights)[rows]
+        return with_targets(kept, gold.labels, given.class_weight, gold.validation, gold.batch_size)
+
+    def without(hidden: np.ndarray) -> FitData:
+        """Each fold has a teacher of its own, which is fitted to the other folds' labels."""
+        rest, usable = material.hiding(hidden)
+        if _obstacle(rest):
+            return with_targets(gold.train[~hidden], gold.labels, given.class_weight)
+        own_lesson = make_lesson(rest, views, vectors, notice=False)
+        return _for_loss(trainer.model.loss, taught(own_lesson, usable))
 
     # The student
-    texts = dataclasses.replace(texts, labels=lesson.targets, weights=lesson.weights)
-    data = with_targets(texts, gold.labels, given.class_weight, gold.validation, gold.batch_size)
+    data = taught(lesson, slice(None))
     schedule = make_schedule(_students_recipe(trainer), data, given)
-    history = fitting.train(trainer, given, _for_loss(trainer.model.loss, data), schedule, origin)
+    course = (trainer, given, _for_loss(trainer.model.loss, data), schedule, origin)
+    if folds is not None:
+        return out_of_fold.train(*course, gold, folds, without)
+    trainer.labelled.add((gold.train, gold.validation))
+    history = fitting.train(*course)
     if given.keep_best and gold.validation is None:
         _calibrate(trainer, data, lesson)
     return history

@@ -1,0 +1,28 @@
+"""Cuts examples into folds, each to be answered by a model that trained on the others."""
+
+import numpy as np
+
+from mvcnn_runtime.errors import InputError
+
+
+def assign_folds(keys: np.ndarray, targets: np.ndarray, folds: int) -> np.ndarray:
+    """Each example's fold, from 0. `keys` are hashes of the texts.
+
+    The folds have like shares of each class, and repeats of a text stay in one. The order of the
+    examples does not matter. With fewer distinct texts than `folds`, each text is a fold.
+    """
+    if isinstance(folds, bool) or not isinstance(folds, int | np.integer) or folds < 2:
+        raise InputError(f"folds is a whole number, 2 or more, not {folds!r:.40}.")
+    _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first_rows) < 2:
+        raise InputError("The texts are all the same, so they cannot be cut into folds.")
+    by_class = np.argsort(_classes(targets)[first_rows], kind="stable")
+    return (np.argsort(by_class) % folds)[groups]
+
+
+def _classes(targets: np.ndarray) -> np.ndarray:
+    """Of a text's several labels, the rarest is the one that most needs spreading evenly."""
+    if targets.ndim == 1:
+        return targets
+    rarest_first = np.argsort(targets.sum(0), kind="stable")
+    return targets[:, rarest_first].argmax(1)

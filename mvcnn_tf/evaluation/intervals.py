@@ -1,0 +1,44 @@
+"""How far a score may be from the one that many new texts would give."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+_Z = 1.96  # for 95%
+# The folds' models share most of their rows, so an answer counts as less than an independent one.
+WORTH_OUT_OF_FOLD = 0.7
+
+
+def wilson(share: float, rows: float) -> list[float]:
+    """The Wilson score interval, which stays sensible for few rows and near 0 or 1."""
+    spread = _Z**2 / rows
+    middle = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return [min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share)]
+
+
+def rows_behind_macro_f1(true: Any, chosen: Any) -> float:
+    """How many rows would give an accuracy the variance that the macro-F1 of these has.
+
+    `true` and `chosen` are sparse `[rows, classes]` marks, and each class is in one of them. A rare
+    class counts as much as a common one, so this can be far fewer than there are. The variance is
+    by the delta method.
+    """
+    rows, classes = true.shape
+    if not classes:
+        return rows
+    hits, either = true.multiply(chosen), true + chosen
+    sizes = np.ravel(either.sum(0))
+    right = np.ravel(hits.sum(0))
+    f1 = 2 * right / sizes
+    influences = (hits @ (2 / sizes) - either @ (f1 / sizes)) / classes
+
+    # That sees no variance in a class whose few rows are all right or all wrong. So each class is
+    # also taken alone, with one right row and one wrong row added. F1 is 2J / (1 + J).
+    concerned = sizes - right + 2
+    jaccard = (right + 1) / concerned
+    alone = 4 * jaccard * (1 - jaccard) / (1 + jaccard) ** 4 / concerned
+    variance = max(np.square(influences).sum(), alone.sum() / classes**2)
+    share = np.clip(f1.mean(), 1 / (classes + 1), classes / (classes + 1))
+    return float(min(rows, share * (1 - share) / variance))

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from mvcnn_tf.evaluation.intervals import wilson
+from mvcnn_tf.evaluation.scores import score
+
+
+@pytest.mark.parametrize(("right", "rows"), [(0, 5), (12, 12), (41, 64), (900, 1000)])
+def test_wilsons_interval_is_scipys(right, rows):
+    expected = stats.binomtest(right, rows).proportion_ci(method="wilson")
+    assert wilson(right / rows, rows) == pytest.approx(list(expected), abs=1e-4)
+
+
+def test_the_intervals_hold_the_true_scores_when_a_class_is_rare():
+    random = np.random.default_rng(0)
+
+    def sample(rows):
+        truth = random.choice(3, rows, p=[0.8, 0.15, 0.05])
+        guesses = np.where(random.random(rows) < 0.8, truth, random.choice(3, rows))
+        return score(*([(str(x),) for x in column] for column in (truth, guesses)))
+
+    true, samples = sample(20_000), [sample(200) for _ in range(100)]
+    for name in ("accuracy", "macro_f1"):
+        lows, highs = np.array([scores[f"{name}_interval"] for scores in samples]).T
+        assert ((lows <= true[name]) & (true[name] <= highs)).mean() >= 0.9
+        assert (highs - lows).mean() < 5 * np.std([scores[name] for scores in samples])
