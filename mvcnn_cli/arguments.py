@@ -20,7 +20,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """As `parse_args`, which in Python 3.11 misses an optional positional after a flag."""
     parser = make_parser()
     arguments, others = parser.parse_known_args(argv)
-    optional = {"predict": "file", "explain": "text"}.get(arguments.command)
+    optional = {"predict": "file", "suggest": "file", "explain": "text"}.get(arguments.command)
     is_positional = len(others) == 1 and (others[0] == "-" or not others[0].startswith("-"))
     if optional and is_positional and getattr(arguments, optional) is None:
         setattr(arguments, optional, others.pop())
@@ -50,6 +50,14 @@ def make_parser() -> argparse.ArgumentParser:
         action="extend",
         metavar="LABEL=W",
         help="or 'balanced', which gives each class the same total",
+    )
+    train.add_argument(
+        "--add",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="more labelled rows, as from audit or suggest; their labels replace DATA's",
     )
     train.add_argument("--folds", type=at_least(2), metavar="K", help="cross-validate as well")
     add = train.add_argument_group(
@@ -125,6 +133,34 @@ def make_parser() -> argparse.ArgumentParser:
     explain.add_argument("--json", action="store_true", help="print JSON instead of tables")
     _add_reading(explain)
 
+    audit = command("audit", "Rank the rows of DATA by how likely their labels are to be wrong.")
+    audit.add_argument("data", metavar="DATA", help=_DATA)
+    _add_review_file(audit)
+    audit.add_argument("--folds", type=at_least(2), default=5, metavar="K", help="default: 5")
+    audit.add_argument("--epochs", type=at_least(1), metavar="N", help="for each model")
+    _add_model(audit, default="mvcnn_plus")
+    _add_reading(audit)
+
+    suggest = command("suggest", "Pick the rows of FILE that are most worth labelling next.")
+    add = suggest.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add(
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="one text a line, or a table; default: standard input",
+    )
+    add("--count", type=at_least(1), default=100, metavar="N", help="default: 100")
+    _add_review_file(suggest)
+    add(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="pick none of its texts, such as a test set's; repeatable",
+    )
+    _add_reading(suggest)
+
     export = command("export", "Write a model for TF Serving, the runtime, ONNX Runtime or LiteRT.")
     export.add_argument("model", metavar="MODEL", help=_MODEL)
     export.add_argument(
@@ -164,6 +200,12 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_review_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output", "--out", type=Path, required=True, metavar="FILE.csv", help="for a spreadsheet"
+    )
+
+
 def _add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threads", type=at_least(1), metavar="N", help="for a large batch; default: one a core"
@@ -179,7 +221,11 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     _add_output(parser)
     add = parser.add_argument
     add("--resume", action="store_true", help="carry on with the unfinished run in DIR")
-    add("--validation", metavar="DATA", help="default: a tenth of the training data")
+    add(
+        "--validation",
+        metavar="DATA",
+        help="default: a tenth of the training data, or for train under 1,000 rows, out of fold",
+    )
     add("--test", metavar="DATA", help="default: a data set's own test split")
     add("--epochs", type=at_least(1), metavar="N", help="the most to run")
     add("--freeze", action="store_true", help="keep word vectors and convolutions")

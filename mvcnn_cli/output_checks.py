@@ -87,6 +87,7 @@ def already_holds_a_run(folder: Path) -> InputError:
 
 def _check_inputs_survive(arguments: Namespace, existing: list[Path], foreign: list[Path]) -> None:
     data = [Path(source) for name in _DATA_ARGUMENTS if (source := vars(arguments).get(name))]
+    data += map(Path, vars(arguments).get("add", ()))
     inputs = list(data)
     for channel in arguments.channels or ():
         inputs.append(Path(os.path.expanduser(channel.removeprefix("frozen:"))))

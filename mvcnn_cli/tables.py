@@ -21,6 +21,10 @@ def print_table(results: TextIO, header: Sequence[str], rows: Iterable[Sequence[
     console(results).print(table)
 
 
+def interval(bounds: Sequence[float]) -> str:
+    return "{:.3f} to {:.3f}".format(*bounds)
+
+
 def console(results: TextIO) -> Console:
     return Console(file=results, width=None if results.isatty() else _WIDTH_IN_A_PIPE)
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 from mvcnn_cli import resuming, run_files, run_folder
 from mvcnn_cli.reading import Reader
 from mvcnn_cli.run_files import MODEL_FILE
-from mvcnn_cli.tables import print_table
+from mvcnn_cli.tables import interval, print_table
 from mvcnn_runtime.atomic import staged
 from mvcnn_tf import InputError, TextClassifier
 from mvcnn_tf.datasets.examples import as_examples
@@ -94,14 +94,20 @@ def finish(
     print(f"Wrote {arguments.out}")
     groups = {"": report.scores, ", previous model": report.previous, ", TF-IDF": report.baseline}
     rows = [
-        (f"{split}{whose}", scores["accuracy"], scores["macro_f1"], scores["examples"])
+        (f"{split}{whose}", *_printed(scores))
         for whose, group in groups.items()
         for split, scores in group.items()
     ]
     if folds := facts.get("cross_validation"):
-        rows.append(("cross-validation", folds["accuracy"], folds["macro_f1"], folds["examples"]))
+        rows.append(("cross-validation", *_printed(folds)))
     if rows:
-        print_table(results, ("split", "accuracy", "macro-F1", "examples"), rows)
+        header = ("split", "accuracy", "macro-F1", "examples")
+        print_table(results, (*header, "accuracy, 95% interval", "macro-F1, 95% interval"), rows)
+
+
+def _printed(scores: Mapping[str, Any]) -> tuple[object, ...]:
+    intervals = (scores["accuracy_interval"], scores["macro_f1_interval"])
+    return scores["accuracy"], scores["macro_f1"], scores["examples"], *map(interval, intervals)
 
 
 class _SaveBestSoFar(keras.callbacks.Callback):

@@ -3,11 +3,19 @@
 from argparse import Namespace
 from typing import Any, TextIO
 
-from mvcnn_cli import inputs, output_checks, resuming, run_folder, teaching_flags, training_run
+from mvcnn_cli import (
+    inputs,
+    output_checks,
+    resuming,
+    run_folder,
+    teaching_flags,
+    training_run,
+    validating,
+)
 from mvcnn_cli.reading import Reader
 from mvcnn_runtime.labels import as_set
 from mvcnn_tf import InputError, TextClassifier, datasets
-from mvcnn_tf.datasets.split import shared_texts, split_validation
+from mvcnn_tf.datasets.split import shared_texts
 from mvcnn_tf.evaluation.cross_validation import cross_validate
 from mvcnn_tf.evaluation.report import make_report, scores_before
 from mvcnn_tf.evaluation.scores import spooled_rows
@@ -29,36 +37,44 @@ def _train(arguments: Namespace, results: TextIO) -> None:
     check_teacher(arguments.teacher)
     class_weight, model = _class_weight(arguments.class_weight), build()
     reader = Reader(arguments, arguments.weights)
-    data = reader.load(arguments.data, model.labels, teaching_flags.are_given(arguments))
+    data = reader.load(
+        arguments.data, model.labels, teaching_flags.are_given(arguments), arguments.add
+    )
     teaching = teaching_flags.fit_options(arguments, reader, data.unlabelled)
     train, validation, test = data.train, data.validation, data.test
+    places: dict[str, Any] = dict(data.places)
     if arguments.test or arguments.validation:
         labels = [*model.labels, *{x for row in set(spooled_rows(train)[1]) for x in as_set(row)}]
         if arguments.test:
-            test = reader.load_split(arguments.test, "test", labels)
+            test, places["test"] = reader.load_placed_split(arguments.test, "test", labels)
         if arguments.validation:
-            validation = reader.load_split(arguments.validation, "validation", labels)
+            given = reader.load_placed_split(arguments.validation, "validation", labels)
+            validation, places["validation"] = given
     fingerprint = training_run.fingerprint(train, validation, teaching.get("unlabelled"))
     facts: dict[str, Any] = {"data_fingerprint": fingerprint}
     if teaching:
         facts |= {"teacher": arguments.teacher, "unlabelled_texts": len(teaching["unlabelled"])}
     if run_folder.as_the_chief_finds(lambda: training_run.is_finished(arguments, fingerprint)):
         return
+    splits: dict[str, validating.Scored] = {}
     for name, rows in training_run.scored_splits(validation=validation, test=test).items():
+        splits[name] = validating.scored(rows, places.get(name))
         if shared := shared_texts(train, rows):
             facts[f"{name}_overlap"] = shared
             print(f"Overlap: {shared:,} {name} texts are also in the training data.")
 
+    folds = None
     if validation is None:
-        train, validation = split_validation(train)
-    if validation is None:
-        print("Too few texts to hold any out, so there is no validation score.")
-    splits = training_run.scored_splits(validation=validation, test=test)
-    previous = scores_before(model, splits) if model.trainer.fits else {}
+        train, own, folds = validating.plan(arguments, train, places.get("train"))
+        splits = {"validation": own, **splits} if own else splits
+        validation = own.rows if own and not folds else None
+    rows_of = {name: part.rows for name, part in splits.items()}
+    previous = scores_before(model, rows_of) if model.trainer.fits else {}
     model = resuming.model_to_train(arguments, model)
     print(f"Training {model.name} on {len(train):,} texts.")
     options = training_run.fit_options(arguments) | teaching_flags.excluding(teaching, test)
-    history = model.fit(train, validation_data=validation, class_weight=class_weight, **options)
+    options |= {"validation_data": validation, "folds": folds, "class_weight": class_weight}
+    history = model.fit(train, **options)
     if arguments.folds:
         print(f"Cross-validating in {arguments.folds} folds.")
         options = {"epochs": arguments.epochs, "keep_best": True, "class_weight": class_weight}
@@ -67,7 +83,13 @@ def _train(arguments: Namespace, results: TextIO) -> None:
     if not run_folder.writes_here():
         return
     print("Scoring, beside a TF-IDF baseline.")
-    report = make_report(model, train, splits, history.history, previous)
+    if folds:
+        print("The validation score is out of fold: from models that did not train on the row.")
+    answers = {
+        name: part.answers(model, history if folds and name == "validation" else None)
+        for name, part in splits.items()
+    }
+    report = make_report(model, train, answers, history.history, previous)
     training_run.finish(arguments, reader, model, report, facts, results)
 
 

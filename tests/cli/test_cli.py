@@ -34,7 +34,7 @@ def test_train_writes_a_run(run):
     ]
     assert (run / "serving" / "1" / "saved_model.pb").is_file()
     metrics = json.loads((run / "metrics.json").read_text())
-    assert 0 < metrics["validation"]["examples"] < 40
+    assert metrics["validation"]["examples"] == metrics["baseline"]["validation"]["examples"] == 160
     assert [metrics["test"][key] for key in ("accuracy", "macro_f1", "examples")] == [1, 1, 160]
 
 

@@ -15,7 +15,8 @@ from tests.cli.commands import EXAMPLE, QUICK, contents
 @pytest.fixture
 def train(mvcnn):
     def call(out, *flags, status=0):
-        return mvcnn("train", EXAMPLE, "--out", out, "--epochs", 1, *QUICK, *flags, status=status)
+        brief = ["--epochs", 1, "--validation", EXAMPLE]  # which spares the folds
+        return mvcnn("train", EXAMPLE, "--out", out, *brief, *QUICK, *flags, status=status)
 
     return call
 

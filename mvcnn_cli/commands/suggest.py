@@ -1,0 +1,86 @@
+"""`mvcnn suggest`."""
+
+import itertools
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from tqdm import tqdm
+
+from mvcnn_cli import inputs, output_checks, review_file
+from mvcnn_cli.prediction_input import open_inputs
+from mvcnn_cli.reading import Reader
+from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.columns import label_columns
+from mvcnn_runtime.files.layout import Layout
+from mvcnn_runtime.files.sheet import Row, Several, as_list
+from mvcnn_tf.datasets.examples import as_strings
+from mvcnn_tf.evaluation.suggesting import suggest
+
+
+def run(arguments: Namespace, results: TextIO) -> None:
+    source = sys.stdin if arguments.file in (None, "-") else Path(arguments.file)
+    read = [*output_checks.model_files(arguments.model), *map(Path, arguments.exclude)]
+    review_file.check_output(arguments.output, [source, *read])
+    model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
+    others = (Reader(arguments, arguments.model).texts(file) for file in arguments.exclude)
+    excluded = itertools.chain.from_iterable(map(as_strings, others))
+
+    layout, batches = open_inputs(arguments, reader, whole_lines=True)
+    if layout is None:
+        names, labels = ["text"], list[int]()
+        lines = enumerate(itertools.chain.from_iterable(batches), 1)
+        # A line that is more than its text has a label in fastText's form.
+        pool = ((Row(number, cells), text) for number, (cells, text) in lines if cells == [text])
+    else:
+        labels = _label_columns(layout, reader)
+        names, pool = review_file.own_names(layout, labels), _rows(layout, labels, False)
+        if labels:
+            excluded = itertools.chain(excluded, (text for _, text in _rows(layout, labels, True)))
+    with tqdm(pool, "Reading", unit=" texts", mininterval=1 if sys.stderr.isatty() else 10) as rows:
+        chosen = suggest(model, rows, arguments.count, model.trainer.labelled.holds, excluded)
+    if not chosen:
+        raise InputError(
+            f"{arguments.file or 'Standard input'} has no text left to label: each is blank, has "
+            "a label, was trained on or is excluded."
+        )
+
+    added = {} if labels else {"label": ""}
+    written = (
+        [*(review_file.own_cells(layout, cells) if layout else cells), *added.values(), line]
+        for line, cells in chosen
+    )
+    names = review_file.header(names, [*added, "line"])
+    review_file.write(arguments.output, layout, names, written)
+    if len(chosen) < arguments.count:
+        print(f"There are only {len(chosen):,} different texts left to label.")
+    print(
+        f"Wrote {len(chosen):,} rows to {arguments.output}, the most useful first. Fill in their "
+        "labels, and give the file to `mvcnn train` with --add."
+    )
+
+
+def _label_columns(layout: Layout, reader: Reader) -> list[int]:
+    """Those that the flag names, or else those that the run's data had, or else `label`."""
+    path, names = layout.sheet.path, layout.columns.names
+    if given := as_list(reader.given["label_column"]):
+        return label_columns(path, names, given)
+    recalled = reader.remembered.get("mark_columns") or reader.remembered.get("label_column")
+    for wanted in filter(None, (as_list(recalled), ["label"])):
+        try:
+            found = label_columns(path, names, wanted)
+        except InputError:
+            continue
+        if set(found).isdisjoint(layout.columns.texts):
+            return found
+    return []
+
+
+def _rows(layout: Layout, labels: list[int], labelled: bool) -> Iterator[tuple[Row, str]]:
+    """Those with a label, or those without. An empty list is a label: it says that none applies."""
+    for row in layout.rows():
+        cells = layout.cells(row)
+        if any(isinstance(cells[at], Several) or cells[at].strip() for at in labels) == labelled:
+            yield Row(row.line, cells), layout.text(cells)
