@@ -12,6 +12,7 @@ EXTRAS = {
 }
 EXTRAS["benchmarks"] = [
     *(package for extra in ("teacher", "spacy", "onnx", "litert") for package in EXTRAS[extra]),
+    "cleanlab",
     "fasttext-numpy2",
     "matplotlib",
     "model2vec[distill]",

@@ -1,0 +1,1 @@
+"""Honest scores on little data, wrong labels, and what to label next."""
