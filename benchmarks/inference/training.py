@@ -1,6 +1,8 @@
-"""Makes each contender's files. A function returns the seconds that its training took."""
+"""Makes each contender's files. A function returns the CPU seconds that its training took."""
 
+import json
 import pickle
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,48 +10,81 @@ from typing import Any
 
 import keras
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import zoo
 from benchmarks.defaults import train_fasttext
-from benchmarks.inference.serving import DISTILBERT, PLAIN_LENGTH
+from benchmarks.inference import contenders
+from benchmarks.inference.contenders import DISTILBERT, ENCODER, PLAIN_LENGTH
 from benchmarks.plain_mvcnn import plain_mvcnn
 from benchmarks.training import plain_fit, splits
+from mvcnn_runtime.atomic import staged
+from mvcnn_tf import load_model
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
 from mvcnn_tf.evaluation.scores import Names, read_rows
+
+OURS = ("mvcnn_plus", "mvcnn", "dcnn")
 
 _PLAIN_EPOCHS = 2
 
 
-def _rows() -> tuple[list[str], list[Names]]:
-    texts, labels = read_rows(splits("sst2").train)
+def _rows(sentences_only: bool = False) -> tuple[list[str], list[Names]]:
+    texts, labels = read_rows(splits("sst2", sentences_only).train)
     return texts, [(label,) for label in labels]
 
 
 def _seconds(job: Callable[[], object]) -> float:
-    started = time.perf_counter()
+    started = time.process_time()
     job()
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
-def mvcnn_plus(folder: Path) -> float:
-    """The shipped weights are served. A fresh model is trained as they were, for the time."""
-    ready, data = zoo.build("mvcnn_plus", weights="sst2"), splits("sst2")
-    ready.save(folder / "model.keras")
-    for format in ("savedmodel", "onnx", "litert"):
-        ready.export(folder / format, format)
-        ready.export(folder / f"{format}-int8", format, quantize=True)
-    return _seconds(lambda: plain_fit(zoo.build("mvcnn_plus", seed=0), data))
-
-
-def _paper_model(name: str) -> Callable[[Path], float]:
+def _ours(name: str) -> Callable[[Path], float]:
     def train(folder: Path) -> float:
         model, data = zoo.build(name, seed=0), splits("sst2")
         seconds = _seconds(lambda: plain_fit(model, data))
-        model.export(folder / "savedmodel")
+        model.save(folder / "model.keras")
         return seconds
 
     return train
+
+
+def export(name: str, folder: Path) -> None:
+    """`mvcnn_plus` is served with its shipped weights. It was trained only for the time."""
+    is_shipped = name == "mvcnn_plus"
+    model = zoo.build(name, weights="sst2") if is_shipped else load_model(folder / "model.keras")
+    with staged(folder / "exports") as exports:
+        model.save(exports / "model.keras")
+        model.export(exports, "runtime")
+        model.export(exports / "savedmodel")
+        for format in ("runtime", "savedmodel", "onnx", "litert") if is_shipped else ():
+            model.export(exports / f"{format}-int8", format, quantize=True)
+
+
+def _fit_regression(vectors: contenders.Rows, folder: Path, sentences_only: bool = False) -> float:
+    (texts, labels), model = _rows(sentences_only), LogisticRegression(C=10, max_iter=1000)
+    seconds = _seconds(lambda: model.fit(vectors(texts), np.ravel(labels) == "positive"))
+    np.save(folder / "regression.npy", np.append(model.coef_, model.intercept_).astype(np.float32))
+    return seconds
+
+
+def model2vec(folder: Path) -> float:
+    """Static vectors, distilled from the encoder with the library's defaults."""
+    from model2vec.distill import distill
+
+    distill(ENCODER).save_pretrained(folder / "model")
+    return _fit_regression(contenders.static_vectors(folder / "model"), folder / "model")
+
+
+def encoder(folder: Path) -> float:
+    """Frozen, and on whole sentences only: they are a tenth of the phrases."""
+    import transformers
+
+    for kind in (transformers.AutoTokenizer, transformers.AutoModel):
+        kind.from_pretrained(ENCODER).save_pretrained(folder / "model")
+    vectors = contenders.encoder_vectors(folder / "model")
+    return _fit_regression(vectors, folder / "model", sentences_only=True)
 
 
 def fasttext(folder: Path) -> float:
@@ -79,8 +114,9 @@ def plain(folder: Path) -> float:
     model.compile("adam", "sparse_categorical_crossentropy")  # two epochs of AdaGrad learn little
     ids, targets = vectorizer(texts), np.array(labels)[:, 0] == "positive"
     seconds = _seconds(lambda: model.fit(ids, targets, 50, _PLAIN_EPOCHS, verbose=0))
-    model.save_weights(folder / "model.weights.h5")
-    (folder / "words.txt").write_text("\n".join(vectorizer.get_vocabulary()[2:]), "utf-8")
+    (folder / "model").mkdir(exist_ok=True)
+    model.save_weights(folder / "model" / "model.weights.h5")
+    (folder / "model" / "words.txt").write_text("\n".join(vectorizer.get_vocabulary()[2:]), "utf-8")
     return seconds
 
 
@@ -111,11 +147,31 @@ def distilbert(folder: Path) -> None:
 
 
 TRAINERS: dict[str, Callable[[Path], float | None]] = {
-    "mvcnn_plus": mvcnn_plus,
-    "mvcnn": _paper_model("mvcnn"),
-    "dcnn": _paper_model("dcnn"),
+    **{name: _ours(name) for name in OURS},
     "plain": plain,
     "fasttext": fasttext,
     "tfidf": tfidf,
+    "model2vec": model2vec,
+    "encoder": encoder,
     "distilbert": distilbert,
 }
+
+
+def prepare(folder: Path, trainers: list[str]) -> None:
+    """Makes the texts and the trainers' models if `folder` lacks them, and exports ours."""
+    if not (folder / "texts.json").exists():
+        test, labels = read_rows(splits("sst2").test)
+        texts = {"test": test, "labels": labels, "others": _rows(sentences_only=True)[0]}
+        with staged(folder / "texts.json") as draft:
+            draft.write_text(json.dumps(texts))
+    for trainer in trainers:
+        if not (kept := folder / f"{trainer}.json").exists():
+            (folder / trainer).mkdir(exist_ok=True)
+            seconds = TRAINERS[trainer](folder / trainer)
+            kept.write_text(json.dumps(seconds and round(seconds)))
+        if trainer in OURS:
+            export(trainer, folder / trainer)
+
+
+if __name__ == "__main__":
+    prepare(Path(sys.argv[1]), sys.argv[2:])

@@ -1,11 +1,8 @@
-"""Loads each contender, importing only what it needs. As a script, it measures one of them."""
+"""Loads each contender, importing only what it needs."""
 
-import json
+import functools
 import pickle
-import re
 import runpy
-import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +10,20 @@ from typing import Any
 import numpy as np
 
 Classify = Callable[[list[str]], Sequence[Any]]
+Rows = Callable[[list[str]], np.ndarray]  # a row of numbers for each text
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PLAIN_LENGTH = 56  # the treebank's longest sentence
 
 _LABELS = np.array(["negative", "positive"])
 _TRANSFORMER_BATCH = 32
-_SECONDS_OF_BATCHES = 4
-_SINGLE_TEXTS = 400
+
+
+def _runtime(path: Path, threads: int = 2) -> Classify:
+    import mvcnn_runtime
+
+    return mvcnn_runtime.load(path, threads).classify
 
 
 def _saved_model(path: Path) -> Classify:
@@ -79,14 +82,47 @@ def _tfidf(path: Path) -> Classify:
     return lambda texts: _LABELS[1 - is_negative.predict(texts)].tolist()
 
 
-def _by_length(logits: Callable[[list[str]], np.ndarray]) -> Classify:
-    def classify(texts: list[str]) -> list[str]:
-        order, tops = np.argsort([len(text) for text in texts]), np.zeros(len(texts), int)
-        for rows in np.split(order, range(_TRANSFORMER_BATCH, len(texts), _TRANSFORMER_BATCH)):
-            tops[rows] = logits([texts[row] for row in rows]).argmax(1)
-        return _LABELS[tops].tolist()
+def _by_length(function: Rows) -> Rows:
+    def in_batches(texts: list[str]) -> np.ndarray:
+        order = np.argsort([len(text) for text in texts])
+        batches = np.split(order, range(_TRANSFORMER_BATCH, len(texts), _TRANSFORMER_BATCH))
+        results = [function([texts[row] for row in rows]) for rows in batches]
+        return np.concatenate(results)[np.argsort(order)]
 
-    return classify
+    return in_batches
+
+
+def _most_probable(logits: Rows) -> Classify:
+    return lambda texts: _LABELS[_by_length(logits)(texts).argmax(1)].tolist()
+
+
+def static_vectors(path: Path) -> Rows:
+    from model2vec import StaticModel
+
+    return StaticModel.from_pretrained(path).encode
+
+
+def encoder_vectors(path: Path) -> Rows:
+    """The mean of the tokens' vectors, at length 1, as the encoder's card says."""
+    import torch
+    import transformers
+
+    torch.set_grad_enabled(False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(path)
+    model = transformers.AutoModel.from_pretrained(path)
+
+    def vectors(texts: list[str]) -> np.ndarray:
+        batch = tokenizer(texts, padding=True, return_tensors="pt")
+        sums = (model(**batch)[0] * batch["attention_mask"][..., None]).sum(1)
+        return torch.nn.functional.normalize(sums).numpy()
+
+    return _by_length(vectors)
+
+
+def _regression(vectors_from: Callable[[Path], Rows], path: Path) -> Classify:
+    """In NumPy, since scikit-learn's checks would take longer than the product."""
+    vectors, weights = vectors_from(path), np.load(path / "regression.npy")
+    return lambda texts: _LABELS[1 * (vectors(texts) @ weights[:-1] + weights[-1] > 0)].tolist()
 
 
 def _distilbert(path: Path) -> Classify:
@@ -96,7 +132,9 @@ def _distilbert(path: Path) -> Classify:
     torch.set_grad_enabled(False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(path)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(path)
-    return _by_length(lambda x: model(**tokenizer(x, padding=True, return_tensors="pt"))[0].numpy())
+    return _most_probable(
+        lambda x: model(**tokenizer(x, padding=True, return_tensors="pt"))[0].numpy()
+    )
 
 
 def _distilbert_int8(path: Path) -> Classify:
@@ -112,57 +150,31 @@ def _distilbert_int8(path: Path) -> Classify:
         ids = np.array([row + [0] * (width - len(row)) for row in rows], np.int64)
         return session.run(None, {"input_ids": ids, "attention_mask": np.sign(ids)})[0]
 
-    return _by_length(logits)
+    return _most_probable(logits)
 
 
 # Each one's files, under the folder of its trainer, and how to load them.
 CONTENDERS: dict[str, tuple[str, Callable[[Path], Classify]]] = {
-    "mvcnn_plus": ("mvcnn_plus/savedmodel", _saved_model),
     "fastText": ("fasttext/model.bin", _fasttext),
+    "mvcnn_plus": ("mvcnn_plus/exports/model.safetensors", _runtime),
+    "mvcnn_plus one thread": (
+        "mvcnn_plus/exports/model.safetensors",
+        functools.partial(_runtime, threads=1),
+    ),
+    "mvcnn_plus int8": ("mvcnn_plus/exports/runtime-int8", _runtime),
+    "mvcnn_plus SavedModel": ("mvcnn_plus/exports/savedmodel", _saved_model),
+    "mvcnn_plus SavedModel int8": ("mvcnn_plus/exports/savedmodel-int8", _saved_model),
+    "mvcnn_plus Keras": ("mvcnn_plus/exports/model.keras", _keras_model),
+    "mvcnn_plus ONNX int8": ("mvcnn_plus/exports/onnx-int8", _portable),
+    "mvcnn_plus LiteRT int8": ("mvcnn_plus/exports/litert-int8", _portable),
+    "mvcnn": ("mvcnn/exports/model.safetensors", _runtime),
+    "mvcnn SavedModel": ("mvcnn/exports/savedmodel", _saved_model),
+    "dcnn": ("dcnn/exports/model.safetensors", _runtime),
+    "dcnn SavedModel": ("dcnn/exports/savedmodel", _saved_model),
+    "plain Keras": ("plain/model", _plain),
+    "TF-IDF": ("tfidf/model.pickle", _tfidf),
+    "model2vec": ("model2vec/model", functools.partial(_regression, static_vectors)),
+    "MiniLM encoder": ("encoder/model", functools.partial(_regression, encoder_vectors)),
     "DistilBERT": ("distilbert/float32", _distilbert),
     "DistilBERT int8": ("distilbert/int8", _distilbert_int8),
-    "mvcnn_plus int8": ("mvcnn_plus/savedmodel-int8", _saved_model),
-    "mvcnn_plus classify": ("mvcnn_plus/model.keras", _keras_model),
-    "mvcnn_plus ONNX int8": ("mvcnn_plus/onnx-int8", _portable),
-    "mvcnn_plus LiteRT int8": ("mvcnn_plus/litert-int8", _portable),
-    "mvcnn": ("mvcnn/savedmodel", _saved_model),
-    "dcnn": ("dcnn/savedmodel", _saved_model),
-    "plain Keras": ("plain", _plain),
-    "TF-IDF": ("tfidf/model.pickle", _tfidf),
 }
-
-
-def _timed(classify: Classify, texts: list[str]) -> tuple[float, Sequence[Any]]:
-    started = time.perf_counter()
-    labels = classify(texts)
-    return time.perf_counter() - started, labels
-
-
-def peak_megabytes() -> float:
-    """Of this process, on Linux. `getrusage` would include the parent's from before `exec`."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
-
-
-def _measure(name: str, folder: Path, texts: list[str], labels: list[str]) -> dict[str, float]:
-    files, load = CONTENDERS[name]
-    classify = load(folder / files)
-    for _ in range(3):
-        classify(texts[:_TRANSFORMER_BATCH])
-    passes: list[float] = []
-    while sum(passes) < _SECONDS_OF_BATCHES:
-        seconds, answers = _timed(classify, texts)
-        passes.append(seconds)
-    singles = [1000 * _timed(classify, [text])[0] for text in texts[:_SINGLE_TEXTS]]
-    on_disk = [path for path in (folder / files, *(folder / files).rglob("*")) if path.is_file()]
-    return {
-        "accuracy": round(100 * float(np.mean(np.array(answers) == labels)), 2),
-        "texts_a_second": round(len(texts) / float(np.median(passes))),
-        "median_ms": round(float(np.median(singles)), 3),
-        "p99_ms": round(float(np.percentile(singles, 99)), 3),
-        "peak_mb": round(peak_megabytes()),
-        "disk_mb": round(sum(path.stat().st_size for path in on_disk) / 1e6, 1),
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(_measure(sys.argv[1], Path(sys.argv[2]), *json.load(sys.stdin))))
