@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 import mvcnn_runtime
 from mvcnn_cli import tensorflow_start
 from mvcnn_cli.run_files import MODEL_FILE, RUNTIME_FILE, is_runtime_file
+from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import NoKernel
 from mvcnn_runtime.labels import Labels
@@ -24,11 +23,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Answerer:
-    """`predict` gives probabilities, `[texts, classes]`. `threshold` is the multi-label cut."""
+    """`threshold` is the multi-label cut. `abstain_below` is None if every text is answered."""
 
     classes: Labels
     threshold: float
-    predict: Callable[[Sequence[str | bytes]], np.ndarray]
+    abstain_below: float | None
+    assess: Callable[[Sequence[str | bytes]], Assessment]
     uses_tensorflow: bool = False
 
 
@@ -79,7 +79,7 @@ def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
         if may_fall_back and keras_file.exists():
             raise _NeedsTensorFlow(keras_file, str(error)) from None
         raise
-    return Answerer(model.classes, model.threshold, model.predict)
+    return Answerer(model.classes, model.threshold, model.abstain_below, model.assess)
 
 
 def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer:
@@ -100,13 +100,16 @@ def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer
     if any(operation.kind == "call_keras" for operation in folded.encoder):
         reason, advice = f"{need.source} has branches or layers that the runtime cannot run.", ""
     logger.warning("%s The answers come through TensorFlow, which is slower.%s", reason, advice)
-    probabilities = Predictor(precomputed(folded)).probabilities
-    return Answerer(
-        folded.labels,
-        folded.threshold,
-        lambda texts: probabilities(as_texts(texts)).numpy(),
-        uses_tensorflow=True,
-    )
+    predictor = Predictor(precomputed(folded))
+    probabilities = predictor.probabilities  # traced now, and not in the first request
+    below, points = folded.abstention or (None, None)
+
+    def assess(texts: Sequence[str | bytes]) -> Assessment:
+        strings = as_texts(texts)
+        familiar = None if points is None else predictor.familiar(strings, points).numpy()
+        return Assessment(probabilities(strings).numpy(), familiar)
+
+    return Answerer(folded.labels, folded.threshold, below, assess, uses_tensorflow=True)
 
 
 def _export_command(source: str | Path, folder: str | Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mvcnn_cli.file_flags import add_file_flags
-from mvcnn_cli.flag_values import at_least, model_name, option, port, probability
+from mvcnn_cli.flag_values import at_least, model_name, option, port, precision, probability
 
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
@@ -60,6 +60,18 @@ def make_parser() -> argparse.ArgumentParser:
         help="more labelled rows, as from audit or suggest; their labels replace DATA's",
     )
     train.add_argument("--folds", type=at_least(2), metavar="K", help="cross-validate as well")
+    add = train.add_argument_group("abstaining").add_argument
+    add(
+        "--precision",
+        type=precision,
+        metavar="P",
+        help="answer only where this share of the answers will be right, such as 0.95",
+    )
+    add(
+        "--answer-unfamiliar",
+        action="store_true",
+        help="do not also abstain on texts that are unlike DATA's",
+    )
     add = train.add_argument_group(
         "unlabelled text", "With either flag, DATA's own rows without a label are used too."
     ).add_argument
@@ -90,6 +102,12 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("model", metavar="MODEL", help=_ANSWERING_MODEL)
     evaluate.add_argument("data", metavar="DATA", help=f"{_DATA}; a name means its test split")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    evaluate.add_argument(
+        "--threshold",
+        type=probability,
+        metavar="T",
+        help="add the coverage and precision of abstaining below T; default: the model's own",
+    )
     _add_reading(evaluate)
 
     predict = command("predict", "Print one JSON line for each text.")
@@ -102,7 +120,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--top-k", type=at_least(1), metavar="K", help="add the K best labels")
     predict.add_argument(
-        "--threshold", type=probability, metavar="P", help="give no label that is less probable"
+        "--threshold",
+        type=probability,
+        metavar="P",
+        help="give no label that is less probable; 0 answers every text",
     )
     predict.add_argument("--csv", action="store_true", help="print FILE with columns added")
     predict.add_argument(

@@ -24,6 +24,13 @@ def probability(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number from 0 to 1: {text!r}")
 
 
+def precision(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number above 0 and below 1, as 0.95: {text!r}")
+
+
 def option(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:

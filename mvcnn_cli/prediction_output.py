@@ -1,13 +1,13 @@
 """Predictions as JSON lines, or as columns added to the user's rows."""
 
 import csv
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-import numpy as np
-
 from mvcnn_cli.answering import Answerer
+from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.files.formulas import guarded
 from mvcnn_runtime.files.layout import Layout
 
@@ -15,19 +15,27 @@ Answer = dict[str, Any]
 
 
 def answers(
-    model: Answerer, probabilities: np.ndarray, top_k: int | None, threshold: float | None
+    model: Answerer, assessment: Assessment, top_k: int | None, threshold: float | None
 ) -> list[Answer]:
+    probabilities, rule = assessment.probabilities, (model.threshold, model.abstain_below)
     tops = zip(probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
     labels, least = model.classes.values, threshold or 0
     rows: list[Answer] = [
         {"label": labels[column] if chance >= least else None, "probability": round(chance, 6)}
         for column, chance in tops
     ]
-    if threshold is not None:
+    if model.abstain_below is not None:
+        answered = assessment.answered(model.classes, *rule, threshold)
+        for row in itertools.compress(rows, (~answered).tolist()):
+            row["label"] = None
+    if threshold is not None or model.abstain_below is not None:
         for row, column in zip(rows, probabilities.argmax(1).tolist(), strict=True):
             row["best_label"] = labels[column]
+    if assessment.familiar is not None:
+        for row, is_familiar in zip(rows, assessment.familiar.tolist(), strict=True):
+            row["familiar"] = is_familiar
     if model.classes.multi:
-        chosen_labels = model.classes.decide(probabilities, threshold, model.threshold)
+        chosen_labels = assessment.decisions(model.classes, *rule, threshold)
         for row, chosen in zip(rows, chosen_labels, strict=True):
             row["labels"] = chosen
     if top_k:
@@ -83,12 +91,10 @@ class AddedColumns:
     def _cells(self, row: Answer) -> dict[str, Any]:
         cells = {"label": row["label"], "probability": row["probability"]}
         if "labels" in row:
-            cells["labels"] = self._separator.join(map(str, row["labels"]))
+            cells["labels"] = self._separator.join(map(str, row["labels"] or ()))
         for rank, entry in enumerate(row.get("top", ())[1:], 2):
             cells |= {f"{name}_{rank}": value for name, value in entry.items()}
-        if "best_label" in row:
-            cells["best_label"] = row["best_label"]
-        return cells
+        return cells | {name: row[name] for name in ("best_label", "familiar") if name in row}
 
 
 def _delimiter(layout: Layout | None, suffix: str) -> str:

@@ -37,6 +37,12 @@ def word_hashes(word: str) -> tuple[int, ...]:
     return tuple(map(_hash, pieces))
 
 
+@functools.lru_cache(_REMEMBERED_WORDS)
+def word_hash(word: str) -> int:
+    """The first of `word_hashes`, at a tenth of the cost."""
+    return _hash(START + word[:LONGEST_WORD] + END)
+
+
 def joined(first: Any, second: Any) -> Any:
     """The hash of a word, or of a pair, that is followed by a word. It takes tensors too."""
     return (first * PAIR_BASE + second + 1) % PRIME

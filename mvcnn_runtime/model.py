@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime import model_file
+from mvcnn_runtime.abstention import Assessment, checked_confidence
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel.engine import Engine
 from mvcnn_runtime.labels import Label, Threshold, checked_threshold
@@ -37,6 +38,8 @@ class Model:
         self._engine = Engine(planned)
         self.classes = planned.labels
         self.threshold = planned.threshold
+        self.abstain_below = planned.abstain_below
+        self._has_familiarity = planned.familiarity is not None
         self.max_tokens = planned.max_tokens
         self.source = contents.description.get("source")
 
@@ -59,6 +62,15 @@ class Model:
         self._threshold = checked_threshold(value)
 
     @property
+    def abstain_below(self) -> float | None:
+        """The confidence under which `classify` gives None. With None, every text is answered."""
+        return self._abstain_below
+
+    @abstain_below.setter
+    def abstain_below(self, value: float | None) -> None:
+        self._abstain_below = checked_confidence(value)
+
+    @property
     def threads(self) -> Any:
         """The most threads that one call uses. Set to None, it is the number of usable cores."""
         return self._threads
@@ -75,20 +87,29 @@ class Model:
         """Probabilities, `[texts, classes]`. Keras's two arguments are taken, and do nothing."""
         if type(texts) is list and len(texts) <= _TEXTS_AT_ONCE:
             return self._answer(texts, 0)
+        return self._answer_in_parts(as_rows(texts, "texts"))
+
+    def assess(self, texts: Any) -> Assessment:
+        """The probabilities, and for a tuned model whether each text is like its own."""
+        if self._abstain_below is None or not self._has_familiarity:
+            return Assessment(self.predict(texts))
         rows = as_rows(texts, "texts")
-        probabilities = np.empty((len(rows), len(self.classes)), np.float32)
-        for at in range(0, len(rows), _TEXTS_AT_ONCE):
-            part = slice(at, at + _TEXTS_AT_ONCE)
-            probabilities[part] = self._answer(rows[part], at)
-        return probabilities
+        familiar = np.empty(len(rows), bool)
+        return Assessment(self._answer_in_parts(rows, familiar), familiar)
 
     def classify(self, texts: Any, threshold: Threshold = None) -> list[Any]:
-        """Each text's most probable label, or None if its probability is below `threshold`.
+        """Each text's most probable label, or None where the model abstains.
+
+        It does so on a text that is less probable than `threshold`, by default `abstain_below`,
+        and once tuned, on one that is unlike its own. `threshold=0` answers every text.
 
         A multi-label model gives a list of the labels that reach `threshold`, by default its own.
         It also takes a dictionary by label, and uses its own for any label that is left out.
         """
-        return self.classes.decide(self.predict(texts), threshold, self._threshold)
+        if self._abstain_below is None:
+            return self.classes.decide(self.predict(texts), threshold, self._threshold)
+        rule = (self._threshold, self._abstain_below, threshold)
+        return self.assess(texts).decisions(self.classes, *rule)
 
     def rank(self, texts: Any, k: int = 3) -> list[list[tuple[Label, float]]]:
         """Each text's `k` most probable labels, with their probabilities."""
@@ -96,17 +117,29 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the whole model, so it opens where the file is absent."""
-        return Model, (self._contents, self._asked_threads), {"_threshold": self._threshold}
+        state = {"_threshold": self._threshold, "_abstain_below": self._abstain_below}
+        return Model, (self._contents, self._asked_threads), state
 
-    def _answer(self, texts: list[Any], first_position: int) -> np.ndarray:
+    def _answer_in_parts(self, rows: list[Any], familiar: np.ndarray | None = None) -> np.ndarray:
+        probabilities = np.empty((len(rows), len(self.classes)), np.float32)
+        for at in range(0, len(rows), _TEXTS_AT_ONCE):
+            part = slice(at, at + _TEXTS_AT_ONCE)
+            marks = None if familiar is None else familiar[part]
+            probabilities[part] = self._answer(rows[part], at, marks)
+        return probabilities
+
+    def _answer(
+        self, texts: list[Any], first_position: int, familiar: np.ndarray | None = None
+    ) -> np.ndarray:
         """Plain strings are encoded all at once. Anything else takes a look at each text."""
         try:
-            return self._engine.answer("\0".join(texts).encode(), len(texts), self._threads)
+            joined = "\0".join(texts).encode()
+            return self._engine.answer(joined, len(texts), self._threads, familiar)
         except (TypeError, ValueError):  # not strings, a lone surrogate, or a NUL in a text
             pass
         encoded = as_utf8(as_rows(texts, "texts"), first_position)
         joined = b"\0".join([text.replace(b"\0", b" ") for text in encoded])  # same tokens
-        return self._engine.answer(joined, len(texts), self._threads)
+        return self._engine.answer(joined, len(texts), self._threads, familiar)
 
 
 def load(path: PathLike, threads: int | None = None) -> Model:

@@ -10,16 +10,19 @@ mvcnn-tf. The model's vocabulary and labels are in the `.json` file beside it.
 As a script, `python mvcnn_loader.py MODEL` prints a JSON line for each line of standard input.
 """
 
+import base64
 import itertools
 import json
 import os
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.abstention import Assessment, is_familiar
 from mvcnn_runtime.hashing import text_features, word_hashes
 from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.pieces import phrase_rows, piece_rows
@@ -40,17 +43,31 @@ class Classifier:
         self.labels = facts["labels"]
         self.multi_label = facts["threshold"] is not None
         self._labels = Labels(self.labels, self.multi_label)
+        self._cut = facts["threshold"] if self.multi_label else 0.5
+        self.abstain_below = facts.get("abstain_below")  # which an earlier export does not have
+        self._familiarity = None
+        if packed := facts.get("familiarity"):
+            points = np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<i2")
+            self._familiarity = points.reshape(2, -1)
 
-    def classify(self, texts: Iterable[str]) -> list[Any]:
-        """Each text's most probable label; for a multi-label model, a list of labels."""
-        return self.decide(self.predict(texts))
+    def classify(self, texts: Iterable[str], threshold: float | None = None) -> list[Any]:
+        """Each text's most probable label; for a multi-label model, a list of labels.
 
-    def decide(self, probabilities: np.ndarray) -> list[Any]:
-        """The same, from what `predict` gave."""
-        return self._labels.decide(probabilities, self._facts["threshold"])
+        It is None where the model abstains. `threshold=0` answers every text.
+        """
+        return self.assess(texts).decisions(self._labels, self._cut, self.abstain_below, threshold)
+
+    def decide(self, probabilities: np.ndarray, familiar: np.ndarray | None = None) -> list[Any]:
+        """The same, from what `assess` gave. Without `familiar`, off-topic texts may pass."""
+        assessment = Assessment(probabilities, familiar)
+        return assessment.decisions(self._labels, self._cut, self.abstain_below)
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
         """Probabilities, `[texts, classes]`."""
+        return self.assess(texts).probabilities
+
+    def assess(self, texts: Iterable[str]) -> Assessment:
+        """The probabilities, and for a tuned model whether each text is like its own."""
         if isinstance(texts, str):
             raise TypeError("Expected a list of texts, got one string.")
         rows = [self.tokenize(text) for text in texts]
@@ -61,7 +78,10 @@ class Classifier:
             count = max(_CHARACTERS_AT_ONCE // sizes[order[-1]], 1)
             group, order[-count:] = order[-count:], []
             probabilities[group] = self._run(self.inputs([rows[number] for number in group]))
-        return probabilities
+        if self._familiarity is None:
+            return Assessment(probabilities)
+        familiar = [is_familiar(self._familiarity, row) for row in rows]
+        return Assessment(probabilities, np.array(familiar, bool))
 
     def tokenize(self, text: str) -> list[str]:
         return tokenize(text, self._facts["max_tokens"], self._facts["tokenizer_version"])
@@ -119,10 +139,14 @@ def _opened(path: str, runtime: str) -> Callable[[dict[str, np.ndarray]], np.nda
 def _main(path: str) -> None:
     classifier = Classifier(path)
     for line in sys.stdin.buffer:
-        row = classifier.predict([line.decode(errors="replace")])
+        row, familiar = classifier.assess([line.decode(errors="replace")])
+        (decision,) = classifier.decide(row, familiar)
         answer = {"label": classifier.labels[row.argmax()], "probability": float(row.max())}
+        if classifier.abstain_below is not None:
+            best = answer["label"]
+            answer |= {"label": None if decision is None else best, "best_label": best}
         if classifier.multi_label:
-            answer["labels"] = classifier.decide(row)[0]
+            answer["labels"] = decision
         print(json.dumps(answer), flush=True)
 
 

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.abstention import Abstention, Assessment, checked_confidence
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
@@ -18,7 +19,8 @@ from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
 from mvcnn_tf import forking, internals
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.datasets.examples import as_examples, as_strings, as_texts, labelled_examples
-from mvcnn_tf.evaluation import deletion, filters, predicting, suggesting
+from mvcnn_tf.datasets.tokenized import tokenize
+from mvcnn_tf.evaluation import deletion, filters, predicting, scores, suggesting, tuning
 from mvcnn_tf.export import exporter
 from mvcnn_tf.export.vectors import keyed_vectors
 from mvcnn_tf.layers import MultichannelEmbedding
@@ -121,6 +123,16 @@ class TextClassifier(SteppingModel):
     @threshold.setter
     def threshold(self, value: float) -> None:
         self.network.threshold = checked_threshold(value)
+
+    @property
+    def abstain_below(self) -> float | None:
+        """The confidence under which `classify` gives None. With None, every text is answered."""
+        return None if self.network.abstention is None else self.network.abstention.below
+
+    @abstain_below.setter
+    def abstain_below(self, value: float | None) -> None:
+        below, (_, familiarity) = checked_confidence(value), self.network.abstention or (0, None)
+        self.network.abstention = None if below is None else Abstention(below, familiarity)
 
     @property
     def recipe(self) -> Recipe:
@@ -317,6 +329,7 @@ class TextClassifier(SteppingModel):
         with tokenizer_of(checkpoint, self.network):
             metrics = pretraining.pretrain(self.network, self.recipe, *given)
         self.trainer.reset_optimizer()
+        self.abstain_below = None
         return metrics
 
     @in_scope
@@ -362,6 +375,42 @@ class TextClassifier(SteppingModel):
         options = {"validation_data": lessons.validation_data, "keep_best": True, **fit_options}
         return self.fit(lessons.texts, lessons.targets, **options)
 
+    def tune_threshold(
+        self,
+        texts: Any,
+        labels: Any = None,
+        precision: float = 0.95,
+        *,
+        own_texts: Any = None,
+        answer_unfamiliar: bool = False,
+        verbose: bool = True,
+    ) -> float:
+        """Sets and returns `abstain_below`, so that the answers on new texts reach `precision`.
+
+        That holds in about nine cases of ten. If these texts cannot support it, the model is tuned
+        for the most that they can, with a warning. A later `fit` clears the threshold.
+
+        Args:
+            texts: Texts that the model was not trained on, or a dataset of (text, label).
+            labels: Their true labels.
+            precision: The share of the answers that have to be right.
+            own_texts: What familiar texts are like. By default they are those of the last `fit`,
+                or for a model that was loaded from a file, `texts`.
+            answer_unfamiliar: Whether to go by the probability alone, and not also abstain on
+                texts that are unlike the model's own.
+            verbose: Whether to print the threshold and the share of texts that will be answered.
+        """
+        precision, own = tuning.checked_precision(precision), self.trainer.own_texts
+        if own_texts is not None:
+            own = tokenize(as_examples(own_texts), self.tokenizer).sample()
+        answers = scores.answer(self, texts if labels is None else (texts, labels))
+        choice, _ = tuning.tune(self.network, answers, precision, own, answer_unfamiliar)
+        if not choice.is_supported:
+            logger.warning(choice.account())
+        elif verbose:
+            print(choice.account())
+        return choice.point.threshold
+
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return self.trainer.train_step(data)
 
@@ -398,12 +447,26 @@ class TextClassifier(SteppingModel):
         return self._answer()(as_texts(x)).numpy()
 
     def classify(self, texts: Any, threshold: Threshold = None) -> list[Any]:
-        """Each text's most probable label, or None if its probability is below `threshold`.
+        """Each text's most probable label, or None where the model abstains.
+
+        It does so on a text that is less probable than `threshold`, by default `abstain_below`,
+        and once tuned, on one that is unlike its own. `threshold=0` answers every text.
 
         A multi-label model gives a list of the labels that reach `threshold`, by default its own.
         It also takes a dictionary by label, and uses its own for any label that is left out.
         """
-        return self.network.labels.decide(self.predict(texts, verbose=0), threshold, self.threshold)
+        rule = (self.threshold, self.abstain_below, threshold)
+        return self.assess(texts).decisions(self.network.labels, *rule)
+
+    def assess(self, texts: Any) -> Assessment:
+        """The probabilities, and for a tuned model whether each text is like its own."""
+        if self.network.abstention is None or self.network.abstention.familiarity is None:
+            return Assessment(self.predict(texts, verbose=0))
+        answer, points = self._answer(), self.network.abstention.familiarity
+        parts = [(np.zeros((0, len(self.labels)), np.float32), np.zeros(0, bool))]
+        for batch in predicting.text_batches(texts, None, None, self.recipe.batch_size):
+            parts.append((answer(batch).numpy(), self._predictor.familiar(batch, points).numpy()))
+        return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
 
     def rank(self, texts: Any, k: int = 3) -> list[list[tuple[Label, float]]]:
         """Each text's `k` most probable labels, with their probabilities."""

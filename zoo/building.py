@@ -124,6 +124,7 @@ def build(
         _copy_weights(stored.network, model.network, keeps_head)
         if keeps_head:
             model.trainer.labelled = stored.trainer.labelled
+            model.network.abstention = stored.network.abstention
     _set_frozen(model.network, freeze)
     return model
 

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
-
 from mvcnn_cli import output_checks
 from mvcnn_cli.answering import open_answerer
 from mvcnn_cli.prediction_input import open_inputs
@@ -32,12 +30,12 @@ def run(arguments: Namespace, results: TextIO) -> None:
     with _destination(arguments.output, results) as out:
         writer: AddedColumns | JsonLines = JsonLines(out)
         if adds_columns:
-            (example,) = answers(model, np.ones((1, len(model.classes))), *settings)
+            (example,) = answers(model, model.assess([""]), *settings)
             separator = arguments.label_separator or reader.remembered.get("label_separator")
             writer = AddedColumns(out, layout, example, separator or "|", suffix)
         for batch in batches:
-            probabilities = model.predict([text for _, text in batch])
-            writer.write([cells for cells, _ in batch], answers(model, probabilities, *settings))
+            assessment = model.assess([text for _, text in batch])
+            writer.write([cells for cells, _ in batch], answers(model, assessment, *settings))
             out.flush()
 
 

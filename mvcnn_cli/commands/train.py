@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any, TextIO
 
 from mvcnn_cli import (
+    abstaining,
     inputs,
     output_checks,
     resuming,
@@ -70,6 +71,7 @@ def _train(arguments: Namespace, results: TextIO) -> None:
         validation = own.rows if own and not folds else None
     rows_of = {name: part.rows for name, part in splits.items()}
     previous = scores_before(model, rows_of) if model.trainer.fits else {}
+    abstaining.check(arguments, "validation" in splits)
     model = resuming.model_to_train(arguments, model)
     print(f"Training {model.name} on {len(train):,} texts.")
     options = training_run.fit_options(arguments) | teaching_flags.excluding(teaching, test)
@@ -89,6 +91,8 @@ def _train(arguments: Namespace, results: TextIO) -> None:
         name: part.answers(model, history if folds and name == "validation" else None)
         for name, part in splits.items()
     }
+    answers, tuned = abstaining.tune(arguments, model, answers)
+    facts |= tuned
     report = make_report(model, train, answers, history.history, previous)
     training_run.finish(arguments, reader, model, report, facts, results)
 

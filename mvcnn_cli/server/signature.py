@@ -11,9 +11,13 @@ INPUT = "text"
 
 
 def answer(model: Answerer, texts: list[str | bytes], in_rows: bool) -> dict[str, Any]:
-    probabilities, names = model.predict(texts), model.classes.names
+    assessment, names = model.assess(texts), model.classes.names
+    probabilities = assessment.probabilities
     outputs: dict[str, Any] = {
         "label": [names[column] for column in probabilities.argmax(1).tolist()],
+        "answered": assessment.answered(
+            model.classes, model.threshold, model.abstain_below
+        ).tolist(),
         "classes": [names] * len(texts),
         "probabilities": probabilities,
     }
@@ -36,6 +40,7 @@ def metadata(model: Answerer, name: str, version: int) -> dict[str, Any]:
     width = len(model.classes)
     outputs = {
         **_tensor("label", "DT_STRING"),
+        **_tensor("answered", "DT_BOOL"),
         **_tensor("classes", "DT_STRING", width),
         **_tensor("probabilities", "DT_FLOAT", width),
         **(_tensor("selected", "DT_BOOL", width) if model.classes.multi else {}),

@@ -62,7 +62,7 @@ class WatchedModel:
     def _open(self, previous: Version | None) -> Version:
         strict = previous is not None and not previous.model.uses_tensorflow
         model = open_answerer(self._source, self._threads, strict)
-        model.predict(["The first request should not be the slow one."])
+        model.assess(["The first request should not be the slow one."])
         # The number that TF Serving would give this run, so that a client's URL works on both.
         exports = (self._folder / run_files.SERVING_FOLDER).glob("*")
         numbers = [int(path.name) for path in exports if path.name.isdecimal()]

@@ -65,12 +65,13 @@ static bool answer_words(const Model *model, const Block *block, Workspace *work
 }
 
 size_t answer_block(Model *model, const char *const *bounds, size_t count, Workspace *workspace,
-                    float *probabilities) {
+                    float *probabilities, bool *familiar) {
     Block block = {.flow.width = model->network->row_width};
     if (!tokenize_some(model, bounds, count, &block, workspace)) return 0;
     WordCache *cache = cache_enter(&model->cache) ? &model->cache : NULL;
     bool is_answered = find_words(model, cache, &block, workspace) &&
                        answer_words(model, &block, workspace, probabilities);
+    if (is_answered && familiar) mark_familiar(model->network, &block, familiar);
     if (cache) cache_leave(cache);
     return is_answered ? block.flow.texts : 0;
 }

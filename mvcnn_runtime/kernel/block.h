@@ -34,13 +34,16 @@ typedef struct {
 /* Text i is from `bounds[i]` to the NUL before `bounds[i + 1]`. Answers the first few of `count`,
  * which is MOST_TEXTS at most. Returns how many, or 0 if memory ran out. */
 size_t answer_block(Model *model, const char *const *bounds, size_t count, Workspace *workspace,
-                    float *probabilities);
+                    float *probabilities, bool *familiar);
 
 /* Sets `block->words`, and works out those that are not in `cache`, which may be NULL. */
 bool find_words(const Model *model, WordCache *cache, Block *block, Workspace *workspace);
 
 /* Adds a feature's weights times its IDF to a group's sums, and its IDF squared to the last. */
 void add_feature(const Network *network, size_t row, float *sums);
+
+/* Writes `[texts]`. */
+void mark_familiar(const Network *network, const Block *block, bool *familiar);
 
 /* Adds the rows of a word's pieces to `sum`. */
 void add_pieces(const Pieces *pieces, const Spelling *spelling, float *sum);

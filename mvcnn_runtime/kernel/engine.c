@@ -16,6 +16,7 @@ typedef struct {
     const char **bounds; /* where each text starts, and where one more would */
     size_t count;
     float *probabilities;
+    bool *familiar;
     atomic_size_t taken;
     atomic_bool has_failed;
 } Batch;
@@ -100,7 +101,9 @@ static void *answer_while_any_left(void *shared) {
             end = smaller(next + MOST_TEXTS, batch->count);
         }
         float *out = batch->probabilities + next * model->network->classes;
-        size_t answered = answer_block(model, batch->bounds + next, end - next, workspace, out);
+        bool *marks = batch->familiar ? batch->familiar + next : NULL;
+        size_t answered =
+            answer_block(model, batch->bounds + next, end - next, workspace, out, marks);
         if (!answered) batch->has_failed = true;
         next += answered;
     }
@@ -132,12 +135,12 @@ static bool find_bounds(const char *joined, size_t size, size_t count, const cha
 }
 
 Outcome engine_answer(Engine *engine, const char *joined, size_t size, size_t count,
-                      size_t threads, float *probabilities) {
+                      size_t threads, float *probabilities, bool *familiar) {
     const char **bounds = calloc(count + 1, sizeof *bounds);
     if (!bounds) return OUT_OF_MEMORY;
     Outcome outcome = WRONG_COUNT;
     if (find_bounds(joined, size, count, bounds)) {
-        Batch batch = {engine, bounds, count, probabilities, 0, false};
+        Batch batch = {engine, bounds, count, probabilities, familiar, 0, false};
         size_t blocks = (count + MOST_TEXTS - 1) / MOST_TEXTS;
         answer_on_threads(&batch, smaller(threads, smaller(blocks, size / BYTES_WORTH_A_THREAD)));
         outcome = batch.has_failed ? OUT_OF_MEMORY : DONE;

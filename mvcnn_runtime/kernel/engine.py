@@ -28,6 +28,7 @@ class Engine:
         compiled = _compiled()
         self._ffi, self._lib, self._classes = compiled.ffi, compiled.lib, len(plan.labels)
         self._from_buffer, self._floats = self._ffi.from_buffer, self._ffi.typeof("float[]")
+        self._null = self._ffi.NULL
         self._in_c: list[Any] = []  # A pointer in C keeps nothing alive.
         problem = self._ffi.new("char **")
         engine = self._lib.engine_open(self._network(plan), _widest(), cache_bytes, problem)
@@ -38,12 +39,20 @@ class Engine:
         self._engine = self._ffi.gc(engine, self._lib.engine_close)
         _open_engines.add(self)
 
-    def answer(self, joined: bytes, count: int, threads: int) -> np.ndarray:
-        """Probabilities for `count` texts with a NUL between each two."""
+    def answer(
+        self, joined: bytes, count: int, threads: int, familiar: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Probabilities for `count` texts with a NUL between each two.
+
+        It fills in `familiar`, bool `[count]`, which only a plan with `familiarity` may be given.
+        """
         probabilities = np.empty((count, self._classes), np.float32)
         out = self._from_buffer(self._floats, probabilities)
         threads = threads if threads < _MOST_THREADS else _MOST_THREADS
-        outcome = self._lib.engine_answer(self._engine, joined, len(joined), count, threads, out)
+        marks = self._null if familiar is None else self._from_buffer("bool[]", familiar)
+        outcome = self._lib.engine_answer(
+            self._engine, joined, len(joined), count, threads, out, marks
+        )
         if not outcome:
             return probabilities
         if outcome == self._lib.WRONG_COUNT:
@@ -73,6 +82,9 @@ class Engine:
             "tokenizer_table_count": len(plan.tokenizer_tables),
             "max_tokens": plan.max_tokens,
         }
+        if plan.familiarity is not None:
+            fields["familiarity"] = self._pointer(plan.familiarity)
+            fields["familiarity_buckets"] = plan.familiarity.shape[1]
         return self._array("Network", [fields])
 
     def _steps(self, steps: list[Step]) -> dict[str, Any]:

@@ -94,6 +94,8 @@ typedef struct {
     Steps piece_steps; /* from the direction of a text's pieces to more logits */
     Table linear, idf;
     float linear_share;
+    const int16_t *familiarity; /* `[2, familiarity_buckets]`, which is a power of two; or NULL */
+    size_t familiarity_buckets;
     size_t classes;
     bool multi_label;
     const uint32_t *tokenizer_tables;
@@ -117,8 +119,9 @@ void engine_close(Engine *engine);
 void engine_after_fork(Engine *engine);
 
 /* Writes `[count, classes]` for `count` texts, which lie in `joined` with a NUL between each two.
+ * If the network has `familiarity`, `familiar` is `[count]` or NULL; otherwise it is NULL.
  * Any number of threads may call this at once. */
 Outcome engine_answer(Engine *engine, const char *joined, size_t size, size_t count,
-                      size_t threads, float *probabilities);
+                      size_t threads, float *probabilities, bool *familiar);
 
 #endif

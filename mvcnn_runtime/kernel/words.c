@@ -49,7 +49,7 @@ static void look_up(const Model *model, Token token, Word *word, float *input) {
         input += network->channels[at].width;
     }
     bool is_spelled = network->spelling.rows && id == UNKNOWN; /* A known word's is in its row. */
-    if (!is_spelled && !network->linear.rows) return;
+    if (!is_spelled && !network->linear.rows && !network->familiarity) return;
 
     Spelling spelling;
     spell(token, tokenizer_version(model->tokenizer), &spelling);

@@ -45,6 +45,8 @@ class Plan(NamedTuple):
     linear: Table
     idf: Table
     linear_share: float
+    abstain_below: float | None
+    familiarity: np.ndarray | None
 
 
 @np.errstate(all="ignore")  # Weights that are not finite give such answers, as in Keras.
@@ -86,7 +88,20 @@ def plan(contents: Contents) -> Plan:
         linear,
         idf,
         linear_share,
+        *_abstention(model),
     )
+
+
+def _abstention(model: Stored) -> tuple[float | None, np.ndarray | None]:
+    for operation in model.exactly("abstention", "abstain"):
+        below = operation.setting("below", float)
+        operation.require(0 <= below <= 1, "has a threshold that is not from 0 to 1")
+        if not operation.has("familiarity"):
+            return below, None
+        points = operation.array("familiarity", (2, None), np.int16)
+        operation.require(points.shape[1].bit_count() == 1, "has a size that is no power of two")
+        return below, points
+    return None, None
 
 
 def _labels(model: Stored) -> Labels:

@@ -31,6 +31,12 @@ def read() -> Table:
     return Table(words, np.ascontiguousarray(arrays.pop("columns").T), arrays)
 
 
+def words() -> list[str]:
+    """Those of `read`, without the cost of their vectors."""
+    with np.load(PATH) as stored:
+        return stored["words"].tobytes().decode().split(" ")
+
+
 def write(words: Sequence[str], values: np.ndarray, decoders: Mapping[str, np.ndarray]) -> None:
     arrays = {
         "words": np.frombuffer(" ".join(words).encode(), np.uint8),

@@ -14,6 +14,7 @@ from mvcnn_tf.datasets.spool import joined_int32
 from mvcnn_tf.text import Tokenizer
 
 _ROWS_AT_ONCE = 8192
+_TOKENS_IN_A_SAMPLE = 200_000
 _BASE = np.uint64(0x9E3779B97F4A7C15)  # of a polynomial hash, modulo 2⁶⁴
 # A pipeline splits two chunks at once, but takes as long to set up as that saves on this many.
 _CHUNKS_THAT_REPAY_A_PIPELINE = 32
@@ -46,6 +47,14 @@ class Tokenized:
         """The tokens of these examples, end to end."""
         shifts = np.repeat(self.starts - (self.lengths.cumsum() - self.lengths), self.lengths)
         return np.asarray(self.tokens[shifts + np.arange(len(shifts))])
+
+    def sample(self) -> "Tokenized":
+        """Evenly spaced examples, few enough to keep in memory, with only their own words."""
+        part = self[:: int(self.lengths.sum() + len(self)) // _TOKENS_IN_A_SAMPLE + 1]
+        used, tokens = np.unique(part.own_tokens(), return_inverse=True)
+        words, lengths = [self.words[number] for number in used.tolist()], part.lengths.copy()
+        starts = lengths.cumsum() - lengths
+        return Tokenized(words, tokens, starts, lengths, np.zeros(len(part)), np.ones(len(part)))
 
     def word_counts(self) -> dict[str, int]:
         """The words of these examples, most frequent first."""

@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.labels import Label
 from mvcnn_tf.text import Tokenizer
 
@@ -24,10 +25,15 @@ class Classifier(Protocol):
     def threshold(self) -> float: ...
 
     @property
+    def abstain_below(self) -> float | None: ...
+
+    @property
     def tokenizer(self) -> Tokenizer: ...
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def predict(self, x: Any, *, verbose: int) -> np.ndarray: ...
+
+    def assess(self, texts: Any) -> Assessment: ...
 
     def explain(self, text: Any, label: Label | None = None) -> Any: ...

@@ -21,7 +21,8 @@ from mvcnn_tf.evaluation.baseline import TfidfBaseline
 from mvcnn_tf.evaluation.explanation import Explanation
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.reliability import reliability
-from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, spooled_rows
+from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, judged, spooled_rows
+from mvcnn_tf.evaluation.trade_off import trade_off
 
 _MISTAKES = 12
 _CONFUSIONS = 10
@@ -60,6 +61,7 @@ class Report:
         details: dict[str, Any] = {}
         if answers := self.answers:
             details["bins"] = reliability(answers.probabilities.max(1), answers.top_is_right())
+            details["trade_off"] = trade_off(answers)
             details |= _confusion(answers)
         environment.filters["file_name"] = os.path.basename
         return environment.get_template("report.html").render(vars(self) | details)
@@ -91,7 +93,7 @@ def write_report(
     splits = {name: rows for name, rows in parts.items() if rows is not None}
     before = {} if previous is None else scores_before(previous, splits)
     if validation is None and hasattr(history, "out_of_fold"):
-        splits = {"validation": answer(model, train, fitted=history), **splits}
+        splits = {"validation": judged(model, answer(model, train, fitted=history)), **splits}
     report = make_report(model, train, splits, history.history if history else {}, before)
     with staged(path) as draft:
         draft.write_text(report.html(), "utf-8", errors="replace")
@@ -111,7 +113,8 @@ def make_report(
 ) -> Report:
     """Each of `splits` is examples, or the model's `Answers` for them."""
     answers = {
-        name: x if isinstance(x, Answers) else answer(model, x) for name, x in splits.items()
+        name: x if isinstance(x, Answers) else judged(model, answer(model, x))
+        for name, x in splits.items()
     }
     texts, labels = (TextSpool(), []) if train is None else spooled_rows(train)
     work = texts.bytes * (1 + max(len(model.labels), _FEWEST_COUNTED_CLASSES) / 10)

@@ -1,5 +1,6 @@
 """Accuracy, F1, calibration and per-class scores."""
 
+import dataclasses
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 from sklearn import preprocessing
 
+from mvcnn_runtime.abstention import Assessment, checked_confidence
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, as_set, label_name
 from mvcnn_tf.datasets.examples import to_python, validation_examples
@@ -15,6 +17,7 @@ from mvcnn_tf.datasets.files.places import Place
 from mvcnn_tf.datasets.split import text_key
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation import intervals
+from mvcnn_tf.evaluation.coverage import point_at
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.reliability import calibration_error
 
@@ -49,6 +52,8 @@ class Scores(TypedDict):
     micro_f1: NotRequired[float]
     precision_at_k: NotRequired[dict[str, float]]
     recall_at_k: NotRequired[dict[str, float]]
+    coverage: NotRequired[float]
+    precision: NotRequired[float]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,9 @@ class Answers:
     Attributes:
         folds: If the answers are out of fold, each row's fold.
         place: Where a row stands in the user's files, if that is known.
+        cut: The model's `threshold`, for multi-label.
+        abstain_below: The confidence under which an answer is withheld, if any is.
+        familiar: Whether each text is like the model's own, if the model tests that.
     """
 
     texts: TextSpool
@@ -68,6 +76,16 @@ class Answers:
     multi_label: bool
     folds: np.ndarray | None = None
     place: Callable[[int], Place] | None = None
+    cut: float = 0.5
+    abstain_below: float | None = None
+    familiar: np.ndarray | None = None
+
+    def confidence(self) -> np.ndarray:
+        classes = Labels(self.names, self.multi_label)
+        return Assessment(self.probabilities, self.familiar).confidence(classes, self.cut)
+
+    def is_right(self) -> np.ndarray:
+        return np.array([set(a) == set(b) for a, b in zip(self.truth, self.predicted, strict=True)])
 
     def top_is_right(self) -> np.ndarray:
         tops = zip(self.probabilities.argmax(1), self.truth, strict=True)
@@ -88,6 +106,9 @@ class Answers:
         result["calibration_error"] = calibration_error(
             self.probabilities.max(1), self.top_is_right()
         )
+        if self.abstain_below is not None:
+            point = point_at(self.abstain_below, self.confidence(), self.is_right())
+            result["coverage"], result["precision"] = point.coverage, point.precision
         if self.multi_label:
             ranked = np.argsort(-self.probabilities, 1)[:, : max(_RANKS)]
             pairs = zip(ranked, self.truth, strict=True)
@@ -144,12 +165,29 @@ def answer(model: Classifier, rows: Any, notice: bool = True, fitted: Any = None
     else:
         probabilities, folds = fitted.out_of_fold, fitted.folds
     predicted = list(map(named, classes.decide(probabilities, default=model.threshold)))
-    return Answers(texts, truth, predicted, probabilities, known, model.multi_label, folds)
+    multi_label, cut = model.multi_label, model.threshold
+    return Answers(texts, truth, predicted, probabilities, known, multi_label, folds, cut=cut)
 
 
-def score_model(model: Classifier, rows: Any) -> Scores:
-    """Scores on a dataset of (text, label), or on (texts, labels)."""
-    return answer(model, rows).scores()
+def judged(model: Classifier, answers: Answers) -> Answers:
+    """With what decides which of them the model withholds."""
+    below = getattr(model, "abstain_below", None)  # A user's own wrapper may have no such thing.
+    if below is None:
+        return answers
+    familiar = model.assess(answers.texts.dataset()).familiar
+    return dataclasses.replace(answers, abstain_below=below, familiar=familiar)
+
+
+def score_model(model: Classifier, rows: Any, threshold: float | None = None) -> Scores:
+    """Scores on a dataset of (text, label), or on (texts, labels).
+
+    With a `threshold`, by default the model's `abstain_below`, they include the `coverage` and the
+    `precision` of abstaining below it. The other scores are of every text.
+    """
+    below, answers = checked_confidence(threshold), judged(model, answer(model, rows))
+    if below is not None:
+        answers = dataclasses.replace(answers, abstain_below=below)
+    return answers.scores()
 
 
 def score(

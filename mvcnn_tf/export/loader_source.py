@@ -4,6 +4,7 @@ import ast
 import inspect
 
 from mvcnn_runtime import (
+    abstention,
     errors,
     hashing,
     labels,
@@ -17,7 +18,18 @@ from mvcnn_runtime import (
 
 # Each after those that it imports. They import each other only as `from MODULE import NAME`, and
 # no two use one name for different things.
-_MODULES = (errors, normalization, spellings, rules, tokenizer, hashing, pieces, labels, portable)
+_MODULES = (
+    errors,
+    normalization,
+    spellings,
+    rules,
+    tokenizer,
+    hashing,
+    pieces,
+    labels,
+    abstention,
+    portable,
+)
 
 
 def loader_source() -> str:

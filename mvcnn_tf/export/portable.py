@@ -1,13 +1,16 @@
 """ONNX and LiteRT. Neither has an operator that rewrites a string, so a loader tokenizes."""
 
+import base64
 import contextlib
 import functools
 import json
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime import hashing, normalization, rules
@@ -104,14 +107,21 @@ def _to_litert(graph: Any) -> bytes:
     return converter.convert()
 
 
+def _packed(points: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(points.astype("<i2").tobytes())).decode()
+
+
 def _facts(folded: Folded, runtime: str) -> dict[str, Any]:
     """The loader has its own copy of the rules and the hash. They are here for other languages."""
     tokenizer = folded.tokenizer
     chosen = rules.rules_of(tokenizer.version)
+    below, familiarity = folded.abstention or (None, None)
     return {
         "runtime": runtime,
         "labels": folded.labels.values,
         "threshold": folded.threshold if folded.labels.multi else None,
+        "abstain_below": below,
+        "familiarity": None if familiarity is None else _packed(familiarity),
         "tokenizer_version": tokenizer.version,
         "max_tokens": tokenizer.max_tokens,
         "read_bytes": tokenizer.max_bytes,

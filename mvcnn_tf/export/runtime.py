@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime import model_file
+from mvcnn_runtime.abstention import Abstention
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import UnsupportedModel
 from mvcnn_runtime.model_file import FILE_NAME, Contents
@@ -89,6 +90,7 @@ def _contents(folded: Folded, source: Any) -> Contents:
         "linear": [folded.linear] if folded.linear else [],
         "pieces": [folded.pieces] if folded.pieces else [],
         "calibration": [folded.calibration],
+        "abstention": [_abstaining(folded.abstention)] if folded.abstention else [],
     }
     for part, operations in parts.items():
         description[part] = [{"kind": each.kind, **_plain(each.settings)} for each in operations]
@@ -96,6 +98,12 @@ def _contents(folded: Folded, source: Any) -> Contents:
             for name, array in operation.arrays.items():
                 arrays |= _named(f"{part}.{at}.{name}", array)
     return Contents(description, arrays)
+
+
+def _abstaining(abstention: Abstention) -> Operation:
+    below, familiarity = abstention
+    arrays = {} if familiarity is None else {"familiarity": familiarity}
+    return Operation("abstain", arrays, {"below": below})
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:

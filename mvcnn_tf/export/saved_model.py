@@ -9,6 +9,7 @@ from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.network import Folded, precomputed
+from mvcnn_tf.network.abstaining import are_answered
 from mvcnn_tf.network.predictor import TEXTS, text_probabilities
 from mvcnn_tf.text.tokenizer import spelling_table
 
@@ -36,6 +37,7 @@ def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize:
             "probabilities": probabilities,
             "classes": tf.tile(names[None], [tf.size(text), 1]),
             "label": tf.gather(names, tf.argmax(probabilities, 1)),
+            "answered": are_answered(folded, text, probabilities),
         }
         if folded.labels.multi:
             answer["selected"] = probabilities >= folded.threshold

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from mvcnn_runtime.abstention import Abstention
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network.chain import as_chain, fold_keras_layer
@@ -28,6 +29,7 @@ class Folded:
         calibration: From those one or two sets of logits to the final ones.
         pieces: From word pieces and phrases to more of a word's vector and of the linear path's
             logits, if the model has that table.
+        abstention: When a text gets no answer, if that has been tuned.
     """
 
     tokenizer: Tokenizer
@@ -42,6 +44,7 @@ class Folded:
     linear: Operation | None
     calibration: Operation
     pieces: Operation | None = None
+    abstention: Abstention | None = None
 
 
 def fold(network: Network) -> Folded:
@@ -77,6 +80,7 @@ def fold(network: Network) -> Folded:
         linear=None if head.linear is None else head.linear.fold()[0],
         calibration=head.calibration.fold()[0],
         pieces=pieces,
+        abstention=network.abstention,
     )
 
 

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.abstention import Abstention
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf.channels import piece_table
@@ -33,6 +34,7 @@ class Network:
 
     Attributes:
         threshold: What a label's probability has to reach, if a text may have several.
+        abstention: When a text gets no answer. It holds only for the weights that it was tuned on.
         unread_channels: Sources that will fill the tables, once a text says which words matter.
         takes_pieces: Whether training gives it the shipped word pieces of its texts' languages.
         on_growth: Called after a part has been replaced, for whoever holds on to the old one.
@@ -52,6 +54,7 @@ class Network:
         self.vocabulary = vocabulary
         self.labels = Labels()
         self.threshold = 0.5
+        self.abstention: Abstention | None = None
         self.seed = seed
         self.unread_channels = unread_channels
         self.takes_pieces = False

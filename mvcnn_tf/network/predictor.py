@@ -9,6 +9,7 @@ import tensorflow as tf
 from mvcnn_tf.graph_ops import distinct_places
 from mvcnn_tf.layers.calibration import calibrated
 from mvcnn_tf.network import lookups, packed
+from mvcnn_tf.network.abstaining import are_familiar
 from mvcnn_tf.network.by_length import map_by_length
 from mvcnn_tf.network.folding import Folded
 from mvcnn_tf.network.in_parts import map_in_parts
@@ -33,6 +34,13 @@ class Predictor:
     def sentence_vectors(self) -> Callable[[tf.Tensor], tf.Tensor]:
         """From a vector of strings to what the encoder gives."""
         return _traced(functools.partial(_sentence_vectors, self.folded), TEXTS)
+
+    @functools.cached_property
+    def familiar(self) -> Callable[[tf.Tensor, Any], tf.Tensor]:
+        """From a vector of strings, and an `Abstention`'s `familiarity`, to bool `[texts]`."""
+        signature = [TEXTS, tf.TensorSpec([2, None], tf.int16)]
+        function = functools.partial(are_familiar, self.folded.tokenizer)
+        return tf.function(function, signature, autograph=False)
 
     @functools.cached_property
     def logits_of_tokens(self) -> Callable[[Tokens], tf.Tensor]:

@@ -31,6 +31,7 @@ def fit(trainer: Trainer, given: FitArguments, origin: object) -> keras.callback
 def take_in(trainer: Trainer, data: FitData, verbose: bool) -> None:
     """The network learns the data's words and labels, and is pretrained if the recipe says so."""
     random_words = trainer.learn_words_and_labels(data)
+    trainer.own_texts = data.train.sample()
     if trainer.recipe.pretrain_epochs and not trainer.fits:
         pretrain_on_task(trainer.network, trainer.recipe, data.train, random_words, verbose)
 

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.datasets.batches import Batch
+from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
 from mvcnn_tf.training import step
 from mvcnn_tf.training.compiling import Compilation
@@ -28,6 +29,7 @@ class Trainer:
         trained_classes: How many of its classes that has taught it.
         kept_epoch: The one that the last `fit` restored, counted from 0, if it chose one.
         labelled: The texts whose labels a `fit` has been given.
+        own_texts: A sample of the last `fit`'s texts, for `tune_threshold`. It is never stored.
         settings: What the last `fit` decided about its steps.
         compilation: The arguments of the last `compile`.
     """
@@ -40,6 +42,7 @@ class Trainer:
         self.recipe = recipe
         self.labelled = LabelledTexts()
         self.kept_epoch: int | None = None
+        self.own_texts: Tokenized | None = None
         self.settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
         self.set_fits(fits)
 
@@ -64,6 +67,7 @@ class Trainer:
     def learn_words_and_labels(self, data: FitData, languages: bool = True) -> list[str]:
         """And with `languages`, word pieces. Returns the words whose vectors start at random."""
         counts, recipe = data.train.word_counts(), self.recipe
+        self.network.abstention = None  # It was tuned for weights that are about to change.
         random_words = self.network.learn_words(
             counts,
             data.train.sentences,

@@ -83,7 +83,7 @@ def test_every_form_of_a_request_gives_one_answer(server):
     assert server.ask(PREDICT, codecs.BOM_UTF8 + body) == rows
     assert server.ask(PREDICT, iter([body[:9], body[9:]])) == rows  # in chunks
     assert server.ask(PREDICT, gzip.compress(body), {"Content-Encoding": "gzip"}) == rows
-    empty = {"label": [], "classes": [], "probabilities": []}
+    empty = {"label": [], "answered": [], "classes": [], "probabilities": []}
     assert server.ask(PREDICT, {"inputs": []}) == (200, {"outputs": empty})
 
 

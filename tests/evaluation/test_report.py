@@ -41,9 +41,16 @@ def check(page):
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"src", "href", "onerror"} & page.attributes
     assert f"topic5 {ATTACK}" in page.text
-    assert page.tags.count("svg") == 3
+    assert page.tags.count("svg") == 4
     assert page.tags.count("td") > 77 * 77
-    for part in ("TF-IDF", "previous model", "Reliability", "Per-class", "confident mistakes"):
+    for part in (
+        "TF-IDF",
+        "previous model",
+        "Reliability",
+        "coverage",
+        "Per-class",
+        "confident mistakes",
+    ):
         assert part in page.text
 
 

@@ -59,11 +59,12 @@ def test_answers_through_the_serving_loader_without_this_package_or_xla(exported
     )
     assert done.returncode == 0, done.stderr
     answer, empty, invalid = json.loads(done.stdout)
-    assert set(answer) == {"probabilities", "classes", "label"}
+    assert set(answer) == {"probabilities", "classes", "label", "answered"}
+    assert answer["answered"] == [True] * len(texts)
     assert_allclose(answer["probabilities"], model.predict(texts, verbose=0), atol=1e-5)
     assert answer["classes"] == [["neg", "pos"]] * len(texts)
     assert answer["label"] == model.classify(texts)
-    assert empty == {"probabilities": [], "classes": [], "label": []}
+    assert empty == {"probabilities": [], "classes": [], "label": [], "answered": []}
     assert_allclose(invalid["probabilities"], model.predict_on_batch(["good"]), atol=1e-5)
 
 
