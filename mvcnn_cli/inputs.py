@@ -12,7 +12,8 @@ from mvcnn_tf import InputError, TextClassifier, load_model
 from mvcnn_tf.storage.archive import HUB_PREFIX, stored_name
 from zoo import registry, shipped
 
-_SETTABLE = {"extra_words", "max_tokens", "options"}  # zoo.build's other parameters have flags
+# The other parameters of `zoo.build` have flags.
+_SETTABLE = {"extra_words", "max_tokens", "word_pieces", "options"}
 
 
 def open_model(source: str) -> TextClassifier:

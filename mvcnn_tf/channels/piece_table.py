@@ -5,6 +5,7 @@ A model takes whole groups, so that it knows the words that its training texts l
 """
 
 import functools
+import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,8 @@ from mvcnn_runtime.pieces import phrase_rows, piece_rows
 from mvcnn_tf.quantization import Quantized
 from mvcnn_tf.text.piece_vectors import PieceTable
 
+logger = logging.getLogger(__name__)
+
 PATH = Path(__file__).with_name("weights") / "pieces.npz"
 SYMBOLS, ENGLISH = "symbols", "english"
 
@@ -28,10 +31,17 @@ _SHARE_OF_THE_TEXTS = 0.05  # from which a model takes the group
 
 
 def extended(held: np.ndarray, sentences: Iterable[Sequence[str]]) -> PieceTable | None:
-    """A table with the groups of the keys `held` and of the texts, or None if that adds none."""
-    before = {group for group, keys in _keys().items() if np.isin(keys[0], held)}
-    added = groups_of(sentences) - before
-    return read(before | added | {SYMBOLS, ENGLISH}) if added else None
+    """A table with the groups of the keys `held` and of the texts, or None if that adds none.
+
+    Keys that are not whole groups come from another table, whose rows would not mix with these.
+    """
+    before = {group for group, keys in _keys().items() if np.isin(keys, held).all()}
+    if sum(len(_keys()[group]) for group in before) < len(held):
+        return None
+    if not (added := groups_of(sentences) - before):
+        return None
+    logger.info("Starting from the shipped word pieces for: %s.", ", ".join(sorted(added)))
+    return read(before | added | {SYMBOLS, ENGLISH})
 
 
 def groups_of(sentences: Iterable[Sequence[str]]) -> set[str]:

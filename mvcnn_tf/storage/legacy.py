@@ -33,6 +33,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
 
 def read_arrays(store: Any, network: Network) -> None:
     """The network has to have the right shapes already: these files give no words or labels."""
+    network.take_pieces(None)  # which the fit that gave it those shapes may have added
     stage, head, network.abstention = network.input_stage, network.head, None
     places = {
         "": head.calibration,

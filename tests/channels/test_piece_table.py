@@ -79,6 +79,7 @@ def test_the_groups_follow_from_the_texts(texts, groups):
 def test_a_table_keeps_its_groups_when_it_is_extended():
     russian = piece_table.extended(np.zeros(0), tokenized(RUSSIAN))
     assert piece_table.extended(russian.keys, tokenized(RUSSIAN + ENGLISH)) is None
+    assert piece_table.extended(russian.keys[1:], tokenized(GERMAN)) is None
     both = piece_table.extended(russian.keys, tokenized(["Το δέμα μου δεν έχει φτάσει."]))
     kept = np.isin(both.keys, russian.keys)
     assert not kept.all()

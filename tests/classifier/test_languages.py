@@ -107,6 +107,17 @@ def test_a_run_resumes_as_it_began(began_with_pieces, tmp_path):
     assert all(map(np.allclose, resumed, fitted(began_with_pieces)))
 
 
+def test_a_weights_file_from_before_the_pieces_replaces_them():
+    released = FIXTURE.with_name("f009bf9")
+    model = toy.quick_model("mvcnn_plus", **write.PLUS)
+    model.network.take_pieces((3, 2))
+    model.train_on_batch(toy.TEXTS, toy.LABELS)
+    model.network.take_words(load_model(released / "mvcnn_plus.keras").network.vocabulary.words)
+    model.load_weights(released / "mvcnn_plus.weights.h5")
+    expected = json.loads((released / "answers.json").read_text("utf-8"))["mvcnn_plus"]
+    assert_allclose(model.predict_on_batch(write.QUESTIONS), expected["probabilities"], atol=1e-5)
+
+
 def test_a_model_in_format_4_answers_as_before():
     answers = json.loads((FIXTURE / "answers.json").read_text("utf-8"))
     found = load_model(FIXTURE).predict_on_batch(list(answers))

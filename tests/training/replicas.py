@@ -13,6 +13,8 @@ MODELS = {
     "mvcnn_plus": {"weights": "default", "filters": 4, "projection": 8},  # on the int8 table
     "mvcnn": {"dim": 8, "random_channels": 2, "layers": 1, "filter_sizes": (2, 3), "k_top": 2},
 }
+# The Greek ones make `mvcnn_plus` take word pieces.
+MIXED = TEXTS[:-16] + (["καλή ταινία"] * 4 + ["βαρετό έργο"] * 4) * 2
 OBJECTIVES = ("nce", "windows")
 # With no dropout, sharing out each batch changes nothing but rounding.
 STEADY = {"learning_rate": 0.002, "dropout": 0, "word_dropout": 0, "vector_dropout": 0}
@@ -28,8 +30,8 @@ def trained(name, scope=contextlib.nullcontext):
         return step(batch)
 
     model.train_step = counted
-    history = model.fit(TEXTS, LABELS, epochs=2, validation_data=(TEXTS, LABELS), verbose=0)
-    answers = model.predict(AWKWARD + TEXTS[:8], verbose=0).tolist()
+    history = model.fit(MIXED, LABELS, epochs=2, validation_data=(MIXED, LABELS), verbose=0)
+    answers = model.predict(AWKWARD + MIXED[-8:] + TEXTS[:8], verbose=0).tolist()
     return model, {"rows": sum(rows), "answers": answers, **history.history}
 
 
