@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import keras
@@ -15,6 +15,7 @@ import zoo
 from benchmarks.records import is_recorded, percent, record
 from benchmarks.shipping import channel_corpora
 from mvcnn_tf import TextClassifier, datasets
+from mvcnn_tf.datasets.builders import MvcnnSentiment140
 from mvcnn_tf.datasets.split import split_validation
 from mvcnn_tf.evaluation.scores import read_rows, score_model
 
@@ -80,11 +81,21 @@ def train_and_record(
 @functools.cache
 def splits(name: str, sentences_only: bool = False, fold: int | None = None) -> datasets.Splits:
     """With a validation set, and in memory, since several runs read them."""
-    data = datasets.load(name, sentences_only=sentences_only, fold=fold)
+    if name == "sentiment140":  # TensorFlow Datasets would take minutes to prepare it
+        tweets = MvcnnSentiment140()
+        train, test = (_as_dataset(tweets.rows(split)) for split in ("train", "test"))
+        data = datasets.Splits(train, None, test)
+    else:
+        data = datasets.load(name, sentences_only=sentences_only, fold=fold)
     train, validation = _in_memory(data.train), data.validation
     if validation is None:
         train, validation = split_validation(train)
     return datasets.Splits(*map(_in_memory, (train, validation, data.test)))
+
+
+def _as_dataset(rows: Iterable[tuple[str, str]]) -> tf.data.Dataset:
+    texts, labels = zip(*rows, strict=True)
+    return tf.data.Dataset.from_tensor_slices((tf.constant(texts), tf.constant(labels)))
 
 
 def _in_memory(rows: Any) -> tf.data.Dataset:

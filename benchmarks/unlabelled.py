@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks import stand_ins
 from mvcnn_tf import datasets
+from mvcnn_tf.datasets.builders import MvcnnSentiment140
 
 _MASKS = re.compile(r"@\w+|https?://\S+|\b(?:user|url)\b|-[lr][rsc]b-|&\w+;")
 _SHARED_RUN = 8  # words; Subj and the treebank cut some of the same snippets differently
@@ -36,9 +37,10 @@ def _keys(text: str) -> set[str]:
 @functools.cache
 def all_test_texts() -> list[str]:
     """Those of the benchmarks, all of Subj, SST's validation set, and the stand-ins' tweets."""
-    parts = [("sst5", "test"), ("sst5", "validation"), ("trec", "test"), ("sentiment140", "test")]
+    parts = [("sst5", "test"), ("sst5", "validation"), ("trec", "test")]
     parts += [("subj", "train"), ("subj", "test")]
     tweets = [stand_ins.load(name)[1] for name in ("tweets-10k", "tweets-skewed")]
+    tweets.append(list(MvcnnSentiment140().rows("test")))
     return [text for part in parts for text in texts_of(*part)] + [
         text for rows in tweets for text, _ in rows
     ]
