@@ -1,0 +1,57 @@
+"""Trains `mvcnn_plus` on a data set's own labels and on its teacher's answers."""
+
+import functools
+from pathlib import Path
+
+import keras
+import numpy as np
+from scipy.special import softmax
+
+from benchmarks.distillation import teacher, texts
+from benchmarks.training import train_and_record
+from mvcnn_tf import TextClassifier, datasets
+from mvcnn_tf.evaluation.scores import read_rows
+
+LABELS = texts.LABELS | {"sst2": ["negative", "positive"]}
+
+# The teacher's texts are so many that the model needs more updates than usual, and less dropout.
+_OPTIONS = {"max_steps": 8000, "dropout": 0.1, "vector_dropout": 0.1, "word_dropout": 0.02}
+# Those of two classes are nearly certain of every text, which hides what they know.
+_TEMPERATURES = {"sst2": 1.0, "sst5": 1.0, "subj": 2.5, "trec": 2.0, "sentiment140": 1.0}
+_NEUTRAL = texts.LABELS["sst5"].index("neutral")
+
+
+def kept_model(data: str) -> Path:
+    """Where the student of seed 0 is kept, to become a ready classifier."""
+    return texts.FOLDER / f"{data}.keras"
+
+
+def run(data: str, seed: int) -> None:
+    """Does nothing if that run is recorded."""
+    key = {"data": data, "teacher": teacher.MODEL, "seed": seed}
+    train = functools.partial(_fit, data)
+    options = {"labels": LABELS[data], **_OPTIONS}
+    model = train_and_record("distillation", key, "mvcnn_plus", train=train, **options)
+    if model is not None and seed == 0:
+        model.save(kept_model(data))
+
+
+def _fit(data: str, model: TextClassifier, parts: datasets.Splits) -> keras.callbacks.History:
+    taught, targets = _teachers_answers(data)
+    if data != "sentiment140":  # where the teacher's answers replace the labels
+        own, labels = read_rows(parts.train)
+        true = np.array([[label == name for name in LABELS[data]] for label in labels])
+        taught, targets = taught + own, np.concatenate([targets, true])
+    return model.fit(taught, targets, validation_data=parts.validation, verbose=0)
+
+
+def _teachers_answers(data: str) -> tuple[list[str], np.ndarray]:
+    folder = texts.prepared("sst5" if data == "sst2" else data)
+    if not (folder / "logits.npy").exists():
+        teacher.teach(folder)
+    logits = np.load(folder / "logits.npy").astype(np.float32)
+    answers = softmax(logits / _TEMPERATURES[data], axis=1)
+    if data == "sst2":
+        answers = np.stack([answers[:, :_NEUTRAL].sum(1), answers[:, _NEUTRAL + 1 :].sum(1)], 1)
+        answers /= answers.sum(1, keepdims=True)
+    return teacher.lines(folder / "texts.txt"), answers
