@@ -3,7 +3,6 @@
 import argparse
 import itertools
 from collections.abc import Iterable
-from pathlib import Path
 
 from benchmarks.settings import SETTINGS
 from benchmarks.training import train_and_record
@@ -13,20 +12,13 @@ from mvcnn_tf import datasets
 _TWEETS = {"batch_size": 200, "max_epochs": 1}
 
 
-def kept_model(data: str) -> Path:
-    """Where the first run of `mvcnn_plus` is kept, to become a ready classifier."""
-    return Path("runs", f"mvcnn_plus-{data}.keras")
-
-
 def run(names: Iterable[str], data_sets: Iterable[str], seeds: Iterable[int]) -> None:
     for seed, data, name in itertools.product(seeds, data_sets, names):
         options = SETTINGS[name]
         if data == "sentiment140" and options["model"] != "mvcnn_plus" and "recipe" not in options:
             options = options | _TWEETS
         key = {"data": data, "settings": name, "seed": seed}
-        model = train_and_record("accuracy", key, **options)
-        if model is not None and (name, seed) == ("mvcnn_plus", 0):
-            model.save(kept_model(data))
+        train_and_record("accuracy", key, **options)
 
 
 def main() -> None:

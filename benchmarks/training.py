@@ -81,16 +81,22 @@ def train_and_record(
 @functools.cache
 def splits(name: str, sentences_only: bool = False, fold: int | None = None) -> datasets.Splits:
     """With a validation set, and in memory, since several runs read them."""
-    if name == "sentiment140":  # TensorFlow Datasets would take minutes to prepare it
-        tweets = MvcnnSentiment140()
-        train, test = (_as_dataset(tweets.rows(split)) for split in ("train", "test"))
-        data = datasets.Splits(train, None, test)
-    else:
-        data = datasets.load(name, sentences_only=sentences_only, fold=fold)
+    data = published_splits(name, sentences_only, fold)
     train, validation = _in_memory(data.train), data.validation
     if validation is None:
         train, validation = split_validation(train)
     return datasets.Splits(*map(_in_memory, (train, validation, data.test)))
+
+
+def published_splits(
+    name: str, sentences_only: bool = False, fold: int | None = None
+) -> datasets.Splits:
+    if name != "sentiment140":
+        return datasets.load(name, sentences_only=sentences_only, fold=fold)
+    tweets = MvcnnSentiment140()  # which TensorFlow Datasets would take minutes to prepare
+    return datasets.Splits(
+        _as_dataset(tweets.rows("train")), None, _as_dataset(tweets.rows("test"))
+    )
 
 
 def _as_dataset(rows: Iterable[tuple[str, str]]) -> tf.data.Dataset:

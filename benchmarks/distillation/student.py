@@ -7,8 +7,9 @@ import keras
 import numpy as np
 from scipy.special import softmax
 
+import zoo
 from benchmarks.distillation import teacher, texts
-from benchmarks.training import train_and_record
+from benchmarks.training import splits, train_and_record
 from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.evaluation.scores import read_rows
 
@@ -34,6 +35,13 @@ def run(data: str, seed: int) -> None:
     model = train_and_record("distillation", key, "mvcnn_plus", train=train, **options)
     if model is not None and seed == 0:
         model.save(kept_model(data))
+
+
+def trained(data: str) -> TextClassifier:
+    """The student of seed 0, with no score recorded."""
+    model = zoo.build("mvcnn_plus", labels=LABELS[data], seed=0, **_OPTIONS)
+    _fit(data, model, splits(data))
+    return model
 
 
 def _fit(data: str, model: TextClassifier, parts: datasets.Splits) -> keras.callbacks.History:

@@ -2,11 +2,10 @@
 
 import argparse
 
-import zoo
-from benchmarks.accuracy import kept_model
+from benchmarks.distillation import student
 from benchmarks.shipping import cards, five_channels, general, table
-from benchmarks.training import plain_fit, splits
-from mvcnn_tf import datasets, load_model
+from benchmarks.training import published_splits
+from mvcnn_tf import load_model
 from mvcnn_tf.evaluation.scores import score_model
 from zoo import shipped
 
@@ -25,14 +24,10 @@ def rebuild(model: str, name: str) -> None:
 
 
 def _ready(name: str) -> None:
-    """The run with seed 0 of `benchmarks.accuracy`, which is trained here if it was not kept."""
-    if kept_model(name).exists():
-        model = load_model(kept_model(name))
-    else:
-        model = zoo.build("mvcnn_plus", seed=0)
-        plain_fit(model, splits(name))
-    shipped.write(model, name)
-    scores = score_model(shipped.read("mvcnn_plus", name), datasets.load(name).test)
+    """The student of seed 0, which is trained here if `benchmarks.distillation` did not keep it."""
+    kept = student.kept_model(name)
+    shipped.write(load_model(kept) if kept.exists() else student.trained(name), name)
+    scores = score_model(shipped.read("mvcnn_plus", name), published_splits(name).test)
     cards.write("mvcnn_plus", name, scores["accuracy"])
 
 

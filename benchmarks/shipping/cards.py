@@ -50,22 +50,35 @@ _GENERAL: dict[str, Mapping[str, str]] = {
         "They help most where labels are few.",
     },
 }
+_REVIEWS = "the Large Movie Review Dataset (Maas et al., 2011; no licence is stated)"
+_TREEBANK_DATA = (
+    f"The training phrases of {_TREEBANK}. The teacher labelled the training sentences, 25 "
+    f"variants of each, and 650,000 sentences of {_REVIEWS}."
+)
+_TREEBANK_TEACHING = "the treebank's training phrases, with their five grades"
+
+# The summary, the data, and what the teacher was fine-tuned on.
 _READY = {
-    "sst2": ("Negative or positive, for film reviews.", f"The phrases of {_TREEBANK}."),
-    "sst5": ("Five grades of sentiment, for film reviews.", f"The phrases of {_TREEBANK}."),
+    "sst2": ("Negative or positive, for film reviews.", _TREEBANK_DATA, _TREEBANK_TEACHING),
+    "sst5": ("Five grades of sentiment, for film reviews.", _TREEBANK_DATA, _TREEBANK_TEACHING),
     "subj": (
         "Objective or subjective: plot summaries against reviews.",
         "Folds 1 to 9 of the subjectivity data set (Pang and Lee, 2004; no licence is stated). "
-        "The score is on fold 0, so no other fold is a fair test.",
+        "The score is on fold 0, so no other fold is a fair test. The teacher labelled the "
+        f"training sentences, 8 variants of each, and 120,000 sentences of {_REVIEWS}.",
+        "the same training sentences",
     ),
     "sentiment140": (
         "Negative or positive, for tweets.",
-        f"1.44 million tweets of {_TWEETS}, labelled by their emoticons, with mentions and links "
-        "masked. The test set has 359 tweets, so the score is good to ±4 points.",
+        f"600,000 training tweets of {_TWEETS}, with mentions and links masked, as the teacher "
+        "labelled them. The test set has 359 tweets, so the score is good to ±4 points.",
+        "the same tweets, labelled by their emoticons",
     ),
     "trec": (
         "The kind of answer that a question asks for, of six.",
-        "TREC question classification (Li and Roth, 2002; no licence is stated).",
+        "TREC question classification (Li and Roth, 2002; no licence is stated). The teacher "
+        "labelled the training questions and 15 variants of each.",
+        "the same training questions",
     ),
 }
 READY = tuple(_READY)
@@ -75,11 +88,14 @@ def write(model: str, name: str, accuracy: float | None = None) -> None:
     if name == shipped.GENERAL:
         facts = dict(_GENERAL[model]) | {"Score": "None of its own; see docs/results.md."}
     else:
+        summary, data, teaching = _READY[name]
         facts = {
-            "summary": _READY[name][0],
-            "Test accuracy": f"{accuracy:.1%}, for these very weights (seed 0, no teacher)",
+            "summary": summary,
+            "Test accuracy": f"{accuracy:.1%}, for these very weights (seed 0)",
             "Sources": f"mvcnn_plus:general, which is made from {_TABLE}, and {_ENCODER}",
-            "Data": _READY[name][1],
+            "Teacher": "roberta-base (MIT), which its makers pretrained on books, Wikipedia, news "
+            f"and web pages. We fine-tuned it on {teaching}.",
+            "Data": data,
             "Limits": "It is less accurate on other kinds of text, and gives every text one of its "
             f"labels, however ill they fit. {_WEB_TEXT}",
         }
