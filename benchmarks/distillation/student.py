@@ -13,7 +13,9 @@ from benchmarks.training import splits, train_and_record
 from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.evaluation.scores import read_rows
 
-LABELS = texts.LABELS | {"sst2": ["negative", "positive"]}
+# Sorted, as `fit` would learn them.
+LABELS = {data: sorted(labels) for data, labels in texts.LABELS.items()}
+LABELS["sst2"] = ["negative", "positive"]
 
 # The teacher's texts are so many that the model needs more updates than usual, and less dropout.
 _OPTIONS = {"max_steps": 8000, "dropout": 0.1, "vector_dropout": 0.1, "word_dropout": 0.02}
@@ -62,4 +64,6 @@ def _teachers_answers(data: str) -> tuple[list[str], np.ndarray]:
     if data == "sst2":
         answers = np.stack([answers[:, :_NEUTRAL].sum(1), answers[:, _NEUTRAL + 1 :].sum(1)], 1)
         answers /= answers.sum(1, keepdims=True)
+    else:
+        answers = answers[:, np.argsort(texts.LABELS[data])]
     return teacher.lines(folder / "texts.txt"), answers
