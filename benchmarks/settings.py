@@ -34,6 +34,15 @@ SETTINGS["mvcnn-wide"] = _PLAIN_MVCNN | {
     "vector_dropout": 0.3,
 }
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
+SETTINGS["dcnn-pretrained"] = {
+    "model": "dcnn",
+    "channels": ["shipped:general"],
+    "optimizer": "row_counting_adam",
+    "min_steps": 2000,
+    "dropout": 0.2,
+    "word_dropout": 0.05,
+    "vector_dropout": 0.2,
+}
 
 # The published settings, with the published architecture.
 SETTINGS["mvcnn-paper"] = {"model": "mvcnn", "recipe": "paper"}
