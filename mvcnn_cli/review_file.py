@@ -42,8 +42,9 @@ def check_output(path: Path, inputs: Iterable[Path | TextIO]) -> None:
 def own_names(layout: Layout, labels: Sequence[int]) -> list[str]:
     """A file without a header gets one, by which `train --add` can find its columns again."""
     if layout.header or any(layout.sheet.names or ()):
-        names = enumerate(layout.columns.names, 1)
-        return ["" if name == str(number) else name for number, name in names]
+        given = layout.header.cells if layout.header else layout.sheet.names or []
+        written = {name.strip() for name in given}  # A nameless column goes by its position.
+        return [name if name in written else "" for name in layout.columns.names]
     texts = layout.columns.texts
     known = {at: f"text_{n}" if len(texts) > 1 else "text" for n, at in enumerate(texts, 1)}
     known |= {at: "label" if len(labels) == 1 else str(at + 1) for at in labels}

@@ -73,7 +73,9 @@ def _label_columns(layout: Layout, reader: Reader) -> list[int]:
             found = label_columns(path, names, wanted)
         except InputError:
             continue
-        if set(found).isdisjoint(layout.columns.texts):
+        # A position that the run remembers says nothing about a file that names its columns.
+        is_guess = str(wanted[0]).isdecimal() and not names[found[0]].isdecimal()
+        if not is_guess and set(found).isdisjoint(layout.columns.texts):
             return found
     return []
 

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, as_set
 from mvcnn_tf.datasets import Splits
 from mvcnn_tf.datasets.examples import validation_examples
@@ -51,6 +52,8 @@ def audit(
     """
     places = data.places.get("train") if isinstance(data, Splits) else None
     examples = validation_examples(data.train if isinstance(data, Splits) else data)
+    if examples.chunks.element_spec["label"].shape.rank == 2:
+        raise InputError("To audit, give each text its label or a list of them, not a matrix.")
     rows = examples.chunks.cache().unbatch()  # in one order, even if they are shuffled
     spool, labels = spooled_rows(rows)
     found, texts = examine(build(), rows, labels, folds, **fit_options), list(spool)

@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from mvcnn_cli import review_file
+from mvcnn_tf import datasets
+from mvcnn_tf.evaluation.scores import read_rows
 from tests.cli.commands import QUICK
 from tests.toy import LABELS, TEXTS
 
@@ -78,3 +81,22 @@ def test_an_output_that_would_do_harm_is_refused_at_once(mvcnn, run, data, comma
     assert "Name a .csv" in mvcnn(*start, "--output", data.with_suffix(".xlsx"), status=2)
     assert "Cannot write" in mvcnn(*start, "--output", data / "inside.csv", status=2)
     assert data.read_bytes() == before
+
+
+def test_lists_and_a_missing_header_survive_the_way_back(tmp_path):
+    """What `audit` writes of a row, without its training."""
+    files = {
+        "tags.jsonl": '{"text": "a b", "tags": ["x, z", "y"]}\n{"text": "-c", "tags": []}\n',
+        "bare.csv": "".join(f"{n},{'ab'[n % 2]},some words {n}, and more\n" for n in range(2))
+        + "".join(f"{n},{'ab'[n % 2]},other words {n}\n" for n in range(2, 20)),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+        data = datasets.load(tmp_path / name)
+        layout, written = data.layout, tmp_path / "written.csv"
+        rows = (review_file.own_cells(layout, layout.cells(row)) for row in layout.rows())
+        review_file.write(
+            written, layout, review_file.own_names(layout, layout.columns.labels), rows
+        )
+        again = datasets.load(tmp_path / name, add=[written])
+        assert read_rows(again.train) == read_rows(data.train)

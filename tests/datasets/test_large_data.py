@@ -43,6 +43,7 @@ def test_a_file_sorted_by_label_trains_to_the_same_weights_from_disk(tmp_path, l
 
     def trained(name):
         quick = ["--model", "nbow", "--set", "min_steps=100", "--set", "learning_rate=0.02"]
+        quick += ["--validation", str(tmp_path / "data.tsv")]  # which spares the folds
         assert (
             main(["train", str(tmp_path / "data.tsv"), "--out", str(tmp_path / name), *quick]) == 0
         )

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.folds import assign_folds
-from mvcnn_tf.training import fitting
+from mvcnn_tf.training import fitting, out_of_fold
 from tests.toy import TINY_PLUS, quick_model
 
 # Each text has a word of its own, so its label can be remembered and cannot be found out.
@@ -38,7 +38,9 @@ def test_the_folds_leave_no_trace_in_the_model_and_share_its_traced_step(monkeyp
         return history
 
     monkeypatch.setattr(fitting, "train", train_and_note)
-    folded.fit(TEXTS, COINS, epochs=2, folds=2, verbose=0)
+    monkeypatch.setattr(out_of_fold, "_MOST_BATCHES_KEPT", 0)  # as on large data
+    history = folded.fit(TEXTS, COINS, epochs=2, folds=2, verbose=0)
+    assert history.out_of_fold.std() > 0
     assert len(steps) == 1 and folded.trainer.fits == 1
     for ours, theirs in zip(folded.trainable_weights, plain.trainable_weights, strict=True):
         assert_array_equal(ours.numpy(), theirs.numpy())
