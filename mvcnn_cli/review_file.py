@@ -25,8 +25,8 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".json", ".jsonl")
 def check_output(path: Path, inputs: Iterable[Path | TextIO]) -> None:
     """Refuses, before any work, an output that cannot be written or would destroy an input."""
     for source in inputs:
-        is_folder = isinstance(source, Path) and source.is_dir()
-        output_checks.check_not_an_input(path, source.rglob("*") if is_folder else [source])
+        files = source.rglob("*") if isinstance(source, Path) and source.is_dir() else [source]
+        output_checks.check_not_an_input(path, files)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --output the name of a file.")
     if path.suffix.lower() in _OTHER_FORMATS:

@@ -6,6 +6,7 @@ It adds the rows that `results/little_data.csv` lacks, and prints a summary.
 import argparse
 import itertools
 import random
+from typing import Any
 
 import pandas as pd
 
@@ -19,17 +20,17 @@ _SCORES = ("accuracy", "macro_f1")
 
 def _measure(name: str, rows: int, seed: int) -> dict[str, object]:
     drawn = random.Random(seed).sample(list(zip(*sets.read(name, "train"), strict=True)), rows)
-    train = tuple(map(list, zip(*drawn, strict=True)))
+    texts, labels = [text for text, _ in drawn], [label for _, label in drawn]
     model = zoo.build("mvcnn_plus", seed=seed)
-    history = model.fit(*train, folds=5, verbose=0)
-    own = dict(answer(model, train, fitted=history).scores())
-    test = dict(score_model(model, sets.read(name, "test")))
-    table = pd.DataFrame(
-        {score: [own[score], *own[f"{score}_interval"], test[score]] for score in _SCORES},
-        ["out_of_fold", "low", "high", "test"],
-    )
-    result = {f"{score}_{part}": percent(x) for (score, part), x in table.unstack().items()}
-    return {**result, "calibration_error": round(test["calibration_error"], 4)}
+    history = model.fit(texts, labels, folds=5, verbose=0)
+    own: Any = answer(model, (texts, labels), fitted=history).scores()
+    test: Any = score_model(model, sets.read(name, "test"))
+    result: dict[str, object] = {}
+    for score in _SCORES:
+        low, high = own[f"{score}_interval"]
+        parts = {"out_of_fold": own[score], "low": low, "high": high, "test": test[score]}
+        result |= {f"{score}_{part}": percent(value) for part, value in parts.items()}
+    return result | {"calibration_error": round(test["calibration_error"], 4)}
 
 
 def _print_summary() -> None:

@@ -29,6 +29,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
     excluded = itertools.chain.from_iterable(map(as_strings, others))
 
     layout, batches = open_inputs(arguments, reader, whole_lines=True)
+    pool: Iterator[tuple[Row, str]]
     if layout is None:
         names, labels = ["text"], list[int]()
         lines = enumerate(itertools.chain.from_iterable(batches), 1)
@@ -68,7 +69,7 @@ def _label_columns(layout: Layout, reader: Reader) -> list[int]:
     if given := as_list(reader.given["label_column"]):
         return label_columns(path, names, given)
     recalled = reader.remembered.get("mark_columns") or reader.remembered.get("label_column")
-    for wanted in filter(None, (as_list(recalled), ["label"])):
+    for wanted in filter(None, (as_list(recalled), as_list("label"))):
         try:
             found = label_columns(path, names, wanted)
         except InputError:

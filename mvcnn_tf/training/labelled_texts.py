@@ -22,7 +22,7 @@ class LabelledTexts:
     def add(self, parts: Iterable[Tokenized | None]) -> None:
         for part in filter(None, parts):
             if part.labels.ndim > 1:  # A teacher's probabilities are no labels.
-                part = part[np.isin(part.labels, (0, 1)).all(1)]
+                part = part[np.flatnonzero(np.isin(part.labels, (0, 1)).all(1))]
             hashes = part[-_MOST_TEXTS:].hashes()
             new = np.unique(_shortened(hashes[~self.holds(hashes)]))
             self._hashes = np.append(self._hashes, new)[-_MOST_TEXTS:]

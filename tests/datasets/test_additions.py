@@ -94,6 +94,7 @@ def test_several_labels_may_be_typed_in_any_usual_way(merged, data):
     ("added", "message"),
     [
         ("text,label,line\na b,,2\n", "no row with a label"),
+        ("label,line\nx,2\ny,3\n", "no column of texts"),
         ("text,label\na,\"['x','y']\"\n", "list"),
     ],
 )

@@ -102,6 +102,7 @@ def test_only_the_chief_writes_and_a_job_resumes_after_a_kill(cluster, tmp_path,
     data = tmp_path / "data.tsv"
     data.write_text("".join(f"{x}\t{y}\n" for x, y in zip(TEXTS, LABELS, strict=True)))
     shared = ["-m", "mvcnn_cli", command, data, "--model", "nbow", "--resume", *more]
+    shared += ["--validation", data] * (command == "train")  # which spares the folds
     commands = [[*shared, "--out", tmp_path / name] for name in ("chief", "other")]
     checkpoint = tmp_path / "chief" / "checkpoint.npz"
 

@@ -90,6 +90,10 @@ def _choices_for(path: Path, table: Table, choices: Choices) -> Choices:
             return own
         return dataclasses.replace(choices, encoding=encoding, delimiter=None, sheet=None)
 
+    if layout.columns.texts == [review_column(layout.columns.names, "line")] and (
+        layout.columns.names[layout.columns.texts[0]] not in table.text_columns
+    ):
+        raise InputError(f"{path} has no column of texts. Put it back, and name it 'text'.")
     names = {name.casefold() for name in layout.columns.names}
     labels = table.mark_columns or [table.label_column]
     # A pool of texts may have lacked the table's own columns, and has then been given `label`.
@@ -174,12 +178,12 @@ def _match_by_line(added: Table, keys: list[int], table: Table, own_keys: list[i
     rows_by_line: dict[str, int] = {}
     for row, line in enumerate(table.places.lines):
         rows_by_line.setdefault(str(line), row)
-    pairs = [
+    named = [
         (rows_by_line.get(_FRACTION.sub("", layout.cells(row)[at].strip())), strays[row.line])
         for row in layout.rows()
         if row.line in strays
     ]
-    pairs = [(own, theirs) for own, theirs in pairs if own is not None]
+    pairs = [(own, theirs) for own, theirs in named if own is not None]
     damaged = {theirs: added.texts[theirs] for _, theirs in pairs}
     for own, theirs in sorted(pairs):
         text, saved = table.texts[own], damaged[theirs]
