@@ -43,6 +43,11 @@ def is_finished(arguments: Namespace, data: str) -> bool:
             f"{arguments.out} holds a finished run, and the data has changed since. Choose another "
             f"--out, with --weights {arguments.out} to train on from it."
         )
+    if vars(arguments).get("precision") not in (None, record.get("wanted_precision")):
+        raise InputError(
+            f"{arguments.out} holds a finished run that was not tuned for this --precision. Train "
+            "it again with --overwrite in place of --resume."
+        )
     print(f"{arguments.out} is already finished.")
     return True
 

@@ -145,7 +145,10 @@ def test_a_stored_threshold_still_opens():
     assert load_model(folder).classify(stored["texts"]) == stored["labels"]
 
 
-def test_mistakes_are_named(tuned, tuned_run):
+def test_mistakes_are_named(tuned, tuned_run, data, mvcnn):
+    columns = ["--text-column", "words", "--label-column", "verdict"]
+    again = ["train", data, "--out", tuned_run, *columns, *QUICK, "--resume", "--precision", 0.8]
+    assert "not tuned for this --precision" in mvcnn(*again, status=2)
     for precision in (0, 1, 95, "high", float("nan")):
         with pytest.raises(InputError, match="above 0 and below 1"):
             tuned.tune_threshold(TEXTS, LABELS, precision=precision)
