@@ -54,6 +54,14 @@ def readers_folder(tickets, tmp_path, monkeypatch):
     )
 
 
+def fill_in_labels(path):
+    """As the reader does in a spreadsheet, leaving some rows empty."""
+    rows = pd.read_csv(path, dtype=str)
+    rows.loc[rows.text.str.contains("parcel|package|box|driver|lorry"), "label"] = "delivery"
+    rows.loc[rows.text.str.contains("pay|paid|money|bill|debit|voucher"), "label"] = "billing"
+    rows.to_csv(path, index=False)
+
+
 def run_commands(code):
     with contextlib.ExitStack() as servers:
         for command in re.split(" && |\n", code.replace("\\\n", "").strip()):
@@ -64,6 +72,8 @@ def run_commands(code):
                 server = servers.enter_context(serving(model, Path("log"), *flags))
             elif command.startswith("mvcnn "):  # in this process, to spare TensorFlow's start
                 assert main(shlex.split(command, comments=True)[1:]) == 0, command
+                if command.startswith("mvcnn suggest "):
+                    fill_in_labels(command.split()[-1])
             elif command.startswith("curl "):
                 asking = shlex.split(command.replace(":8501/", f":{server.port}/"))
                 assert b'"predictions"' in subprocess.check_output(asking)
