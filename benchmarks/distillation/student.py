@@ -15,13 +15,16 @@ from mvcnn_tf.evaluation.scores import read_rows
 
 # Sorted, as `fit` would learn them.
 LABELS = {data: sorted(labels) for data, labels in texts.LABELS.items()}
-LABELS["sst2"] = ["negative", "positive"]
+LABELS["sst2"] = LABELS["sentiment140"] = ["negative", "positive"]
 
 # The teacher's texts are so many that the model needs more updates than usual, and less dropout.
 _OPTIONS = {"max_steps": 8000, "dropout": 0.1, "vector_dropout": 0.1, "word_dropout": 0.02}
 # Those of two classes are nearly certain of every text, which hides what they know.
-_TEMPERATURES = {"sst2": 1.0, "sst5": 1.0, "subj": 2.5, "trec": 2.0, "sentiment140": 1.0}
+_TEMPERATURES = {"sst2": 1.0, "sst5": 1.0, "subj": 2.5, "trec": 2.0}
 _NEUTRAL = texts.LABELS["sst5"].index("neutral")
+# Emoticons miss much of what people call negative or positive, which the film classifier knows.
+_TEACHER_OF_TWEETS = "sst2"
+_SHARE_OF_THE_TWEETS_TEACHER = 0.4
 
 
 def kept_model(data: str) -> Path:
@@ -31,7 +34,8 @@ def kept_model(data: str) -> Path:
 
 def run(data: str, seed: int) -> None:
     """Does nothing if that run is recorded."""
-    key = {"data": data, "teacher": teacher.MODEL, "seed": seed}
+    taught_by = f"mvcnn_plus:{_TEACHER_OF_TWEETS}" if data == "sentiment140" else teacher.MODEL
+    key = {"data": data, "teacher": taught_by, "seed": seed}
     train = functools.partial(_fit, data)
     options = {"labels": LABELS[data], **_OPTIONS}
     model = train_and_record("distillation", key, "mvcnn_plus", train=train, **options)
@@ -47,11 +51,14 @@ def trained(data: str) -> TextClassifier:
 
 
 def _fit(data: str, model: TextClassifier, parts: datasets.Splits) -> keras.callbacks.History:
-    taught, targets = _teachers_answers(data)
-    if data != "sentiment140":  # where the teacher's answers replace the labels
-        own, labels = read_rows(parts.train)
-        true = np.array([[label == name for name in LABELS[data]] for label in labels])
-        taught, targets = taught + own, np.concatenate([targets, true])
+    own, labels = read_rows(parts.train)
+    true = np.array(labels)[:, None] == LABELS[data]
+    if data == "sentiment140":
+        answers = zoo.build("mvcnn_plus", weights=_TEACHER_OF_TWEETS).predict(own, verbose=0)
+        taught, targets = own, true + _SHARE_OF_THE_TWEETS_TEACHER * (answers - true)
+    else:
+        others, answers = _teachers_answers(data)
+        taught, targets = others + own, np.concatenate([answers, true])
     return model.fit(taught, targets, validation_data=parts.validation, verbose=0)
 
 

@@ -25,12 +25,9 @@ LABELS = {
     "sst5": ["very negative", "negative", "neutral", "positive", "very positive"],
     "subj": ["objective", "subjective"],
     "trec": ["ABBR", "DESC", "ENTY", "HUM", "LOC", "NUM"],
-    "sentiment140": ["negative", "positive"],
 }
 _VARIANTS = {"sst5": 25, "subj": 8, "trec": 15}  # of each training sentence
 _REVIEW_SENTENCES = {"sst5": None, "subj": 120_000, "trec": 0}  # None is all
-_TAUGHT_TWEETS = 600_000
-_SCORED_TWEETS = 20_000
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _SENTENCE_WORDS = range(4, 41)
 _TOKENIZED_AT_ONCE = 20_000
@@ -42,8 +39,8 @@ def prepared(data: str) -> Path:
     if (folder / "texts.txt").exists():
         return folder
     parts = splits(data)
-    for name, most in (("train", _TAUGHT_TWEETS), ("validation", _SCORED_TWEETS)):
-        texts, labels = (column[:most] for column in read_rows(getattr(parts, name)))
+    for name in ("train", "validation"):
+        texts, labels = read_rows(getattr(parts, name))
         rows = zip(map(LABELS[data].index, labels), _as_tokens(texts), strict=True)
         _write(folder / f"{name}.tsv", [f"{label}\t{text}" for label, text in rows])
     _write(folder / "texts.txt", _to_label(data))
@@ -52,10 +49,8 @@ def prepared(data: str) -> Path:
 
 def _to_label(data: str) -> list[str]:
     parts = splits(data, sentences_only=data == "sst5")
-    own = read_rows(parts.train)[0]
-    if data == "sentiment140":  # whose own labels are what needs correcting
-        return _as_tokens(own[:_TAUGHT_TWEETS])
-    own, held = _as_tokens(own), read_rows(parts.validation)[0] + read_rows(parts.test)[0]
+    own = _as_tokens(read_rows(parts.train)[0])
+    held = read_rows(parts.validation)[0] + read_rows(parts.test)[0]
     variants = unlabelled.without(augmented(own, _VARIANTS[data], seed=0), held)
     return own + variants + _review_sentences()[: _REVIEW_SENTENCES[data]]
 

@@ -55,30 +55,36 @@ _TREEBANK_DATA = (
     f"The training phrases of {_TREEBANK}. The teacher labelled the training sentences, 25 "
     f"variants of each, and 650,000 sentences of {_REVIEWS}."
 )
-_TREEBANK_TEACHING = "the treebank's training phrases, with their five grades"
+_ROBERTA = (
+    "roberta-base (MIT), which its makers pretrained on books, Wikipedia, news and web pages. We "
+    "fine-tuned it on"
+)
+_TREEBANK_TEACHER = f"{_ROBERTA} the treebank's training phrases, with their five grades."
 
-# The summary, the data, and what the teacher was fine-tuned on.
+# The summary, the data, and the teacher.
 _READY = {
-    "sst2": ("Negative or positive, for film reviews.", _TREEBANK_DATA, _TREEBANK_TEACHING),
-    "sst5": ("Five grades of sentiment, for film reviews.", _TREEBANK_DATA, _TREEBANK_TEACHING),
+    "sst2": ("Negative or positive, for film reviews.", _TREEBANK_DATA, _TREEBANK_TEACHER),
+    "sst5": ("Five grades of sentiment, for film reviews.", _TREEBANK_DATA, _TREEBANK_TEACHER),
     "subj": (
         "Objective or subjective: plot summaries against reviews.",
         "Folds 1 to 9 of the subjectivity data set (Pang and Lee, 2004; no licence is stated). "
         "The score is on fold 0, so no other fold is a fair test. The teacher labelled the "
         f"training sentences, 8 variants of each, and 120,000 sentences of {_REVIEWS}.",
-        "the same training sentences",
+        f"{_ROBERTA} the same training sentences.",
     ),
     "sentiment140": (
         "Negative or positive, for tweets.",
-        f"600,000 training tweets of {_TWEETS}, with mentions and links masked, as the teacher "
-        "labelled them. The test set has 359 tweets, so the score is good to ±4 points.",
-        "the same tweets, labelled by their emoticons",
+        f"1.44 million tweets of {_TWEETS}, with mentions and links masked. A tweet's target is "
+        "60% its emoticon's label and 40% the teacher's answer. The test set has 359 tweets, so "
+        "the score is good to ±4 points.",
+        f"mvcnn_plus:sst2, which learned from {_TREEBANK}, from {_REVIEWS}, and from a "
+        "roberta-base (MIT) that we fine-tuned on the treebank.",
     ),
     "trec": (
         "The kind of answer that a question asks for, of six.",
         "TREC question classification (Li and Roth, 2002; no licence is stated). The teacher "
         "labelled the training questions and 15 variants of each.",
-        "the same training questions",
+        f"{_ROBERTA} the same training questions.",
     ),
 }
 READY = tuple(_READY)
@@ -88,13 +94,12 @@ def write(model: str, name: str, accuracy: float | None = None) -> None:
     if name == shipped.GENERAL:
         facts = dict(_GENERAL[model]) | {"Score": "None of its own; see docs/results.md."}
     else:
-        summary, data, teaching = _READY[name]
+        summary, data, teacher = _READY[name]
         facts = {
             "summary": summary,
             "Test accuracy": f"{accuracy:.1%}, for these very weights (seed 0)",
             "Sources": f"mvcnn_plus:general, which is made from {_TABLE}, and {_ENCODER}",
-            "Teacher": "roberta-base (MIT), which its makers pretrained on books, Wikipedia, news "
-            f"and web pages. We fine-tuned it on {teaching}.",
+            "Teacher": teacher,
             "Data": data,
             "Limits": "It is less accurate on other kinds of text, and gives every text one of its "
             f"labels, however ill they fit. {_WEB_TEXT}",
