@@ -2,6 +2,7 @@
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,7 +19,12 @@ LABELS = {data: sorted(labels) for data, labels in texts.LABELS.items()}
 LABELS["sst2"] = LABELS["sentiment140"] = ["negative", "positive"]
 
 # The teacher's texts are so many that the model needs more updates than usual, and less dropout.
-_OPTIONS = {"max_steps": 8000, "dropout": 0.1, "vector_dropout": 0.1, "word_dropout": 0.02}
+_OPTIONS: dict[str, Any] = {
+    "max_steps": 8000,
+    "dropout": 0.1,
+    "vector_dropout": 0.1,
+    "word_dropout": 0.02,
+}
 # Those of two classes are nearly certain of every text, which hides what they know.
 _TEMPERATURES = {"sst2": 1.0, "sst5": 1.0, "subj": 2.5, "trec": 2.0}
 _NEUTRAL = texts.LABELS["sst5"].index("neutral")

@@ -7,6 +7,7 @@ import argparse
 import itertools
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sklearn.metrics import accuracy_score, f1_score
 
@@ -20,7 +21,7 @@ _NEED_UNLABELLED_ROWS = ("self-taught", "taught")
 
 def _measure(name: str, amount: str, method: str, seed: int, release: Path) -> dict[str, object]:
     task, truth = sets.load(name, amount, seed)
-    more = {"unlabelled": task.unlabelled, "exclude": task.questions}
+    more: dict[str, Any] = {"unlabelled": task.unlabelled, "exclude": task.questions}
     ways: dict[str, Callable[[], methods.Result]] = {
         "release": lambda: methods.zoo_model(task, release),
         "tfidf": lambda: methods.tfidf(task),

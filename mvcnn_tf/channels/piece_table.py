@@ -75,7 +75,7 @@ def text_vectors(pieces: PieceTable, sentences: Iterable[Sequence[str]]) -> np.n
     for words in sentences:
         found = phrase_rows([word_hashes(word)[0] for word in words], rows)
         sums.append(pieces.table.values[[*found, *chain(*map(of_word, words))]].sum(0))
-    return normalize(np.float32(sums) * pieces.table.scales)
+    return normalize(np.array(sums, np.float32) * pieces.table.scales)
 
 
 def read(names: Iterable[str]) -> PieceTable:

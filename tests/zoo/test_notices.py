@@ -27,9 +27,13 @@ def test_every_credited_source_has_its_copyright_and_licence():
 
 
 def test_the_wheel_and_the_source_archive_hold_the_notices(tmp_path):
-    # The packages are left out, since packing their weights is slow and does not affect this.
-    for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE", "NOTICE"):
+    # The packages and the kernel are left out, since they are slow to pack and do not affect this.
+    for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE", "MANIFEST.in"):
         shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "runtime").mkdir()
+    shutil.copy(ROOT / "runtime" / "requirements.txt", tmp_path / "runtime")
+    setup = (ROOT / "setup.py").read_text("utf-8")
+    (tmp_path / "setup.py").write_text(re.sub(r"cffi_modules=.*", "", setup), "utf-8")
     subprocess.run([sys.executable, "-c", _BUILD], cwd=tmp_path, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         (name,) = (name for name in wheel.namelist() if name.endswith("/NOTICE"))

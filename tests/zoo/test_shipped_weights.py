@@ -35,11 +35,12 @@ def test_a_ready_classifier_answers_and_leaves_the_table_as_it_is(name):
     assert_array_equal(model.embedding.tables[0][2:], shared_table.read().values)
 
 
-@pytest.mark.parametrize("name", ["sst2", "trec"])
-def test_a_ready_classifier_scores_what_its_card_says(real_data, name):
+@pytest.mark.parametrize(("name", "best_in_the_papers"), [("sst2", 89.4), ("trec", 93.6)])
+def test_a_ready_classifier_scores_what_its_card_says(real_data, name, best_in_the_papers):
     scores = score_model(zoo.build("mvcnn_plus", weights=name), datasets.load(name).test)
     stated = float(shipped.summary_and_accuracy("mvcnn_plus", name)[1].rstrip("%"))
     assert 100 * scores["accuracy"] == pytest.approx(stated, abs=0.25)
+    assert stated >= best_in_the_papers
 
 
 @pytest.mark.parametrize("name", ["mvcnn_plus", "mvcnn"])

@@ -66,7 +66,7 @@ def make_lesson(
     guesses = spread(views, known, guessed[:real], guessed[real:])
 
     def widened(temperature: float) -> np.ndarray:
-        every_class = np.zeros((len(guessed), len(present)), np.float32)
+        every_class = np.zeros((len(guessed), len(data.labels)), np.float32)
         every_class[:, present] = probabilities(guesses.logits / temperature, multi_label)
         return every_class
 

@@ -77,7 +77,8 @@ def ridge_scores(
     system = linalg.LinearOperator((wanted.size, wanted.size), product, dtype=np.float32)
     duals = linalg.cg(system, wanted.ravel(), rtol=1e-3, maxiter=200)[0].reshape(wanted.shape)
     pairs = zip(views, chosen, strict=True)
-    return sum(view.vectors @ (weight * (vectors.T @ duals)) for view, (weight, vectors) in pairs)
+    parts = (view.vectors @ (weight * (vectors.T @ duals)) for view, (weight, vectors) in pairs)
+    return np.asarray(sum(parts))
 
 
 def leaving_each_out(similarities: np.ndarray, penalty: float) -> np.ndarray:
