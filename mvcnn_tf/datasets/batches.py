@@ -18,6 +18,7 @@ _WIDTHS = np.array([4, *(step << power for power in range(2, 28) for step in (2,
 _FINE_WIDTHS = np.array(
     [2, 4, 6, *(step << power for power in range(1, 27) for step in range(4, 8))]
 )
+_MOST_TOKENS_KEPT = 100_000
 
 
 class Batches:
@@ -77,6 +78,11 @@ class Batches:
         """One epoch, shortest first."""
         rows = tf.constant(np.argsort(self._widths, kind="stable"))
         return prefetched(self._cut(rows, tf.range(self.steps)))
+
+    def for_every_epoch(self) -> tf.data.Dataset:
+        """As `by_length`. If they are few they are kept, since a pipeline is slow to start."""
+        is_small = self._widths.sum() <= _MOST_TOKENS_KEPT
+        return self.by_length().cache() if is_small else self.by_length()
 
     def _order(self, seed: int, epoch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The rows, shuffled within their buckets, and the order in which to take the batches."""

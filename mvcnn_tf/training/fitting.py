@@ -109,7 +109,7 @@ def _run_epochs(
     validation = None
     if data.validation is not None:
         size = given.validation_batch_size
-        validation = scoring_batches(network, data.validation, size).by_length()
+        validation = scoring_batches(network, data.validation, size).for_every_epoch()
 
     scheduled_by = recipe if trainer.compilation.uses_recipe else None
     with rate_callbacks(scheduled_by, given.callbacks) as rates:
