@@ -1,6 +1,7 @@
 """How far a score may be from the one that many new texts would give."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,18 @@ def wilson(share: float, rows: float) -> list[float]:
     middle = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     return [min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share)]
+
+
+def allowing_for_rare_classes(
+    interval: list[float], class_sizes: Iterable[int], folds: int
+) -> list[float]:
+    """Raises the upper end of an out-of-fold macro-F1's interval.
+
+    A fold hides more of a rare class than of a common one, and all of a class with one row. The
+    model that is kept has seen every row, so it does better on such classes than the folds show.
+    """
+    hidden = [max(1 / size - 1 / folds, 0) for size in class_sizes if size]
+    return [interval[0], min(interval[1] * (1 + sum(hidden) / max(len(hidden), 1)), 1.0)]
 
 
 def rows_behind_macro_f1(true: Any, chosen: Any) -> float:

@@ -99,6 +99,10 @@ class Answers:
         worth = distinct * intervals.WORTH_OUT_OF_FOLD
         result = score(self.truth, predicted, self.multi_label, worth)
         result["folds"] = int(self.folds.max()) + 1
+        sizes = (scores["examples"] for scores in result["classes"].values())
+        result["macro_f1_interval"] = intervals.allowing_for_rare_classes(
+            result["macro_f1_interval"], sizes, result["folds"]
+        )
         return result
 
     def scores(self) -> Scores:
