@@ -72,7 +72,7 @@ def _train(folder: Path, tweets: int, workers: int = 1) -> None:
     record("scale", {"job": job, "texts": tweets, **figures, "validation": percent(accuracy)})
 
 
-def _predict(folder: Path, job: str, model: str | Path, texts: Iterator[str]) -> None:
+def _predict(folder: Path, job: str, model: Path, texts: Iterator[str]) -> None:
     path, count = folder / "lines.txt", 0
     with path.open("w", encoding="utf-8") as file:
         for text in texts:
@@ -92,16 +92,23 @@ def _workers(folder: Path) -> None:
         _train(folder, 10_000, workers)
 
 
+def _exported(folder: Path, max_tokens: int) -> Path:
+    """In a process of its own, since a command's peak memory is at least that of its parent."""
+    model = f"zoo.build('mvcnn_plus', weights='sst2', max_tokens={max_tokens})"
+    export = f"import sys, zoo; {model}.export(sys.argv[1], 'runtime')"
+    subprocess.run([sys.executable, "-c", export, folder / "model"], check=True)
+    return folder / "model"
+
+
 def _streaming(folder: Path) -> None:
+    model = _exported(folder, max_tokens=512)
     for count in (1, 1_000_000, 10_000_000):
-        _predict(folder, "predict", "mvcnn_plus:sst2", (text for _, text in _tweets(count)))
+        _predict(folder, "predict", model, (text for _, text in _tweets(count)))
 
 
 def _lengths(folder: Path) -> None:
     """The same number of words in all, so equal times mean a cost that is linear in length."""
-    model = folder / "long.keras"
-    build = f"import zoo; zoo.build('mvcnn_plus', weights='sst2', max_tokens=2000).save('{model}')"
-    subprocess.run([sys.executable, "-c", build], check=True)
+    model = _exported(folder, max_tokens=2000)
     for length in (100, 1000):
         words = (word for _, text in _tweets(1_000_000) for word in text.split())
         texts = (" ".join(itertools.islice(words, length)) for _ in range(10_000_000 // length))
