@@ -71,6 +71,11 @@ def test_one_corrected_repeat_corrects_all_and_the_last_file_stands(merged):
     assert [y for _, y in merged(data, first, "text,label\nnew,b\n")] == [*"bbabab"]
 
 
+def test_a_row_is_corrected_though_an_editor_has_curled_its_quotes(merged):
+    rows = merged("text,label\nit isn't here,a\nother,b\n", "text,label\nit isn\u2019t here,b\n")
+    assert rows == [("it isn't here", "b"), ("other", "b")]
+
+
 def test_a_mistyped_label_is_named_and_lost_zeros_come_back(merged, caplog):
     rows = merged("text,label\na b,007\nc d,billing\n", "text,label\nc d,7\ne f,biling\n")
     assert [label for _, label in rows] == ["007", "007", "biling"]
@@ -95,6 +100,8 @@ def test_several_labels_may_be_typed_in_any_usual_way(merged, data):
     [
         ("text,label,line\na b,,2\n", "no row with a label"),
         ("label,line\nx,2\ny,3\n", "no column of texts"),
+        ("id,label,line\nT-17,x,2\nT-18,y,3\n", "no column of texts"),
+        ("received,label\n2026-01-13,x\n2026-01-14,y\n", "no column of texts"),
         ("text,label\na,\"['x','y']\"\n", "list"),
     ],
 )

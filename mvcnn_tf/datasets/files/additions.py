@@ -17,10 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import SUGGESTED_LABEL, review_column
+from mvcnn_runtime.files.columns import SUGGESTED_LABEL, has_usual_name, review_column
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.listing import files_under
+from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.sheet import Choices, NotInFile
 from mvcnn_runtime.files.text_file import is_unicode
 from mvcnn_tf.datasets.files.review import report_skipped, split_labels, tidy_labels
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 _SAMPLE_ROWS = 5000
 _TYPED_SEPARATORS = ("|", ";", ",")
 _FRACTION = re.compile(r"[.,]0+$")
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LOST_LETTERS = re.compile(r"\?{4}|[^\W\d]\?+[^\W\d]")
 
 
@@ -90,9 +92,7 @@ def _choices_for(path: Path, table: Table, choices: Choices) -> Choices:
             return own
         return dataclasses.replace(choices, encoding=encoding, delimiter=None, sheet=None)
 
-    if layout.columns.texts == [review_column(layout.columns.names, "line")] and (
-        layout.columns.names[layout.columns.texts[0]] not in table.text_columns
-    ):
+    if _lacks_texts(layout, table):
         raise InputError(f"{path} has no column of texts. Put it back, and name it 'text'.")
     names = {name.casefold() for name in layout.columns.names}
     labels = table.mark_columns or [table.label_column]
@@ -117,6 +117,16 @@ def _layout(path: Path, choices: Choices, table: Table) -> Layout:
         wanted = Choices(text_column=table.text_columns if table.has_header else numbered)
         return find_layout(sheet, sample, wanted, labelled=False)
     return find_layout(sheet, sample, Choices(), labelled=False)
+
+
+def _lacks_texts(layout: Layout, table: Table) -> bool:
+    """Whether the best guess at its texts is a column of line numbers, ids or dates."""
+    at = layout.columns.texts[0]
+    name = layout.columns.names[at]
+    if name in table.text_columns or has_usual_name(name):
+        return False
+    column = Profile(at, name, "", list(itertools.islice(layout.rows(), _SAMPLE_ROWS)))
+    return column.is_numbers or column.is_index()
 
 
 def _tidy(added: Table, multi_label: bool, separator: str | None, known: set[str]) -> None:
@@ -158,8 +168,8 @@ def _tidy(added: Table, multi_label: bool, separator: str | None, known: set[str
 
 
 def _key(text: str) -> int:
-    """Some spreadsheets take a leading apostrophe away, and some editors compose accents."""
-    return text_key(unicodedata.normalize("NFC", text).lstrip("'"))
+    """Some spreadsheets take a leading apostrophe away; some editors change accents and quotes."""
+    return text_key(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).lstrip("'"))
 
 
 def _match_by_line(added: Table, keys: list[int], table: Table, own_keys: list[int]) -> None:
