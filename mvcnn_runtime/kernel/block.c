@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Enough rows for full tiles in the products, and few enough to stay in the processor's cache. */
-enum { ENOUGH_TOKENS = 256 };
+enum { ENOUGH_TOKENS = 512 };
 
 static bool tokenize_some(const Model *model, const char *const *bounds, size_t count, Block *block,
                           Workspace *workspace) {

@@ -5,6 +5,7 @@
  */
 
 enum { VECTORS_IN_PANEL = PANEL / LANES };
+enum { USUAL_STRIDE = 64 }; /* the width of the default model's word vectors */
 
 /* `rows` rows of `depth` floats, which start `stride` floats apart and may overlap. */
 typedef struct {
@@ -53,8 +54,13 @@ INLINE void multiply_in_tiles(Matrix left, const float *panel, float *out, size_
 /* `left` times one panel, `[depth, PANEL]`. It writes `columns` columns, or up to a panel. */
 static void multiply_panel(Matrix left, const float *panel, size_t columns, float *out,
                            size_t out_stride) {
+    /* With a constant stride, a row's address needs no index register, which on x86 would split
+     * each multiply-add into two micro-operations. */
+    Matrix usual = {left.values, left.rows, left.depth, USUAL_STRIDE};
     if (VECTORS_IN_PANEL > 1 && columns <= PANEL / 2)
         multiply_in_tiles(left, panel, out, out_stride, VECTORS_IN_PANEL / 2);
+    else if (left.stride == USUAL_STRIDE)
+        multiply_in_tiles(usual, panel, out, out_stride, VECTORS_IN_PANEL);
     else
         multiply_in_tiles(left, panel, out, out_stride, VECTORS_IN_PANEL);
 }

@@ -15,7 +15,7 @@
 #define LANES 16
 #include "vectors.h"
 
-enum { TILE_ROWS = 10 };
+enum { TILE_ROWS = 14 };
 INLINE Vector highest(Vector a, Vector b) { return _mm512_max_ps(a, b); }
 INLINE Vector lowest(Vector a, Vector b) { return _mm512_min_ps(a, b); }
 
