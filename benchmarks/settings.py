@@ -4,7 +4,7 @@ from typing import Any
 
 import zoo
 from benchmarks.shipping.table import SOURCES
-from benchmarks.training import ordinal_fit, pretrained_fit
+from benchmarks.training import ordinal_fit, pretrained_fit, resumable_fit
 from zoo import registry
 
 FIVE_CHANNELS = tuple(SOURCES.values())
@@ -47,7 +47,7 @@ SETTINGS["dcnn-pretrained"] = {
 # The published settings, with the published architecture.
 SETTINGS["mvcnn-paper"] = {"model": "mvcnn", "recipe": "paper"}
 SETTINGS["mvcnn-paper-random"] = SETTINGS["mvcnn-paper"] | {"weights": None}
-SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper"}
+SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper", "train": resumable_fit}
 
 # Without the shipped encoder, and with a wider one in its place.
 SETTINGS["plus-wide"] = {"model": "mvcnn_plus", "projection": 128, "filters": 128}

@@ -15,6 +15,7 @@ import zoo
 from benchmarks.records import is_recorded, percent, record
 from benchmarks.shipping import channel_corpora
 from mvcnn_tf import TextClassifier, datasets
+from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.datasets.builders import MvcnnSentiment140
 from mvcnn_tf.datasets.split import split_validation
 from mvcnn_tf.evaluation.scores import read_rows, score_model
@@ -27,6 +28,15 @@ _PRETRAINING_REVIEWS = 4000
 
 def plain_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
     return model.fit(data.train, validation_data=data.validation, verbose=0)
+
+
+def resumable_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+    """For runs of an hour. Its seconds are those since it last resumed."""
+    progress = cache_dir() / "runs" / f"{model.name}-{len(data.train)}-{model.network.seed}.npz"
+    progress.parent.mkdir(parents=True, exist_ok=True)
+    history = model.fit(data.train, validation_data=data.validation, verbose=0, checkpoint=progress)
+    progress.unlink()
+    return history
 
 
 def pretrained_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
