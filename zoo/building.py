@@ -15,16 +15,18 @@ from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
 from mvcnn_tf.layers import GatedContext, RowBias, WideConv2D
+from mvcnn_tf.layers.factorised_embedding import FactorisedEmbedding
 from mvcnn_tf.network import Network, Parts
 from mvcnn_tf.network.input_stage import empty_tables
-from mvcnn_tf.seeding import new_layers
+from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.storage.config import Origin
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
+from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.recipe import Recipe
 from zoo import registry, shipped
 from zoo.options import apply_options, replaced
-from zoo.registry import Architecture
+from zoo.registry import Architecture, WideStart
 
 _FREEZABLE = (GatedContext, WideConv2D, RowBias)  # in the encoder
 
@@ -81,6 +83,12 @@ def build(
         weights = None
         if channels is None and "random_channels" not in options:
             channels = entry.general_channels
+    wide = None
+    if is_general and entry.wide_start:
+        # The paper starts from random vectors, and its penalty would erase any others.
+        if channels is None and (recipe != "paper" or weights == shipped.GENERAL):
+            wide, usual_recipe = entry.wide_start, entry.wide_start.recipe
+        weights = None
     if weights == "default" and (channels is not None or _reshapes_tables(architecture, options)):
         weights = None
     stored = _stored(name, weights)
@@ -92,14 +100,18 @@ def build(
         if not is_general:
             architecture, usual_recipe = stored_architecture, stored.recipe
     table_option = _reshapes_tables(architecture, options)
+    kept_tables = stored.embedding if stored is not None and channels is None else None
+    is_wide = wide is not None or isinstance(kept_tables, FactorisedEmbedding)
     architecture, settings = apply_options(
-        architecture, _recipe(name, recipe, usual_recipe), options
+        architecture, _recipe(name, recipe, usual_recipe, is_wide), options
     )
 
     keeps_encoder = channels is None and architecture == stored_architecture
     keeps_head = keeps_encoder and labels is None
     state = _inherited_state(stored, labels, max_tokens, keeps_head)
-    if stored is None or channels is not None:
+    if wide is not None:
+        embedding, state["channels"] = _wide_tables(wide, architecture.dim, extra_words, seed)
+    elif stored is None or channels is not None:
         arranged = architecture.arrange(as_channels([] if channels is None else channels))
         chosen = ChannelSet(arranged, architecture.dim, mutual_learning, extra_words)
         embedding = empty_tables(chosen.dims, chosen.frozen)
@@ -135,6 +147,14 @@ def _chosen_seed(seed: int | None) -> int:
     # From Python's generator, so that `keras.utils.set_random_seed` decides it as for any layer.
     seed = random.randrange(2**31) if seed is None else int(seed)
     return distribution.from_chief(distribution.current(), seed)
+
+
+def _wide_tables(
+    start: WideStart, dim: int, extra_words: int, seed: int
+) -> tuple[FactorisedEmbedding, ChannelSet]:
+    channels = ChannelSet(as_channels(start.source), start.dim, False, extra_words, start.spread)
+    with new_layers(derive_seed(seed, dim)):
+        return FactorisedEmbedding(RESERVED, start.dim, dim, name="embedding"), channels
 
 
 def _inherited_state(
@@ -197,9 +217,10 @@ def _set_frozen(network: Network, freeze: bool) -> None:
             layer.trainable = not freeze
 
 
-def _recipe(model: str, name: str | None, otherwise: Recipe) -> Recipe:
+def _recipe(model: str, name: str | None, otherwise: Recipe, is_wide: bool) -> Recipe:
     entry = registry.find(model)
-    recipes = {None: otherwise, "default": entry.recipe, "paper": entry.paper_recipe}
+    default = entry.wide_start.recipe if entry.wide_start and is_wide else entry.recipe
+    recipes = {None: otherwise, "default": default, "paper": entry.paper_recipe}
     if name not in recipes:
         raise unknown_name("recipe", name, ("default", "paper"))
     if (recipe := recipes[name]) is None:

@@ -14,7 +14,7 @@ from mvcnn_tf.layers import (
     WideConv2D,
 )
 from mvcnn_tf.training.recipe import Recipe
-from zoo.registry import Architecture, register, word_vectors
+from zoo.registry import Architecture, WideStart, register, word_vectors
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,21 @@ _TREC = DCNNConfig(dim=32, filter_sizes=(8,), filters=(5,))
         "sentiment140": DCNNConfig(dim=60),
     },
     recipe=Recipe(learning_rate=3e-3, max_epochs=2, vector_range=0.01),
+    wide_start=WideStart(
+        "shipped:general",
+        dim=192,
+        spread=0.5,
+        recipe=Recipe(
+            optimizer="row_counting_adam",
+            learning_rate=4e-3,
+            max_epochs=2,
+            min_steps=2000,
+            patience=25,
+            dropout=0.2,
+            word_dropout=0.05,
+            vector_dropout=0.3,
+        ),
+    ),
     paper_recipe=Recipe(
         optimizer="adagrad",
         learning_rate=0.1,

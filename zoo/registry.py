@@ -35,6 +35,23 @@ class Architecture:
 
 
 @dataclass(frozen=True)
+class WideStart:
+    """General weights that are one wide channel, which a learned map narrows to the model's `dim`.
+
+    Attributes:
+        source: A shipped channel.
+        dim: How many of its dimensions the table keeps.
+        spread: The root mean square of its values. The larger it is, the less a step changes them.
+        recipe: The training settings that suit this start, in place of the entry's.
+    """
+
+    source: str
+    dim: int
+    spread: float
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
 class Entry:
     """A model of the zoo.
 
@@ -46,6 +63,7 @@ class Entry:
         paper_recipe: The published ones, or None where a paper gives too few.
         tasks: The options that the paper sets differently for a task.
         general_channels: Its general weights, where those are only shipped channels.
+        wide_start: Its general weights, where those are one channel that is too wide for it.
     """
 
     builder: Callable[[MultichannelEmbedding, Any], keras.Model | Parts]
@@ -55,6 +73,7 @@ class Entry:
     paper_recipe: Recipe | None = None
     tasks: Mapping[str, Architecture] = dataclasses.field(default_factory=dict)
     general_channels: tuple[str, ...] = ()
+    wide_start: WideStart | None = None
 
 
 ENTRIES: dict[str, Entry] = {}
@@ -68,12 +87,14 @@ def register(
     paper_recipe: Recipe | None = None,
     tasks: Mapping[str, Architecture] | None = None,
     general_channels: tuple[str, ...] = (),
+    wide_start: WideStart | None = None,
 ) -> Callable[[Builder], Builder]:
     """Adds a builder to the zoo, under its own name. The arguments are those of `Entry`."""
 
     def add(builder: Builder) -> Builder:
+        general = (general_channels, wide_start)
         ENTRIES[builder.__name__] = Entry(
-            builder, paper, architecture, recipe, paper_recipe, tasks or {}, general_channels
+            builder, paper, architecture, recipe, paper_recipe, tasks or {}, *general
         )
         return builder
 

@@ -18,9 +18,9 @@ def rebuild(model: str, name: str) -> None:
         return
     if model in _GENERAL:
         shipped.write(_GENERAL[model](), name)
-    else:
+    elif model == "mvcnn":
         five_channels.rebuild()
-    cards.write(model, name)
+    cards.write(model, name)  # which is all that `dcnn` has, beside the table
 
 
 def _ready(name: str) -> None:
@@ -32,7 +32,7 @@ def _ready(name: str) -> None:
 
 
 def main() -> None:
-    names = [f"{model}:{shipped.GENERAL}" for model in ("mvcnn", *_GENERAL)]
+    names = [f"{model}:{shipped.GENERAL}" for model in ("mvcnn", "dcnn", *_GENERAL)]
     names += [f"mvcnn_plus:{name}" for name in cards.READY]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", nargs="+", choices=["table", *names])

@@ -27,6 +27,12 @@ _GENERAL: dict[str, Mapping[str, str]] = {
         f"{_WIKIPEDIA}.",
         "Limits": f"The encoder starts at random. Three channels lean to films. {_WEB_TEXT}",
     },
+    "dcnn": {
+        "summary": "The shared table, under a map to the network's width that training learns.",
+        "Sources": _TABLE,
+        "Data": "None but that of the table's sources.",
+        "Limits": f"The map and the encoder start at random. {_WEB_TEXT}",
+    },
     "mvcnn_plus": {
         "summary": "An encoder that has learned to match a sentence encoder's vectors.",
         "Sources": f"{_TABLE}; the sentence encoder {_ENCODER}",

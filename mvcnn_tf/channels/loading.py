@@ -21,15 +21,24 @@ _SPREAD = 0.1
 
 
 class ChannelSet:
-    """A model's channels, opened but not yet read: which rows matter depends on the text."""
+    """A model's channels, opened but not yet read: which rows matter depends on the text.
+
+    `spread` is the root mean square of each table's values.
+    """
 
     def __init__(
-        self, channels: Sequence[Channel], dim: int, mutual_learning: bool, extra_words: int
+        self,
+        channels: Sequence[Channel],
+        dim: int,
+        mutual_learning: bool,
+        extra_words: int,
+        spread: float = _SPREAD,
     ) -> None:
         if extra_words < 0:
             raise InputError(f"extra_words must not be negative, got {extra_words}.")
         self.mutual_learning = mutual_learning
         self.extra_words = extra_words
+        self.spread = spread
         # A source that is named twice, say frozen and tuned, is read once.
         self._keys = [(id(channel.source), channel.dim or dim) for channel in channels]
         named = dict(zip(self._keys, channels, strict=True))
@@ -51,7 +60,7 @@ class ChannelSet:
         tables = []
         for (_, dim), source in self._sources.items():
             source.study(sentences, seed)
-            tables.append(standardised(source.vectors(extended), dim))
+            tables.append(standardised(source.vectors(extended), dim, self.spread))
             _report(source, tables[-1][: len(words)])
         if self.mutual_learning:
             tables = fill_missing(tables)
@@ -73,7 +82,7 @@ class ChannelSet:
         ]
 
 
-def standardised(table: np.ndarray, dim: int) -> np.ndarray:
+def standardised(table: np.ndarray, dim: int, spread: float = _SPREAD) -> np.ndarray:
     """The table's first `dim` principal components, if it is wider, at one common scale."""
     known = ~np.isnan(table[:, 0])
     rows = table[known]
@@ -84,7 +93,7 @@ def standardised(table: np.ndarray, dim: int) -> np.ndarray:
         rows = rows @ axes[:, ::-1][:, :dim].astype(np.float32)
     result = np.full((len(table), min(dim, table.shape[1])), np.nan, np.float32)
     if len(rows):
-        result[known] = rows * (_SPREAD / max(np.sqrt(np.square(rows).mean()), 1e-12))
+        result[known] = rows * (spread / max(np.sqrt(np.square(rows).mean()), 1e-12))
     return result
 
 

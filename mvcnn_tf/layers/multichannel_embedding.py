@@ -49,7 +49,7 @@ class MultichannelEmbedding(keras.layers.Layer):
         if not {*frozen, *quantized} <= set(range(len(dims))):
             raise ValueError(f"{frozen=} and {quantized=} must be positions in {dims=}.")
         self.vocabulary_size = vocabulary_size
-        self.dims = tuple(dims)
+        self.dims = self.table_dims = tuple(dims)  # which differ in a `FactorisedEmbedding`
         self.frozen = tuple(sorted({*frozen, *quantized}))
         self.quantized = tuple(quantized)
         self.embeddings_initializer = keras.initializers.get(embeddings_initializer)
@@ -80,7 +80,7 @@ class MultichannelEmbedding(keras.layers.Layer):
         add = functools.partial(
             self.add_weight,
             name=f"channel_{channel}",
-            shape=(self.vocabulary_size, self.dims[channel]),
+            shape=(self.vocabulary_size, self.table_dims[channel]),
             initializer="zeros",
             trainable=channel not in self.frozen,
             autocast=False,
@@ -103,7 +103,7 @@ class MultichannelEmbedding(keras.layers.Layer):
         return layer
 
     def extended(self, rows: Sequence[np.ndarray]) -> "MultichannelEmbedding":
-        """A copy with more words, whose vectors are `rows[channel]`."""
+        """A copy with more words, whose rows in the tables are `rows[channel]`."""
         longer = self.resized(self.vocabulary_size + len(rows[0]))
         targets = {variable.name: variable for variable in longer.weights}
         for channel, vectors in enumerate(rows):

@@ -7,6 +7,7 @@ import tensorflow as tf
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.layers.channel_projection import ChannelProjection
 from mvcnn_tf.layers.character_ngrams import CharacterNGrams
+from mvcnn_tf.layers.factorised_embedding import FactorisedEmbedding
 from mvcnn_tf.layers.word_pieces import WordPieces
 from mvcnn_tf.text.vocabulary import RESERVED, UNKNOWN
 from mvcnn_tf.text.word_list import WordBatch
@@ -30,6 +31,11 @@ class InputStage:
         """
         return self.spelling is not None and len(self.embedding.frozen) == len(self.embedding.dims)
 
+    @property
+    def projects(self) -> bool:
+        """Whether a learned map narrows the tables' rows, and so can drop their dimensions out."""
+        return self.projection is not None or isinstance(self.embedding, FactorisedEmbedding)
+
     def set_trainable(self, trainable: bool) -> None:
         for layer in (self.embedding, self.projection):
             if layer is not None:
@@ -46,9 +52,9 @@ class InputStage:
 
     def vectors(self, batch: WordBatch, dropout: float = 0) -> tf.Tensor:
         """`[words, width]`, a row for each of the batch's distinct words. Padding's is zero."""
-        channels = [self.embedding(batch.ids)]
         if self.projection is None:
-            return channels[0]
+            return self.embedding(batch.ids, **{"dropout": dropout} if self.projects else {})
+        channels = [self.embedding(batch.ids)]
         if self.spelling is not None:
             ids = batch.ids
             wanted = tf.equal(ids, UNKNOWN) if self.spells_only_unknown_words else ids > 0

@@ -68,8 +68,8 @@ class Network:
         self._chain = as_chain(self.encoder)
 
         # A projection hides its input's dimensions itself, once for each distinct word.
-        self._projection_dropout = 0 if parts.projection is None else dropout.vectors
-        vector_rate = dropout.vectors if parts.projection is None else 0
+        self._projection_dropout = dropout.vectors if self.input_stage.projects else 0
+        vector_rate = 0 if self.input_stage.projects else dropout.vectors
         with new_layers(seed):
             self._word_dropout = keras.layers.Dropout(dropout.words, name="word_dropout")
             self._vector_dropout = keras.layers.SpatialDropout1D(vector_rate, name="vector_dropout")
@@ -272,7 +272,7 @@ class Network:
             return []
         random = np.random.default_rng(derive_seed(self.seed, len(vocabulary)))
         rows, is_random = [], np.ones(len(added), bool)
-        for channel, dim in enumerate(embedding.dims):
+        for channel, dim in enumerate(embedding.table_dims):
             spread = vector_range
             if match_scale:
                 present = given[channel] if given else embedding.get_channel(channel)[RESERVED:]
