@@ -3,8 +3,8 @@
 from typing import Any
 
 import zoo
+from benchmarks import training
 from benchmarks.shipping.table import SOURCES
-from benchmarks.training import ordinal_fit, pretrained_fit, resumable_fit
 from zoo import registry
 
 FIVE_CHANNELS = tuple(SOURCES.values())
@@ -21,6 +21,7 @@ _PLAIN_MVCNN = {
     "vector_dropout": 0.0,
     "pretrain_optimizer": "adam",
     "pretrain_vector_share": 1.0,
+    "pretrain_head_factor": 1.0,
 }
 
 # A model's own name is its defaults.
@@ -47,7 +48,7 @@ SETTINGS["dcnn-pretrained"] = {
 # The published settings, with the published architecture.
 SETTINGS["mvcnn-paper"] = {"model": "mvcnn", "recipe": "paper"}
 SETTINGS["mvcnn-paper-random"] = SETTINGS["mvcnn-paper"] | {"weights": None}
-SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper", "train": resumable_fit}
+SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper", "train": training.resumable_fit}
 
 # Without the shipped encoder, and with a wider one in its place.
 SETTINGS["plus-wide"] = {"model": "mvcnn_plus", "projection": 128, "filters": 128}
@@ -57,7 +58,7 @@ SETTINGS["plus-ordinal"] = {
     "model": "mvcnn_plus",
     "labels": ["very negative", "negative", "neutral", "positive", "very positive"],
     "extra_sentences": 2,
-    "train": ordinal_fit,
+    "train": training.ordinal_fit,
 }
 
 # For 1.6 million tweets, which one pass of the default model underfits.
@@ -100,7 +101,9 @@ SETTINGS["five-projected"] = {
 # The default `mvcnn`, with one thing changed.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "no-mutual-learning": {"mutual_learning": False},
-    "pretraining": {"train": pretrained_fit},
+    "nce-on-sentences": {"train": training.fit_after_sentences},
+    "nce-on-reviews": {"train": training.fit_after_reviews, "pretrain_head_factor": 1.0},
+    "nce-for-vectors": {"train": training.fit_on_new_vectors, "pretrain_vector_share": 1.0},
     "plain-adam": {"optimizer": "adam"},
     **{f"{layers}-layers": {"layers": layers} for layers in (1, 3, 4)},
     **{f"no-size-{size}": {"filter_sizes": [s for s in _SIZES if s != size]} for size in _SIZES},

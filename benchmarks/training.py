@@ -24,6 +24,7 @@ Train = Callable[[TextClassifier, datasets.Splits], keras.callbacks.History]
 
 _NEIGHBOUR_WEIGHT = 0.15
 _PRETRAINING_REVIEWS = 4000
+_PRETRAINING_EPOCHS = 5
 
 
 def plain_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
@@ -39,11 +40,33 @@ def resumable_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbac
     return history
 
 
-def pretrained_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+def fit_after_reviews(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
     """After pretraining on the sentences of some film reviews."""
-    with channel_corpora.tokenized("reviews").open(encoding="utf-8") as reviews:
-        model.pretrain(list(itertools.islice(reviews, _PRETRAINING_REVIEWS)), verbose=False)
+    model.pretrain(_reviews(), verbose=False)
     return plain_fit(model, data)
+
+
+def fit_after_sentences(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+    """After several epochs of pretraining on SST-2's whole training sentences."""
+    model.pretrain(_sentences(), epochs=_PRETRAINING_EPOCHS, verbose=False)
+    return plain_fit(model, data)
+
+
+def fit_on_new_vectors(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:
+    """After pretraining on both kinds of text, of which only the word vectors are kept."""
+    untrained = model.encoder.get_weights()
+    model.pretrain(_reviews() + _sentences(), verbose=False)
+    model.encoder.set_weights(untrained)
+    return plain_fit(model, data)
+
+
+def _sentences() -> list[str]:
+    return list(read_rows(splits("sst2", sentences_only=True).train)[0])
+
+
+def _reviews() -> list[str]:
+    with channel_corpora.tokenized("reviews").open(encoding="utf-8") as reviews:
+        return list(itertools.islice(reviews, _PRETRAINING_REVIEWS))
 
 
 def ordinal_fit(model: TextClassifier, data: datasets.Splits) -> keras.callbacks.History:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -19,6 +20,8 @@ class Objective(SteppingModel):
 
     The recipe's dropout and L2 penalties belong to the supervised task, and are left out.
     """
+
+    head: keras.layers.Layer  # the objective's own, which is thrown away with it
 
     def __init__(self, network: Network, counts: np.ndarray) -> None:
         super().__init__()

@@ -24,7 +24,7 @@ from mvcnn_tf.training import distribution
 from mvcnn_tf.training.checkpoint import Checkpoint, Position
 from mvcnn_tf.training.objectives import NoiseContrastive, Objective
 from mvcnn_tf.training.recipe import Recipe, fingerprinted_settings
-from mvcnn_tf.training.slow_tables import slow_tables_optimizer
+from mvcnn_tf.training.scaled_rates import scaled_rates_optimizer
 from mvcnn_tf.training.window_objective import WindowDiscriminator
 
 logger = logging.getLogger(__name__)
@@ -126,13 +126,16 @@ class _Run:
         _require_words(np.flatnonzero(self._counts))
         with new_layers(derive_seed(network.seed, len(counts))):
             self.objective = _objective(network, recipe, self._counts)
-        # Text whose words are mostly new, as in another language, needs the full rate.
+        # Adam moves a rare word's vector by the full rate whenever it meets the word, which erases
+        # what trained vectors knew. Mostly new words, as in another language, do need that rate.
         new_share = sum(counts.get(word, 0) for word in random_words) / sum(counts.values())
-        optimizer = slow_tables_optimizer(
-            recipe.pretrain_optimizer,
-            recipe.pretrain_learning_rate,
-            network.input_stage.embedding.trainable_weights,
-            share=max(recipe.pretrain_vector_share, new_share),
+        vector_share = max(recipe.pretrain_vector_share, new_share)
+        groups = [
+            (network.input_stage.embedding.trainable_weights, vector_share),
+            (self.objective.head.trainable_weights, recipe.pretrain_head_factor),
+        ]
+        optimizer = scaled_rates_optimizer(
+            recipe.pretrain_optimizer, recipe.pretrain_learning_rate, groups
         )
         metrics = ["accuracy"] if self.recipe.objective == "windows" else None
         self.objective.compile(optimizer, metrics=metrics, jit_compile=False)
