@@ -35,7 +35,8 @@ SETTINGS["mvcnn-wide"] = _PLAIN_MVCNN | {
     "vector_dropout": 0.3,
 }
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
-SETTINGS["dcnn-pretrained"] = {
+SETTINGS["dcnn-random"] = {"model": "dcnn", "weights": None}
+SETTINGS["dcnn-pca"] = {
     "model": "dcnn",
     "channels": ["shipped:general"],
     "optimizer": "row_counting_adam",

@@ -58,14 +58,14 @@ _TREC = DCNNConfig(dim=32, filter_sizes=(8,), filters=(5,))
     recipe=Recipe(learning_rate=3e-3, max_epochs=2, vector_range=0.01),
     wide_start=WideStart(
         "shipped:general",
-        dim=192,
+        dim=384,  # all of it: with 256, the gain on SST-2 was gone
         spread=0.5,
         recipe=Recipe(
             optimizer="row_counting_adam",
-            learning_rate=4e-3,
+            learning_rate=3e-3,
             max_epochs=2,
-            min_steps=2000,
-            patience=25,
+            min_steps=2500,
+            patience=25,  # It settles only as its rate falls.
             dropout=0.2,
             word_dropout=0.05,
             vector_dropout=0.3,
