@@ -1,9 +1,10 @@
-"""`dcnn_lm` from a language model's weights, beside the same network from a random start.
+"""`dcnn_lm` and `dcnn` from pretrained weights, beside the same network from a random start.
 
 Runs that are already recorded are skipped.
 """
 
 import argparse
+import functools
 import itertools
 import os
 import time
@@ -23,6 +24,7 @@ from mvcnn_tf.evaluation.scores import read_rows, score_model
 
 _BENCHMARKS = ("sst2", "sst5", "trec")
 _FEW_LABEL_SETS = (*_BENCHMARKS, "subj", "emotion_en")
+_LANGUAGES = ("emotion_en", "intents_tr", "intents_zh", "sentiment_de")
 _FEW_LABELS = 500
 
 # The paper updates after each sentence, at a rate of 0.01. Batches of 8 at eight times that rate
@@ -41,9 +43,9 @@ def paper(data: str, start: str, seed: int) -> None:
     train_and_record("transfer", key, "dcnn_lm", sentences_only=data != "trec", **options)
 
 
-def few_labels(data: str, start: str, seed: int) -> None:
+def few_labels(comparison: str, name: str, data: str, start: str, seed: int) -> None:
     """The seed also draws the sentences. They are all that `fit` is given."""
-    key = {"comparison": "few-labels", "data": data, "start": start, "seed": seed}
+    key = {"comparison": comparison, "data": data, "start": start, "seed": seed}
     if is_recorded("transfer", key):
         return
     keras.utils.clear_session()
@@ -52,7 +54,7 @@ def few_labels(data: str, start: str, seed: int) -> None:
     drawn = np.random.default_rng(seed).permutation(len(texts))[:_FEW_LABELS]
 
     started = time.perf_counter()
-    model = zoo.build("dcnn_lm", weights=_weights(start), seed=seed)
+    model = zoo.build(name, weights=_weights(start), seed=seed)
     history = model.fit([texts[n] for n in drawn], [labels[n] for n in drawn], verbose=0)
     seconds = round(time.perf_counter() - started)
     # `fit` finds nothing to hold out in TREC and Subj: `splits` has taken the same tenth already.
@@ -79,12 +81,16 @@ def _weights(start: str) -> str | Path | None:
     return {"shipped": "general", "random": None}[start]
 
 
+_few_labels_lm = functools.partial(few_labels, "few-labels", "dcnn_lm")
+_few_labels_dcnn = functools.partial(few_labels, "dcnn", "dcnn")
+
 # Each comparison's run, data sets and starts.
 _COMPARISONS: dict[str, tuple[Callable[[str, str, int], None], Sequence[str], Sequence[str]]] = {
-    "few-labels": (few_labels, _FEW_LABEL_SETS, ("shipped", "random")),
+    "few-labels": (_few_labels_lm, _FEW_LABEL_SETS, ("shipped", "random")),
     "defaults": (defaults, _BENCHMARKS, ("shipped", "random")),
     "paper": (paper, _BENCHMARKS, ("paper-model", "random")),
     "paper-from-shipped": (paper, _BENCHMARKS, ("shipped",)),
+    "dcnn": (_few_labels_dcnn, _LANGUAGES, ("shipped", "random")),
 }
 
 

@@ -65,6 +65,9 @@ def test_it_learns_words_that_the_table_lacks():
     model = zoo.build("dcnn", **SMALL)
     model.fit(["хороший фильм", "плохой фильм"] * 8, [1, 0] * 8, epochs=30, verbose=0)
     assert model.classify(["хороший", "плохой"]) == [1, 0]
+    # Far smaller vectors would be drowned out by any word that the table happens to know.
+    vectors = model.word_vectors()
+    assert vectors["фильм"].std() > vectors["film"].std() / 3
 
 
 def test_an_interrupted_fit_resumes_to_the_same_weights(tmp_path):
