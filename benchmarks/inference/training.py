@@ -42,7 +42,8 @@ def _seconds(job: Callable[[], object]) -> float:
 
 def _ours(name: str) -> Callable[[Path], float]:
     def train(folder: Path) -> float:
-        model, data = zoo.build(name, seed=0), splits("sst2")
+        weights = None if name == "dcnn" else "default"  # as the DCNN's paper does on SST
+        model, data = zoo.build(name, weights=weights, seed=0), splits("sst2")
         seconds = _seconds(lambda: plain_fit(model, data))
         model.save(folder / "model.keras")
         return seconds

@@ -44,6 +44,14 @@ def test_nce_pretraining_teaches_which_words_go_together():
     assert accuracies[1] < 0.7
 
 
+def test_at_the_default_rates_nce_learns_more_than_how_frequent_words_are():
+    corpus, held_out = (texts_and_topics(WORDS, count, count)[0] for count in (8000, 400))
+    model = quick_model("mvcnn", random_channels=1, **SMALL)
+    by_frequency_alone = np.log(11) + 10 * np.log(1.1)
+    loss = model.pretrain(corpus, validation=held_out, verbose=False)["val_loss"]
+    assert loss < 0.9 * by_frequency_alone
+
+
 def channel(words, seed):
     """Vectors in a space of its own, in which each topic has a direction."""
     random = np.random.default_rng(seed)

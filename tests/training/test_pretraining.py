@@ -39,7 +39,8 @@ def test_counting_keeps_the_frequent_words_in_bounded_memory(monkeypatch):
 def test_nce_pretraining_trains_the_tables_and_the_encoder():
     model = quick_model("mvcnn", layers=1, **SMALL)
     before = model.encoder.get_weights()
-    metrics = model.pretrain(TEXTS, epochs=12, validation=TEXTS[:40], verbose=False)
+    corpus = [text for number, text in enumerate(TEXTS) if number % 5]
+    metrics = model.pretrain(corpus, epochs=15, validation=TEXTS[::5], verbose=False)
     unigram_model = np.log(11) + 10 * np.log(1.1)
     assert metrics["val_loss"] < 0.8 * unigram_model
     for old, new in zip(before, model.encoder.get_weights(), strict=True):
