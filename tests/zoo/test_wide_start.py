@@ -1,5 +1,7 @@
 """The DCNN's general weights: the shipped table, narrowed by a map that training learns."""
 
+from pathlib import Path
+
 import keras
 import pytest
 import tensorflow as tf
@@ -50,6 +52,12 @@ def test_it_is_stored_and_handed_on(model, tmp_path):
     assert_array_equal(
         zoo.build("nbow", weights=file).word_vectors().vectors, model.word_vectors().vectors
     )
+
+
+def test_a_model_that_was_stored_in_format_4_answers_as_it_did():
+    stored = load_model(Path(__file__).parents[1] / "fixtures" / "format-4" / "factorised.keras")
+    answers = stored.predict_on_batch(["good", "a dull film", ""])
+    assert_allclose(answers[:, 1], [0.77432, 0.663582, 0.507209], atol=1e-5)
 
 
 def test_an_export_holds_only_the_narrow_vectors(model, tmp_path):
