@@ -34,9 +34,8 @@ class FactorisedEmbedding(MultichannelEmbedding):
     """
 
     def __init__(self, vocabulary_size: int, table_dim: int, dim: int, **kwargs: Any) -> None:
-        super().__init__(
-            vocabulary_size, [table_dim], **kwargs | {"embeddings_initializer": "zeros"}
-        )
+        kwargs["embeddings_initializer"] = "zeros"
+        super().__init__(vocabulary_size, [table_dim], **kwargs)
         self.dims = (dim,)
         self.projection = ChannelProjection(
             [table_dim], dim, name="narrowing", trainable=self.trainable, dtype=self.dtype_policy
