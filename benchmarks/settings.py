@@ -36,8 +36,8 @@ SETTINGS["mvcnn-wide"] = _PLAIN_MVCNN | {
 }
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
 SETTINGS["dcnn-random"] = {"model": "dcnn", "weights": None}
-SETTINGS["dcnn-small-new-words"] = {"model": "dcnn", "match_vector_scale": False}
-SETTINGS["dcnn-long"] = {"model": "dcnn", "max_epochs": 4}
+SETTINGS["dcnn-short"] = {"model": "dcnn", "max_epochs": 2}
+SETTINGS["dcnn-small-new-words"] = SETTINGS["dcnn-short"] | {"match_vector_scale": False}
 SETTINGS["dcnn-pca"] = {
     "model": "dcnn",
     "channels": ["shipped:general"],
