@@ -21,7 +21,7 @@ _PLAIN_MVCNN = {
     "vector_dropout": 0.0,
     "pretrain_optimizer": "adam",
     "pretrain_vector_share": 1.0,
-    "pretrain_head_factor": 1.0,
+    "pretrain_head_floor": 0.0,
 }
 
 # A model's own name is its defaults.
@@ -105,7 +105,7 @@ SETTINGS["five-projected"] = {
 ABLATIONS: dict[str, dict[str, Any]] = {
     "no-mutual-learning": {"mutual_learning": False},
     "nce-on-sentences": {"train": training.fit_after_sentences},
-    "nce-on-reviews": {"train": training.fit_after_reviews, "pretrain_head_factor": 1.0},
+    "nce-on-reviews": {"train": training.fit_after_reviews, "pretrain_head_floor": 0.0},
     "nce-for-vectors": {"train": training.fit_on_new_vectors, "pretrain_vector_share": 1.0},
     "plain-adam": {"optimizer": "adam"},
     **{f"{layers}-layers": {"layers": layers} for layers in (1, 3, 4)},

@@ -59,7 +59,7 @@ class MVCNNConfig(Architecture):
         pretrain_optimizer="row_counting_adam",
         pretrain_learning_rate=5e-4,
         pretrain_vector_share=0.1,
-        pretrain_head_factor=30.0,
+        pretrain_head_floor=0.015,
     ),
     paper_recipe=Recipe(
         optimizer="adagrad",

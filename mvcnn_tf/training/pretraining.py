@@ -130,9 +130,10 @@ class _Run:
         # what trained vectors knew. Mostly new words, as in another language, do need that rate.
         new_share = sum(counts.get(word, 0) for word in random_words) / sum(counts.values())
         vector_share = max(recipe.pretrain_vector_share, new_share)
+        head_factor = max(recipe.pretrain_head_floor / recipe.pretrain_learning_rate, 1)
         groups = [
             (network.input_stage.embedding.trainable_weights, vector_share),
-            (self.objective.head.trainable_weights, recipe.pretrain_head_factor),
+            (self.objective.head.trainable_weights, head_factor),
         ]
         optimizer = scaled_rates_optimizer(
             recipe.pretrain_optimizer, recipe.pretrain_learning_rate, groups

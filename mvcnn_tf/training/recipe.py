@@ -50,8 +50,8 @@ class Recipe:
         window_dropout: On the sentence vector, in the `windows` objective.
         match_vector_scale: Whether new words start at the scale of the vectors that the model
             has, in place of `vector_range`.
-        pretrain_head_factor: The objective's own weights learn at this many times the rate. Those
-            of `nce` are random tables, and most of their rows get only a few updates.
+        pretrain_head_floor: The least rate at which the objective's own weights start. Those of
+            `nce` are random tables, and most of their rows get only a few updates.
     """
 
     optimizer: str = "adam"
@@ -83,7 +83,7 @@ class Recipe:
     window_subsampling: float = 0.0
     window_dropout: float = 0.5
     match_vector_scale: bool = False
-    pretrain_head_factor: float = 1.0
+    pretrain_head_floor: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list

@@ -13,7 +13,7 @@ from mvcnn_tf import load_model
 from mvcnn_tf.training.recipe import Recipe
 from tests.toy import AWKWARD, LABELS, TEXTS
 
-SMALL = {"seed": 0, "extra_words": 8000, "filter_sizes": (2,), "filters": (4,)}
+SMALL = {"seed": 0, "extra_words": 300, "filter_sizes": (2,), "filters": (4,)}
 ANIMALS = ["dog", "cat", "horse", "cow", "sheep", "pig", "rabbit", "wolf", "bear", "deer"]
 CITIES = ["paris", "london", "berlin", "rome", "tokyo", "chicago", "madrid", "boston", "sydney"]
 UNSEEN = ["lion", "tiger", "mouse", "monkey", "moscow", "dallas", "toronto", "dublin"]
@@ -28,7 +28,7 @@ def on_two_topics(**options):
 
 @pytest.fixture(scope="module")
 def model():
-    return on_two_topics()
+    return on_two_topics(extra_words=20_000)  # which include all of `UNSEEN`
 
 
 def test_what_it_learns_carries_over_to_words_that_training_lacked(model):
@@ -75,12 +75,12 @@ def test_it_learns_words_that_the_table_lacks():
     assert model.classify(["хороший", "плохой"]) == [1, 0]
     # Far smaller vectors would be drowned out by any word that the table happens to know.
     vectors = model.word_vectors()
-    assert vectors["фильм"].std() > vectors["film"].std() / 3
+    assert vectors["фильм"].std() > vectors["the"].std() / 3
 
 
 def test_an_interrupted_fit_resumes_to_the_same_weights(tmp_path):
     def fit(**options):
-        model = zoo.build("dcnn", **SMALL | {"extra_words": 300})
+        model = zoo.build("dcnn", **SMALL)
         model.fit(TEXTS, LABELS, epochs=2, verbose=0, **options)
         return model.word_vectors().vectors
 
