@@ -92,9 +92,15 @@ def register(
     """Adds a builder to the zoo, under its own name. The arguments are those of `Entry`."""
 
     def add(builder: Builder) -> Builder:
-        general = (general_channels, wide_start)
         ENTRIES[builder.__name__] = Entry(
-            builder, paper, architecture, recipe, paper_recipe, tasks or {}, *general
+            builder,
+            paper,
+            architecture,
+            recipe,
+            paper_recipe,
+            tasks or {},
+            general_channels,
+            wide_start,
         )
         return builder
 

@@ -52,8 +52,10 @@ class InputStage:
 
     def vectors(self, batch: WordBatch, dropout: float = 0) -> tf.Tensor:
         """`[words, width]`, a row for each of the batch's distinct words. Padding's is zero."""
-        if self.projection is None:
-            return self.embedding(batch.ids, **{"dropout": dropout} if self.projects else {})
+        if not self.projects:
+            return self.embedding(batch.ids)
+        if self.projection is None:  # so the embedding has a map of its own
+            return self.embedding(batch.ids, dropout=dropout)
         channels = [self.embedding(batch.ids)]
         if self.spelling is not None:
             ids = batch.ids

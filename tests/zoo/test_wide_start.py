@@ -19,16 +19,12 @@ CITIES = ["paris", "london", "berlin", "rome", "tokyo", "chicago", "madrid", "bo
 UNSEEN = ["lion", "tiger", "mouse", "monkey", "moscow", "dallas", "toronto", "dublin"]
 
 
-def on_two_topics(**options):
-    model = zoo.build("dcnn", **SMALL | options)
+@pytest.fixture(scope="module")
+def model():
+    model = zoo.build("dcnn", **SMALL | {"extra_words": 20_000})  # which include all of `UNSEEN`
     labels = ["animal"] * len(ANIMALS) + ["city"] * len(CITIES)
     model.fit(ANIMALS + CITIES, labels, epochs=40, verbose=0)
     return model
-
-
-@pytest.fixture(scope="module")
-def model():
-    return on_two_topics(extra_words=20_000)  # which include all of `UNSEEN`
 
 
 def test_what_it_learns_carries_over_to_words_that_training_lacked(model):
