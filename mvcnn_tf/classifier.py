@@ -24,18 +24,19 @@ from mvcnn_tf.evaluation import deletion, filters, predicting, scores, suggestin
 from mvcnn_tf.export import exporter
 from mvcnn_tf.export.vectors import keyed_vectors
 from mvcnn_tf.layers import MultichannelEmbedding
-from mvcnn_tf.network import DropoutRates, Folded, Network, Parts, Predictor, calling, fold, summary
+from mvcnn_tf.network import Folded, Network, Parts, Predictor, calling, fold, summary
 from mvcnn_tf.scopes import outside_strategy
 from mvcnn_tf.storage import archive, arrays, legacy
 from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling, fitting, out_of_fold, pretraining, single_batches
-from mvcnn_tf.training.checkpoint import pieces_of, tokenizer_of
+from mvcnn_tf.training.checkpoint import as_it_began
 from mvcnn_tf.training.distillation import make_lessons
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
 from mvcnn_tf.training.labelled_texts import LabelledTexts
+from mvcnn_tf.training.random_start import lack_a_factorised_table
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.teachers import open_teacher
@@ -89,7 +90,7 @@ class TextClassifier(SteppingModel):
         super().__init__(**kwargs)
         recipe = recipe or Recipe()
         parts = encoder if isinstance(encoder, Parts) else Parts(encoder)
-        dropout = DropoutRates(recipe.word_dropout, recipe.vector_dropout, recipe.dropout)
+        dropout = recipe.dropout_rates
         tokenizer, vocabulary = Tokenizer(max_tokens, tokenizer_version), Vocabulary(words)
         self.network = Network(embedding, parts, tokenizer, vocabulary, dropout, seed, channels)
         self.network.takes_pieces = takes_pieces
@@ -141,6 +142,8 @@ class TextClassifier(SteppingModel):
     @recipe.setter
     def recipe(self, value: Recipe) -> None:
         self.trainer.recipe = value
+        if self.trainer.random_start is not None:
+            self.trainer.random_start.recipe = value
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -245,7 +248,7 @@ class TextClassifier(SteppingModel):
             verbose=verbose,
             folds=folds,
         )
-        with tokenizer_of(checkpoint, self.network), pieces_of(checkpoint, self.network):
+        with as_it_began(checkpoint, self.trainer):
             if unlabelled is None and teacher is None:
                 plain_fit = fitting.fit if folds is None else out_of_fold.fit
                 return plain_fit(self.trainer, given, self.origin)
@@ -326,8 +329,8 @@ class TextClassifier(SteppingModel):
         """
         forking.refuse_if_forked()
         given = (corpus, epochs, steps, validation, checkpoint, encoding, verbose)
-        with tokenizer_of(checkpoint, self.network):
-            metrics = pretraining.pretrain(self.network, self.recipe, *given)
+        with as_it_began(checkpoint, self.trainer):
+            metrics = pretraining.pretrain(self.trainer, *given)
         self.trainer.reset_optimizer()
         self.abstain_below = None
         return metrics
@@ -602,9 +605,11 @@ class TextClassifier(SteppingModel):
     @in_scope
     def load_own_variables(self, store: Any) -> None:
         if not arrays.has_named_arrays(store):
-            legacy.read_arrays(store, self.network)
+            with self.trainer.at_random_if(True):  # No model had a factorised table then.
+                legacy.read_arrays(store, self.network)
             return
-        threshold, settings = self.threshold, arrays.read_arrays(store, self.network)
+        with self.trainer.at_random_if(lack_a_factorised_table(store.keys())):
+            threshold, settings = self.threshold, arrays.read_arrays(store, self.network)
         self.trainer.set_fits(settings["fits"])
         self.trainer.labelled = LabelledTexts(settings.get("labelled_texts", ""))
         if self.threshold != threshold:

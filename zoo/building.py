@@ -23,6 +23,7 @@ from mvcnn_tf.storage.config import Origin
 from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
+from mvcnn_tf.training.random_start import RandomStart
 from mvcnn_tf.training.recipe import Recipe
 from zoo import registry, shipped
 from zoo.options import apply_options, replaced
@@ -76,9 +77,9 @@ def build(
     if task is not None and task not in TASKS:
         raise unknown_name("task", task, TASKS)
     seed = _chosen_seed(seed)
-    architecture, usual_recipe = entry.tasks.get(task or "", entry.architecture), entry.recipe
+    architecture = entry.tasks.get(task or "", entry.architecture)
 
-    is_general = weights in ("default", shipped.GENERAL)
+    is_default, is_general = weights == "default", weights in ("default", shipped.GENERAL)
     if is_general and entry.general_channels:
         weights = None
         if channels is None and "random_channels" not in options:
@@ -86,24 +87,24 @@ def build(
     wide = None
     if is_general and entry.wide_start:
         # The paper starts from random vectors, and its penalty would erase any others.
-        if channels is None and (recipe != "paper" or weights == shipped.GENERAL):
-            wide, usual_recipe = entry.wide_start, entry.wide_start.recipe
+        if channels is None and not (is_default and recipe == "paper"):
+            wide = entry.wide_start
         weights = None
     if weights == "default" and (channels is not None or _reshapes_tables(architecture, options)):
         weights = None
     stored = _stored(name, weights)
 
     # A model of the same name hands on its options too, unless its weights are the general ones.
-    stored_architecture = None
+    stored_architecture = stored_recipe = None
     if stored is not None and stored.origin.model == name:
         stored_architecture = replaced(architecture, stored.origin.architecture)
         if not is_general:
-            architecture, usual_recipe = stored_architecture, stored.recipe
+            architecture, stored_recipe = stored_architecture, stored.recipe
     table_option = _reshapes_tables(architecture, options)
     kept_tables = stored.embedding if stored is not None and channels is None else None
     is_wide = wide is not None or isinstance(kept_tables, FactorisedEmbedding)
     architecture, settings = apply_options(
-        architecture, _recipe(name, recipe, usual_recipe, is_wide), options
+        architecture, _recipe(name, recipe, stored_recipe, is_wide), options
     )
 
     keeps_encoder = channels is None and architecture == stored_architecture
@@ -137,6 +138,8 @@ def build(
         if keeps_head:
             model.trainer.labelled = stored.trainer.labelled
             model.network.abstention = stored.network.abstention
+    if wide is not None and is_default:
+        model.trainer.random_start = RandomStart(replaced(entry.recipe, options), wide.least_known)
     _set_frozen(model.network, freeze)
     return model
 
@@ -217,10 +220,10 @@ def _set_frozen(network: Network, freeze: bool) -> None:
             layer.trainable = not freeze
 
 
-def _recipe(model: str, name: str | None, otherwise: Recipe, is_wide: bool) -> Recipe:
+def _recipe(model: str, name: str | None, stored: Recipe | None, is_wide: bool) -> Recipe:
     entry = registry.find(model)
     default = entry.wide_start.recipe if entry.wide_start and is_wide else entry.recipe
-    recipes = {None: otherwise, "default": default, "paper": entry.paper_recipe}
+    recipes = {None: stored or default, "default": default, "paper": entry.paper_recipe}
     if name not in recipes:
         raise unknown_name("recipe", name, ("default", "paper"))
     if (recipe := recipes[name]) is None:

@@ -49,7 +49,7 @@ class FactorisedEmbedding(MultichannelEmbedding):
         return self.projection([super().call(inputs)], dropout=dropout)
 
     def get_channel(self, channel: int) -> np.ndarray:
-        return super().get_channel(channel) @ self.kernel.numpy()
+        return self.get_table(channel) @ self.kernel.numpy()
 
     def set_channel(self, channel: int, vectors: np.ndarray) -> None:
         """The table gets the shortest rows that the kernel maps to `vectors`."""

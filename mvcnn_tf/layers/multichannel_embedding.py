@@ -121,6 +121,10 @@ class MultichannelEmbedding(keras.layers.Layer):
 
     def get_channel(self, channel: int) -> np.ndarray:
         """One channel as a float `[vocabulary_size, dim]` array."""
+        return self.get_table(channel)
+
+    def get_table(self, channel: int) -> np.ndarray:
+        """The same before any map that narrows its rows, `[vocabulary_size, table_dim]`."""
         return self._rows(channel, tf.range(self.vocabulary_size)).numpy()
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:

@@ -67,14 +67,18 @@ class Network:
         self.encoder.supports_masking, self.encoder.compute_mask = True, lambda inputs, mask: None
         self._chain = as_chain(self.encoder)
 
+        self._make_dropout_layers(dropout)
+        with new_layers(seed):
+            self.head = Head(self.encoder.output_shape[-1], parts.linear_buckets, seed)
+
+    def _make_dropout_layers(self, dropout: DropoutRates) -> None:
         # A projection hides its input's dimensions itself, once for each distinct word.
         self._projection_dropout = dropout.vectors if self.input_stage.projects else 0
         vector_rate = 0 if self.input_stage.projects else dropout.vectors
-        with new_layers(seed):
+        with new_layers(self.seed):
             self._word_dropout = keras.layers.Dropout(dropout.words, name="word_dropout")
             self._vector_dropout = keras.layers.SpatialDropout1D(vector_rate, name="vector_dropout")
             self._sentence_dropout = keras.layers.Dropout(dropout.sentences, name="dropout")
-            self.head = Head(self.encoder.output_shape[-1], parts.linear_buckets, seed)
 
     @property
     def layers(self) -> list[keras.layers.Layer]:
@@ -275,7 +279,7 @@ class Network:
         for channel, dim in enumerate(embedding.table_dims):
             spread = vector_range
             if match_scale:
-                present = given[channel] if given else embedding.get_channel(channel)[RESERVED:]
+                present = given[channel] if given else embedding.get_table(channel)[RESERVED:]
                 spread = _matching_range(present) or vector_range
             vectors = (2 * random.random((len(added), dim), np.float32) - 1) * spread
             if given:
@@ -303,6 +307,19 @@ class Network:
             self.head.start_afresh(len(labels), buckets)
         if has_other_head or labels.multi != before.multi:
             self.on_growth()
+
+    def take_tables(
+        self,
+        embedding: MultichannelEmbedding,
+        vocabulary: Vocabulary,
+        unread_channels: ChannelSet | None,
+        dropout: DropoutRates,
+    ) -> None:
+        """Takes on built tables of any kind, whose vectors are as wide as the present ones."""
+        self.input_stage.embedding, self.vocabulary = embedding, vocabulary
+        self.unread_channels = unread_channels
+        self._make_dropout_layers(dropout)
+        self.on_growth()
 
     def take_words(self, words: Iterable[str]) -> None:
         """Takes on any vocabulary, for stored vectors. The tables start afresh if it differs."""

@@ -18,6 +18,8 @@ from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.network import Network
 from mvcnn_tf.training import distribution
+from mvcnn_tf.training.random_start import lack_a_factorised_table
+from mvcnn_tf.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -87,8 +89,33 @@ class Checkpoint:
 
 
 @contextlib.contextmanager
-def tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Iterator[None]:
-    """A run resumes with the tokenizer that it began with. A refused one leaves the model's own."""
+def as_it_began(path: str | os.PathLike[str] | None, trainer: Trainer) -> Iterator[None]:
+    """A run resumes with the parts that it began with, which an older release chose differently."""
+    names = _stored_names(path)
+    # Only a release without factorised tables stored its arrays by position.
+    began_at_random = "arr_0" in names or lack_a_factorised_table(names)
+    began_without_pieces = bool(names) and "linear.kernel" not in names
+    with (
+        _tokenizer_of(path, trainer.network),
+        _no_pieces_if(began_without_pieces, trainer.network),
+        trainer.at_random_if(began_at_random),
+    ):
+        yield
+
+
+def _stored_names(path: str | os.PathLike[str] | None) -> list[str]:
+    if path is None:
+        return []
+    strategy, names = distribution.current(), []
+    if distribution.is_chief(strategy):
+        with contextlib.suppress(FileNotFoundError, *_DAMAGE), np.load(path) as stored:
+            names = list(stored)
+    return distribution.from_chief(strategy, names)
+
+
+@contextlib.contextmanager
+def _tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Iterator[None]:
+    """A refused run leaves the model's own tokenizer."""
     own = network.tokenizer.version
     if path is not None:
         strategy = distribution.current()
@@ -102,13 +129,9 @@ def tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Itera
 
 
 @contextlib.contextmanager
-def pieces_of(path: str | os.PathLike[str] | None, network: Network) -> Iterator[None]:
-    """A run that began without word pieces, as those of older releases did, resumes without."""
-    strategy, takes_pieces, lacks_them = distribution.current(), network.takes_pieces, False
-    if path is not None and distribution.is_chief(strategy):
-        with contextlib.suppress(FileNotFoundError, *_DAMAGE), np.load(path) as stored:
-            lacks_them = "linear.kernel" not in stored
-    network.takes_pieces &= not distribution.from_chief(strategy, lacks_them)
+def _no_pieces_if(began_without: bool, network: Network) -> Iterator[None]:
+    takes_pieces = network.takes_pieces
+    network.takes_pieces &= not began_without
     try:
         yield
     finally:

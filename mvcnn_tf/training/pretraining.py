@@ -25,6 +25,7 @@ from mvcnn_tf.training.checkpoint import Checkpoint, Position
 from mvcnn_tf.training.objectives import NoiseContrastive, Objective
 from mvcnn_tf.training.recipe import Recipe, fingerprinted_settings
 from mvcnn_tf.training.scaled_rates import scaled_rates_optimizer
+from mvcnn_tf.training.trainer import Trainer
 from mvcnn_tf.training.window_objective import WindowDiscriminator
 
 logger = logging.getLogger(__name__)
@@ -33,8 +34,7 @@ _STEPS_BETWEEN_UPDATES = 20
 
 
 def pretrain(
-    network: Network,
-    recipe: Recipe,
+    trainer: Trainer,
     source: Any,
     epochs: int,
     steps: int | None,
@@ -46,18 +46,17 @@ def pretrain(
     """What `TextClassifier.pretrain` does."""
     if epochs < 1 or (steps is not None and steps < 1):
         raise InputError(f"Pretraining needs at least one epoch and step, got {epochs=}, {steps=}.")
+    network = trainer.network
     version = network.tokenizer.version
     tokenized = functools.partial(tokenize_block, version=version)
     corpus = Corpus(source, encoding, version)
     held_out = None if validation is None else Corpus(validation, encoding)
     counting = tqdm(corpus.blocks(), "Counting words", unit=" blocks", disable=not verbose)
-    counts, sizes = count_words(iter(counting), recipe.pretrain_words, version)
+    counts, sizes = count_words(iter(counting), trainer.recipe.pretrain_words, version)
     _require_words(counts)
-    random_words = network.learn_words(
-        counts, corpus.sentences, len(counts), recipe.vector_range, recipe.match_vector_scale
-    )
+    random_words = trainer.learn_words(counts, corpus.sentences, len(counts))
 
-    run = _Run(network, recipe, counts, random_words, sizes * epochs, steps, verbose)
+    run = _Run(network, trainer.recipe, counts, random_words, sizes * epochs, steps, verbose)
     if checkpoint is not None:
         run.resume_from(Path(checkpoint))
     blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))

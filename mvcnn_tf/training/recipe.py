@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mvcnn_runtime.errors import InputError, unknown_name
+from mvcnn_tf.network import DropoutRates
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 
 _FIELDS_OF_THE_FIRST_RELEASE = 24
@@ -101,6 +102,10 @@ class Recipe:
                 raise InputError(f"{name} must be above 0, got {value}.")
             if isinstance(value, int | float) and value < 0:
                 raise InputError(f"{name} must not be negative, got {value}.")
+
+    @property
+    def dropout_rates(self) -> DropoutRates:
+        return DropoutRates(self.word_dropout, self.vector_dropout, self.dropout)
 
 
 def fingerprinted_settings(recipe: Recipe) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """What a classifier's training keeps from one call to the next."""
 
+import contextlib
 import dataclasses
+import logging
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.datasets.batches import Batch
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
@@ -13,9 +17,13 @@ from mvcnn_tf.training import step
 from mvcnn_tf.training.compiling import Compilation
 from mvcnn_tf.training.fit_data import FitData
 from mvcnn_tf.training.labelled_texts import LabelledTexts
+from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.penalties import set_penalties
+from mvcnn_tf.training.random_start import RandomStart, Start
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SingleBatchStep, SteppingModel
+
+logger = logging.getLogger(__name__)
 
 _TEXTS_THAT_TELL_THE_LANGUAGES = 4000
 
@@ -32,6 +40,7 @@ class Trainer:
         own_texts: A sample of the last `fit`'s texts, for `tune_threshold`. It is never stored.
         settings: What the last `fit` decided about its steps.
         compilation: The arguments of the last `compile`.
+        random_start: What the model may take in place of its general word vectors.
     """
 
     compilation: Compilation
@@ -43,6 +52,7 @@ class Trainer:
         self.labelled = LabelledTexts()
         self.kept_epoch: int | None = None
         self.own_texts: Tokenized | None = None
+        self.random_start: RandomStart | None = None
         self.settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
         self.set_fits(fits)
 
@@ -64,17 +74,57 @@ class Trainer:
         if self.model.compiled:
             self.compile(self.model.optimizer)
 
+    @contextlib.contextmanager
+    def at_random_if(self, is_needed: bool) -> Iterator[None]:
+        """Takes the random start, for a file that was written from one. A refusal undoes that."""
+        network, reserve = self.network, self.random_start
+        if not is_needed or reserve is None:
+            yield
+            return
+        embedding, optimizer = network.input_stage.embedding, self.model.optimizer
+        general = Start(embedding, network.vocabulary, network.unread_channels, self.recipe)
+        classes = len(network.labels)
+        self.start_at_random()
+        try:
+            yield
+        except ValueError:  # ours, or Keras's about a shape
+            self._take(general)
+            self.compile(optimizer)
+            if len(network.labels) != classes:
+                self.reset_optimizer()
+            self.random_start = reserve
+            raise
+
+    def start_at_random(self) -> None:
+        """The model becomes what it would have been without its general word vectors, if it can."""
+        if (reserve := self.random_start) is None:
+            return
+        self.random_start, had_state = None, self.has_optimizer_state
+        self._take(reserve.in_place_of(self.network.input_stage.embedding))
+        if self.compilation.uses_recipe:  # with any change that the user has made to its rate
+            settings = self.model.optimizer.get_config() | {"name": None}
+            self.compile(OPTIMIZERS[self.recipe.optimizer].from_config(settings))
+        self.expect_optimizer_state(had_state)
+
+    def _take(self, start: Start) -> None:
+        self.recipe, dropout = start.recipe, start.recipe.dropout_rates
+        self.network.take_tables(start.embedding, start.vocabulary, start.unread_channels, dropout)
+
+    def learn_words(self, counts: Mapping[str, int], sentences: Sentences, limit: int) -> list[str]:
+        """As `Network.learn_words`, by the recipe."""
+        if self.random_start is not None and self.random_start.suits(self.network, counts):
+            logger.info("The shipped vectors know too few of these words. Starting at random.")
+            self.start_at_random()
+        if self.random_start is not None:
+            self.random_start.note_words(list(counts)[:limit])
+        spread = (self.recipe.vector_range, self.recipe.match_vector_scale)
+        return self.network.learn_words(counts, sentences, limit, *spread)
+
     def learn_words_and_labels(self, data: FitData, languages: bool = True) -> list[str]:
         """And with `languages`, word pieces. Returns the words whose vectors start at random."""
-        counts, recipe = data.train.word_counts(), self.recipe
+        counts = data.train.word_counts()
         self.network.abstention = None  # It was tuned for weights that are about to change.
-        random_words = self.network.learn_words(
-            counts,
-            data.train.sentences,
-            recipe.max_words,
-            recipe.vector_range,
-            recipe.match_vector_scale,
-        )
+        random_words = self.learn_words(counts, data.train.sentences, self.recipe.max_words)
         if languages:
             sample = data.train[:: len(data.train) // _TEXTS_THAT_TELL_THE_LANGUAGES + 1]
             self.network.learn_pieces(sample.sentences())

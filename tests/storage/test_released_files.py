@@ -60,6 +60,19 @@ def test_an_unfinished_run_resumes_to_the_same_result(tmp_path):
     assert_answers(write.fit_with_checkpoint(checkpoint), ANSWERS["checkpoint"])
 
 
+def test_a_default_dcnn_takes_up_a_run_that_began_from_random_vectors(tmp_path):
+    checkpoint = shutil.copy(RELEASED / "dcnn_checkpoint.npz", tmp_path)
+    model = write.fit_with_checkpoint(checkpoint, model=write.default_dcnn())
+    assert_answers(model, ANSWERS["dcnn_checkpoint"])
+
+
+def test_a_default_dcnn_takes_the_weights_of_one_that_began_from_random_vectors():
+    model = write.default_dcnn()
+    model.fit(TEXTS, LABELS, epochs=1, keep_best=True, verbose=0)
+    model.load_weights(RELEASED / "dcnn.keras")
+    assert_answers(model, ANSWERS["dcnn"])
+
+
 def test_a_pretraining_checkpoint_is_taken_up(tmp_path, caplog):
     checkpoint = shutil.copy(RELEASED / "pretraining.npz", tmp_path)
     with caplog.at_level("INFO"):

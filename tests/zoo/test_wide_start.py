@@ -65,8 +65,12 @@ def test_an_export_holds_only_the_narrow_vectors(model, tmp_path):
     assert file.stat().st_size < model.embedding.tables[0].numpy().nbytes / 2
 
 
-def test_it_learns_words_that_the_table_lacks():
-    model = zoo.build("dcnn", **SMALL)
+@pytest.mark.parametrize("was_read_before", [False, True])
+def test_it_learns_words_that_the_table_lacks(was_read_before):
+    model = zoo.build("dcnn", weights="general", **SMALL)
+    if was_read_before:  # with a map that makes the vectors far smaller than the table's rows
+        model.word_vectors()
+        model.embedding.kernel.assign(model.embedding.kernel / 10)
     model.fit(["хороший фильм", "плохой фильм"] * 8, [1, 0] * 8, epochs=30, verbose=0)
     assert model.classify(["хороший", "плохой"]) == [1, 0]
     # Far smaller vectors would be drowned out by any word that the table happens to know.
