@@ -1,4 +1,4 @@
-"""`dcnn_lm` and `dcnn` from pretrained weights, beside the same network from a random start.
+"""The papers' models from pretrained weights, beside the same network from a random start.
 
 Runs that are already recorded are skipped.
 """
@@ -24,7 +24,7 @@ from mvcnn_tf.evaluation.scores import read_rows, score_model
 
 _BENCHMARKS = ("sst2", "sst5", "trec")
 _FEW_LABEL_SETS = (*_BENCHMARKS, "subj", "emotion_en")
-_LANGUAGES = ("emotion_en", "intents_tr", "intents_zh", "sentiment_de")
+_LANGUAGES = ("emotion_en", "intents_tr", "intents_zh", "sentiment_de", "sentiment_fr")
 _FEW_LABELS = 500
 
 # The paper updates after each sentence, at a rate of 0.01. Batches of 8 at eight times that rate
@@ -83,6 +83,7 @@ def _weights(start: str) -> str | Path | None:
 
 _few_labels_lm = functools.partial(few_labels, "few-labels", "dcnn_lm")
 _few_labels_dcnn = functools.partial(few_labels, "dcnn", "dcnn")
+_few_labels_mvcnn = functools.partial(few_labels, "mvcnn", "mvcnn")
 
 # Each comparison's run, data sets and starts.
 _COMPARISONS: dict[str, tuple[Callable[[str, str, int], None], Sequence[str], Sequence[str]]] = {
@@ -91,6 +92,8 @@ _COMPARISONS: dict[str, tuple[Callable[[str, str, int], None], Sequence[str], Se
     "paper": (paper, _BENCHMARKS, ("paper-model", "random")),
     "paper-from-shipped": (paper, _BENCHMARKS, ("shipped",)),
     "dcnn": (_few_labels_dcnn, _LANGUAGES, ("shipped", "random")),
+    "mvcnn": (_few_labels_mvcnn, _LANGUAGES, ("shipped", "random")),
+    "other-languages": (_few_labels_lm, _LANGUAGES[1:], ("shipped", "random")),
 }
 
 

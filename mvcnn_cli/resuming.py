@@ -34,8 +34,8 @@ def model_to_train(arguments: Namespace, built: TextClassifier) -> TextClassifie
     if not arguments.resume or built.strategy or not _holds_the_runs_model(arguments):
         return built
     stored = _before_its_fit(load_model(arguments.out))
-    if not stored.network.input_stage.projects:  # It began from random vectors.
-        built.trainer.start_at_random()
+    if built.network.input_stage.projects and not stored.network.input_stage.projects:
+        built.trainer.start_at_random()  # as the run did
     then, now = _settings(stored), _settings(built)
     changed = {name for name in then | now if then.get(name) != now.get(name)}
     if changed & {"model", "seed", *dict(arguments.options)}:

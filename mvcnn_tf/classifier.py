@@ -605,10 +605,10 @@ class TextClassifier(SteppingModel):
     @in_scope
     def load_own_variables(self, store: Any) -> None:
         if not arrays.has_named_arrays(store):
-            with self.trainer.at_random_if(True):  # No model had a factorised table then.
+            with self.trainer.unfactorised_if(True):  # as every model was then
                 legacy.read_arrays(store, self.network)
             return
-        with self.trainer.at_random_if(lack_a_factorised_table(store.keys())):
+        with self.trainer.unfactorised_if(lack_a_factorised_table(store.keys())):
             threshold, settings = self.threshold, arrays.read_arrays(store, self.network)
         self.trainer.set_fits(settings["fits"])
         self.trainer.labelled = LabelledTexts(settings.get("labelled_texts", ""))

@@ -56,6 +56,8 @@ def build(
             `mvcnn train` or `mvcnn pretrain`, or `hf:REPO`. The default is the model's general
             weights, if it has any, and None is nothing pretrained but `channels`. Options that
             change the stored architecture keep its word vectors and start the encoder afresh.
+            If their first texts are not English, `mvcnn` and `dcnn` by default start at random;
+            "general" keeps their weights in any language.
         labels: The classes, in column order. By default `fit` learns them.
         channels: Sources of word vectors, or `Channel`s; none, or `[]`, is random vectors.
             They replace the word vectors and the encoder of `weights`.
@@ -80,15 +82,15 @@ def build(
     architecture = entry.tasks.get(task or "", entry.architecture)
 
     is_default, is_general = weights == "default", weights in ("default", shipped.GENERAL)
+    wide, is_english = None, False
     if is_general and entry.general_channels:
         weights = None
         if channels is None and "random_channels" not in options:
-            channels = entry.general_channels
-    wide = None
+            channels, is_english = entry.general_channels, True
     if is_general and entry.wide_start:
         # The paper starts from random vectors, and its penalty would erase any others.
         if channels is None and not (is_default and recipe == "paper"):
-            wide = entry.wide_start
+            wide, is_english = entry.wide_start, True
         weights = None
     if weights == "default" and (channels is not None or _reshapes_tables(architecture, options)):
         weights = None
@@ -138,8 +140,9 @@ def build(
         if keeps_head:
             model.trainer.labelled = stored.trainer.labelled
             model.network.abstention = stored.network.abstention
-    if wide is not None and is_default:
-        model.trainer.random_start = RandomStart(replaced(entry.recipe, options), wide.least_known)
+    if is_english and is_default:
+        plain_recipe = _recipe(name, recipe, stored=None, is_wide=False)
+        model.trainer.random_start = RandomStart(replaced(plain_recipe, options))
     _set_frozen(model.network, freeze)
     return model
 

@@ -60,7 +60,6 @@ _TREC = DCNNConfig(dim=32, filter_sizes=(8,), filters=(5,))
         "shipped:general",
         dim=384,  # all of it: with 256, the gain on SST-2 was gone
         spread=0.5,
-        least_known=0.65,
         recipe=Recipe(
             optimizer="row_counting_adam",
             learning_rate=3e-3,

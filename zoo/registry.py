@@ -43,15 +43,12 @@ class WideStart:
         dim: How many of its dimensions the table keeps.
         spread: The root mean square of its values. The larger it is, the less a step changes them.
         recipe: The training settings that suit this start, in place of the entry's.
-        least_known: Unless it knows this share of the first text's tokens, the model starts from
-            random vectors, by the entry's recipe.
     """
 
     source: str
     dim: int
     spread: float
     recipe: Recipe
-    least_known: float
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ _WIKIPEDIA = "English Wikipedia (Wikipedia contributors, CC BY-SA 3.0)"
 _TWEETS = "Sentiment140 (Go, Bhayani and Huang, 2009; no licence is stated)"
 _TREEBANK = "the Stanford Sentiment Treebank (Socher et al., 2013; no licence is stated)"
 _WEB_TEXT = "The vectors are English, and carry the biases of the web text behind them."
+_ONLY_ENGLISH = "By default, a model of texts in another language goes without them."
 
 _GENERAL: dict[str, Mapping[str, str]] = {
     "mvcnn": {
@@ -25,13 +26,14 @@ _GENERAL: dict[str, Mapping[str, str]] = {
         "Dataset (Maas et al., 2011; no licence is stated). `shipped:tweets` learned from the text "
         f"of the training tweets of {_TWEETS}, and `shipped:wikipedia` from 16 million words of "
         f"{_WIKIPEDIA}.",
-        "Limits": f"The encoder starts at random. Three channels lean to films. {_WEB_TEXT}",
+        "Limits": f"The encoder starts at random. Three channels lean to films. {_WEB_TEXT} "
+        f"{_ONLY_ENGLISH}",
     },
     "dcnn": {
         "summary": "The shared table, under a map to the network's width that training learns.",
         "Sources": _TABLE,
         "Data": "None but that of the table's sources.",
-        "Limits": f"The map and the encoder start at random. {_WEB_TEXT}",
+        "Limits": f"The map and the encoder start at random. {_WEB_TEXT} {_ONLY_ENGLISH}",
     },
     "mvcnn_plus": {
         "summary": "An encoder that has learned to match a sentence encoder's vectors.",

@@ -2,8 +2,7 @@
 
 import itertools
 import logging
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -48,13 +47,6 @@ class ChannelSet:
         self.frozen = [n for n, channel in enumerate(channels) if not channel.trainable]
         self.pretrained = not all(isinstance(s, RandomVectors) for s in self._sources.values())
         self.always_at_hand = all(source.always_at_hand for source in self._sources.values())
-
-    def known_share(self, counts: Mapping[str, int]) -> float:
-        """The share of a text's tokens that some source lists; 1 if it has none."""
-        sources = self._sources.values()
-        listed = {word for source in sources for word in source.frequent_words(sys.maxsize)}
-        unknown = sum(count for word, count in counts.items() if word not in listed)
-        return 1 - unknown / max(sum(counts.values()), 1)
 
     def load(
         self,

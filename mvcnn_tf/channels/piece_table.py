@@ -8,8 +8,8 @@ import functools
 import logging
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ SYMBOLS, ENGLISH = "symbols", "english"
 
 _SHARE_OF_A_TEXTS_WORDS = 0.3  # from which the text counts as being in a group
 _SHARE_OF_THE_TEXTS = 0.05  # from which a model takes the group
+_WORDS_THAT_TELL_THE_LANGUAGE = 10_000
 
 
 def extended(held: np.ndarray, sentences: Iterable[Sequence[str]]) -> PieceTable | None:
@@ -46,13 +47,7 @@ def extended(held: np.ndarray, sentences: Iterable[Sequence[str]]) -> PieceTable
 
 def groups_of(sentences: Iterable[Sequence[str]]) -> set[str]:
     """The groups, other than English, that a fair share of these tokenized texts are in."""
-    names = groups()
-    numbers = {key: n for n, keys in enumerate(_keys().values()) for key in keys.tolist()}
-
-    @functools.cache
-    def groups_in(word: str) -> set[str]:
-        return {names[number] for number in piece_rows(word, numbers)} - {SYMBOLS}
-
+    groups_in = _group_finder()
     votes: Counter[str] = Counter()
     texts = 0
     for sentence in sentences:
@@ -61,6 +56,24 @@ def groups_of(sentences: Iterable[Sequence[str]]) -> set[str]:
         votes.update(g for g, n in counts.items() if n >= _SHARE_OF_A_TEXTS_WORDS * len(words))
         texts += bool(words)
     return {group for group, count in votes.items() if count >= _SHARE_OF_THE_TEXTS * texts}
+
+
+def is_foreign(counts: Mapping[str, int]) -> bool:
+    """Whether a text with these words, the most frequent first, is not English.
+
+    Under a tenth of English tokens have a piece of another group, and 38% of French ones do.
+    """
+    groups_in = _group_finder()
+    words = list(filter(groups_in, islice(counts, _WORDS_THAT_TELL_THE_LANGUAGE)))
+    foreign = sum(counts[word] for word in words if groups_in(word) - {ENGLISH})
+    return foreign > _SHARE_OF_A_TEXTS_WORDS * sum(counts[word] for word in words)
+
+
+def _group_finder() -> Callable[[str], set[str]]:
+    """From a word to the groups of its pieces, leaving out the symbols."""
+    names = groups()
+    numbers = {key: n for n, keys in enumerate(_keys().values()) for key in keys.tolist()}
+    return functools.cache(lambda word: {names[n] for n in piece_rows(word, numbers)} - {SYMBOLS})
 
 
 def groups() -> list[str]:

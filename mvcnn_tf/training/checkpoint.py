@@ -98,7 +98,7 @@ def as_it_began(path: str | os.PathLike[str] | None, trainer: Trainer) -> Iterat
     with (
         _tokenizer_of(path, trainer.network),
         _no_pieces_if(began_without_pieces, trainer.network),
-        trainer.at_random_if(began_at_random),
+        trainer.unfactorised_if(began_at_random),
     ):
         yield
 

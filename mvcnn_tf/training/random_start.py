@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mvcnn_tf.channels import piece_table
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.network import Network
@@ -24,25 +25,21 @@ class Start(NamedTuple):
 
 @dataclass
 class RandomStart:
-    """Held in reserve by a model whose word vectors are a `FactorisedEmbedding`. Never stored.
+    """Held in reserve by a model whose general word vectors are English. Never stored.
 
     Attributes:
         recipe: The training settings that suit random vectors.
-        least_known: The share of a text's tokens that the general vectors have to know.
         vocabulary: The words of the texts so far, without those that the general vectors brought.
             A weights file in format 1 or 2 has a row for each, and does not name them.
     """
 
     recipe: Recipe
-    least_known: float
     vocabulary: Vocabulary = dataclasses.field(default_factory=Vocabulary)
 
     def suits(self, network: Network, counts: Mapping[str, int]) -> bool:
         """Only the first text decides. Frozen random vectors would never suit it better."""
-        channels = network.unread_channels
-        if channels is None or not network.input_stage.embedding.trainable:
-            return False
-        return channels.known_share(counts) < self.least_known
+        is_open = network.unread_channels is not None and network.input_stage.embedding.trainable
+        return is_open and piece_table.is_foreign(counts)
 
     def note_words(self, words: Iterable[str]) -> None:
         self.vocabulary = self.vocabulary.extended(words)

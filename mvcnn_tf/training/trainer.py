@@ -75,10 +75,10 @@ class Trainer:
             self.compile(self.model.optimizer)
 
     @contextlib.contextmanager
-    def at_random_if(self, is_needed: bool) -> Iterator[None]:
-        """Takes the random start, for a file that was written from one. A refusal undoes that."""
+    def unfactorised_if(self, is_needed: bool) -> Iterator[None]:
+        """Takes the random start, for a file with no factorised table. A refusal undoes that."""
         network, reserve = self.network, self.random_start
-        if not is_needed or reserve is None:
+        if reserve is None or not (is_needed and network.input_stage.projects):
             yield
             return
         embedding, optimizer = network.input_stage.embedding, self.model.optimizer
@@ -113,7 +113,7 @@ class Trainer:
     def learn_words(self, counts: Mapping[str, int], sentences: Sentences, limit: int) -> list[str]:
         """As `Network.learn_words`, by the recipe."""
         if self.random_start is not None and self.random_start.suits(self.network, counts):
-            logger.info("The shipped vectors know too few of these words. Starting at random.")
+            logger.info("These texts are not English, so the word vectors start at random.")
             self.start_at_random()
         if self.random_start is not None:
             self.random_start.note_words(list(counts)[:limit])

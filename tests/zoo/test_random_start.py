@@ -1,4 +1,6 @@
-"""Where the shipped table knows few of the words, `dcnn` is the model of `weights=None`."""
+"""On texts that are not English, `mvcnn` and `dcnn` are the models of `weights=None`."""
+
+from collections import Counter
 
 import keras
 import pytest
@@ -7,10 +9,13 @@ from numpy.testing import assert_array_equal
 import zoo
 from mvcnn_cli.main import main
 from mvcnn_tf import InputError, load_model
+from mvcnn_tf.channels import piece_table
+from mvcnn_tf.text import Tokenizer
 from tests.fixtures.write_unfinished import stop_after
 from tests.toy import LABELS, TEXTS
 
 SMALL = {"seed": 0, "extra_words": 30, "dim": 4, "filter_sizes": (2,), "filters": (2,)}
+SMALL_MVCNN = SMALL | {"filters": 2, "layers": 1}
 CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз")
 FOREIGN = [text.translate(CYRILLIC) for text in TEXTS]
 
@@ -31,14 +36,44 @@ def first_step(model, texts=FOREIGN):
     return model
 
 
-@pytest.mark.parametrize("call", FIRST_CALLS.values(), ids=FIRST_CALLS)
-def test_on_foreign_text_the_default_trains_exactly_as_a_random_start(call):
-    default, plain = (zoo.build("dcnn", weights=w, dropout=0.3, **SMALL) for w in ("default", None))
-    call(default)
-    call(plain)
+@pytest.mark.parametrize(
+    ("name", "recipe", "call"),
+    [*(("dcnn", None, call) for call in FIRST_CALLS), ("mvcnn", "paper", "train_on_batch")],
+)
+def test_on_foreign_text_the_default_trains_exactly_as_a_random_start(name, recipe, call):
+    options = (SMALL if name == "dcnn" else SMALL_MVCNN) | {"recipe": recipe, "dropout": 0.3}
+    default, plain = (zoo.build(name, weights=w, **options) for w in ("default", None))
+    FIRST_CALLS[call](default)
+    FIRST_CALLS[call](plain)
     assert default.recipe == plain.recipe
     for ours, theirs in zip(default.get_weights(), plain.get_weights(), strict=True):
         assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_foreign"),
+    [
+        ("order AX17K119 never arrived, sku zq17b", False),
+        ("sooo excited 4 tonight #fridayfeeling @user lol 😀😀😀", False),
+        ("please send my tocilizumab to the pharmacy in München", False),
+        ("12 345 !", False),
+        ("je voudrais annuler ma commande avant demain", True),
+        ("quiero cancelar mi pedido antes de mañana", True),
+        ("ich möchte meine Bestellung stornieren", True),
+        ("我想取消我的 iPhone 订单", True),
+    ],
+)
+def test_rare_words_do_not_make_a_text_foreign_but_another_language_does(text, is_foreign):
+    assert piece_table.is_foreign(Counter(*Tokenizer().tokenize([text]))) == is_foreign
+
+
+def test_an_english_mvcnn_keeps_its_channels_when_it_resumes(tmp_path):
+    options = {"epochs": 1, "checkpoint": tmp_path / "progress", "verbose": 0}
+    first, resumed = (zoo.build("mvcnn", **SMALL_MVCNN) for _ in range(2))
+    for model in (first, resumed):
+        model.fit(TEXTS, LABELS, **options)
+    assert "of" in resumed.word_vectors()  # which only the channels have
+    assert_array_equal(resumed.embedding.get_channel(0), first.embedding.get_channel(0))
 
 
 def test_the_first_text_decides():
