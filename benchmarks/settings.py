@@ -36,6 +36,7 @@ SETTINGS["mvcnn-wide"] = _PLAIN_MVCNN | {
 }
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
 SETTINGS["dcnn-random"] = {"model": "dcnn", "weights": None}
+SETTINGS["dcnn-four-epochs"] = {"model": "dcnn", "max_epochs": 4}
 SETTINGS["dcnn-short"] = {"model": "dcnn", "max_epochs": 2}
 SETTINGS["dcnn-small-new-words"] = SETTINGS["dcnn-short"] | {"match_vector_scale": False}
 SETTINGS["dcnn-pca"] = {

@@ -63,7 +63,7 @@ _TREC = DCNNConfig(dim=32, filter_sizes=(8,), filters=(5,))
         recipe=Recipe(
             optimizer="row_counting_adam",
             learning_rate=3e-3,
-            max_epochs=4,
+            max_epochs=6,
             min_steps=2500,
             patience=25,  # It settles only as its rate falls.
             dropout=0.2,
