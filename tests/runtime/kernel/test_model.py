@@ -117,7 +117,9 @@ def test_a_pickle_and_a_loaded_model_outlive_the_file(tmp_path):
         assert (twin.threshold, twin.threads) == (0.125, 3)
 
 
+@pytest.mark.unsanitized
 def test_a_child_that_is_forked_during_a_call_answers():
+    """The address sanitizer's allocator can leave one of its own locks held in such a child."""
     script = f"from {__name__} import fork_during_calls; fork_during_calls()"
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120, cwd=FIXTURE.parents[2])
 
