@@ -32,6 +32,8 @@ def rows(dataset):
     [
         ("sst2", {}, (77_616, 872, 1_821), 2),
         ("sst2", {"sentences_only": True}, (6_920, 872, 1_821), 2),
+        ("sst5", {}, (159_274, 1_101, 2_210), 5),
+        ("sst5", {"sentences_only": True}, (8_544, 1_101, 2_210), 5),
         ("subj", {}, (9_000, None, 1_000), 2),
         ("trec", {}, (5_452, None, 500), 6),
         ("trec50", {}, (5_452, None, 500), 50),
@@ -50,13 +52,6 @@ def test_subj_folds_are_balanced_and_hold_every_sentence_once(real_data):
         assert Counter(label for _, label in fold) == {"objective": 500, "subjective": 500}
     others = [row for number, fold in enumerate(folds) if number != 3 for row in fold]
     assert sorted(rows(datasets.load("subj", fold=3).train)) == sorted(others)
-
-
-def test_sst5_counts(real_data):
-    builder = builders.MvcnnSst(config="fine")  # read directly: preparing them takes half a minute
-    splits = [list(builder.rows(split)) for split in ("phrases", "train", "validation", "test")]
-    assert list(map(len, splits)) == [159_274, 8_544, 1_101, 2_210]
-    assert len({label for _, label in splits[0]}) == 5
 
 
 def test_sentiment140_counts(real_data):
