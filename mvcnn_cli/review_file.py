@@ -13,9 +13,9 @@ from typing import Any, TextIO
 from mvcnn_cli import output_checks
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import RENAMED
 from mvcnn_runtime.files.formulas import guarded
 from mvcnn_runtime.files.layout import Layout
+from mvcnn_runtime.files.review_columns import RENAMED
 from mvcnn_runtime.files.sheet import Several
 from mvcnn_runtime.streams import is_stream
 

@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 from mvcnn_cli import inputs, output_checks, review_file
 from mvcnn_cli.reading import Reader
-from mvcnn_runtime.files.columns import AUDIT_COLUMNS
 from mvcnn_runtime.files.layout import Layout
+from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS
 from mvcnn_tf import datasets
 from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.spool import TextSpool

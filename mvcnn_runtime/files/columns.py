@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_runtime.files.profiles import Profile
+from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS, review_column
 from mvcnn_runtime.files.sheet import Choices, Column, NotInFile, Row, as_list
 
 logger = logging.getLogger(__name__)
@@ -18,9 +19,6 @@ TEXT_NAMES |= {"content", "utterance", "description", "query", "phrase", "文本
 _SURE_LABEL_NAMES = {"label", "labels", "class", "target", "标签"}
 _LABEL_NAMES = _SURE_LABEL_NAMES | {"category", "sentiment", "intent", "topic", "polarity", "tag"}
 _LABEL_NAMES |= {"categories", "tags", "stars", "rating", "emotion", "kategorie", "类别"}
-SUGGESTED_LABEL = "suggested_label"
-AUDIT_COLUMNS = ("line", SUGGESTED_LABEL, "label_probability", "suspect")  # which `audit` adds
-RENAMED = "new_"  # goes before an added column's name, for as long as the file has one of its own
 _OBJECT_OF_MARKS = re.compile(r"(?:.*\.)?(?:cats|labels|tags|categories)", re.IGNORECASE)
 # A label may hold a dot of its own, as in `cats.sci.med`.
 _INNER_NAME = re.compile(rf"({_OBJECT_OF_MARKS.pattern})\..+|(.+)\.[^.\s].*", re.IGNORECASE)
@@ -54,13 +52,6 @@ class Columns:
 
 def has_usual_name(name: str) -> bool:
     return name.strip().casefold() in TEXT_NAMES | _LABEL_NAMES
-
-
-def review_column(header: Sequence[str], name: str) -> int | None:
-    """Where the column is that `audit` or `suggest` added last under this name."""
-    pattern = re.compile(f"({RENAMED})*{name}", re.IGNORECASE)
-    found = [number for number, own in enumerate(header) if pattern.fullmatch(own)]
-    return max(found, key=lambda number: len(header[number]), default=None)
 
 
 def choose_columns(

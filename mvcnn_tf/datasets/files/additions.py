@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import SUGGESTED_LABEL, has_usual_name, review_column
+from mvcnn_runtime.files.columns import has_usual_name
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.listing import files_under
 from mvcnn_runtime.files.profiles import Profile
+from mvcnn_runtime.files.review_columns import SUGGESTED_LABEL, review_column
 from mvcnn_runtime.files.sheet import Choices, NotInFile
 from mvcnn_runtime.files.text_file import is_unicode
 from mvcnn_tf.datasets.files.review import report_skipped, split_labels, tidy_labels

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import review_column
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
 from mvcnn_runtime.files.label_cells import LabelCell, marked
 from mvcnn_runtime.files.layout import Layout, find_layout
+from mvcnn_runtime.files.review_columns import review_column
 from mvcnn_runtime.files.sheet import Choices, Row, Several, Sheet, label_cell
 from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.spool import TextSpool
