@@ -51,14 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="LABEL=W",
         help="or 'balanced', which gives each class the same total",
     )
-    train.add_argument(
-        "--add",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FILE",
-        help="more labelled rows, as from audit or suggest; their labels replace DATA's",
-    )
+    _add_additions(train)
     train.add_argument("--folds", type=at_least(2), metavar="K", help="cross-validate as well")
     add = train.add_argument_group("abstaining").add_argument
     add(
@@ -157,6 +150,7 @@ def make_parser() -> argparse.ArgumentParser:
     audit = command("audit", "Rank the rows of DATA by how likely their labels are to be wrong.")
     audit.add_argument("data", metavar="DATA", help=_DATA)
     _add_review_file(audit)
+    _add_additions(audit)
     audit.add_argument("--folds", type=at_least(2), default=5, metavar="K", help="default: 5")
     audit.add_argument("--epochs", type=at_least(1), metavar="N", help="for each model")
     _add_model(audit, default="mvcnn_plus")
@@ -224,6 +218,18 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_review_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", "--out", type=Path, required=True, metavar="FILE.csv", help="for a spreadsheet"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace it even if it was edited")
+
+
+def _add_additions(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--add",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="edited files from audit or suggest, or more labelled rows",
     )
 
 

@@ -32,15 +32,15 @@ from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling, fitting, out_of_fold, pretraining, single_batches
 from mvcnn_tf.training.checkpoint import as_it_began
-from mvcnn_tf.training.distillation import make_lessons
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
 from mvcnn_tf.training.labelled_texts import LabelledTexts
 from mvcnn_tf.training.random_start import lack_a_factorised_table
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
-from mvcnn_tf.training.teachers import open_teacher
 from mvcnn_tf.training.teaching import taught_fit
+from mvcnn_tf.training.teaching.distillation import make_lessons
+from mvcnn_tf.training.teaching.teachers import open_teacher
 from mvcnn_tf.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)

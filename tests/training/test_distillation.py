@@ -9,7 +9,7 @@ from scipy import special
 
 from mvcnn_tf import InputError, load_model
 from mvcnn_tf.text.augmentation import augmented
-from mvcnn_tf.training.teachers import open_teacher
+from mvcnn_tf.training.teaching.teachers import open_teacher
 from tests.toy import LABELS, TEXTS, fitted, quick_model
 
 CHANCES = [(0.9, 0.1) if label == "neg" else (0.2, 0.8) for label in LABELS]

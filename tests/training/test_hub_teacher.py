@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from mvcnn_runtime import InputError
-from mvcnn_tf.training.hub_teacher import HubClassifier
+from mvcnn_tf.training.teaching.hub_teacher import HubClassifier
 
 NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 

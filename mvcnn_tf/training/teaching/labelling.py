@@ -35,7 +35,11 @@ class Lesson:
 
 
 def make_lesson(
-    material: Material, own: list[View], teachers: np.ndarray | None, notice: bool = True
+    material: Material,
+    own: list[View],
+    teachers: np.ndarray | None,
+    notice: bool = True,
+    verbose: bool = False,
 ) -> Lesson:
     """`own` are the student's views of `material.texts`, and `teachers` the encoder's vectors."""
     data, multi_label = material.data, material.data.labels.multi

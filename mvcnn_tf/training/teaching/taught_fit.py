@@ -65,7 +65,7 @@ def fit(
     fitting.take_in(trainer, dataclasses.replace(gold, train=texts), verbose)
     say("Labelling them.")
     views = own_views(network, texts, material.real)
-    lesson = make_lesson(material, views, vectors)
+    lesson = make_lesson(material, views, vectors, verbose=verbose)
 
     def taught(lesson: Lesson, rows: np.ndarray | slice) -> FitData:
         kept = dataclasses.replace(texts, labels=lesson.targets, weights=lesson.weights)[rows]

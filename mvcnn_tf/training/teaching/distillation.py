@@ -16,7 +16,7 @@ from mvcnn_tf.datasets.split import held_out, text_key
 from mvcnn_tf.datasets.targets import as_targets
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.augmentation import augmented
-from mvcnn_tf.training.teachers import Teacher
+from mvcnn_tf.training.teaching.teachers import Teacher
 
 logger = logging.getLogger(__name__)
 

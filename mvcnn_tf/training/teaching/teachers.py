@@ -15,7 +15,7 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.sheet import Choices
 from mvcnn_runtime.labels import Label
-from mvcnn_tf.training.hub_teacher import HubClassifier
+from mvcnn_tf.training.teaching.hub_teacher import HubClassifier
 
 logger = logging.getLogger(__name__)
 
