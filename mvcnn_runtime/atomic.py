@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.errors import InputError, writing, writing_temporary_files
 from mvcnn_runtime.streams import is_stream, open_stream
 
 _STAGING_PREFIX = ".staging-"
@@ -50,7 +50,9 @@ def staged(destination: str | os.PathLike[str], follow_link: bool = True) -> Ite
         staging = _staged_for_stream(path)
     else:
         staging = _staged_beside(Path(os.path.realpath(path)) if follow_link else path.absolute())
-    with staging as draft:
+    # A file inside another draft is reported by the name that it was to have.
+    final = Path(*(part for part in path.parts if not _STAGING_NAME.fullmatch(part)))
+    with writing(final), staging as draft:
         yield draft
 
 
@@ -68,7 +70,8 @@ def clear_leftovers(folder: Path, is_output: Callable[[str], bool]) -> None:
 def _staged_for_stream(target: Path) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp())
     with tidied_by(lambda: shutil.rmtree(scratch, ignore_errors=True)):
-        yield scratch / target.name
+        with writing_temporary_files():
+            yield scratch / target.name
         with (scratch / target.name).open("rb") as draft, open_stream(target) as stream:
             shutil.copyfileobj(draft, stream)
 

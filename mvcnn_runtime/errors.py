@@ -1,13 +1,65 @@
-"""The error for mistakes that a user can put right."""
+"""The errors for what a user can put right."""
 
 import difflib
+import errno
 import importlib
-from collections.abc import Iterable
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
+
+_SHORT_WRITE = re.compile(r"\d+ requested and \d+ written")
 
 
 class InputError(ValueError):
     """A bad argument, text or file. The message names the cause and the fix."""
+
+
+class CannotWrite(OSError):
+    """A write failed. The message gives the path, which the system's own leaves out."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str], fix: str = "") -> Iterator[None]:
+    """Names `path`, and the `fix`, if the disk fills up in the block."""
+    try:
+        yield
+    except (CannotWrite, InputError):
+        raise
+    except Exception as error:
+        if (number := lack_of_room(error)) is None:
+            raise
+        fix = fix or "Free some space, or write somewhere else."
+        raise CannotWrite(number, f"Cannot write {path}: {os.strerror(number)}. {fix}") from error
+
+
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    """Names the temporary folder, and the way to move it, if its disk fills up in the block."""
+    folder = tempfile.gettempdir()
+    with writing(
+        f"a temporary file in {folder}", "Free some space, or set TMPDIR to another folder."
+    ):
+        yield
+
+
+def lack_of_room(error: BaseException | None) -> int | None:
+    """Returns the system's error number if `error` comes from a full disk or a quota."""
+    while error is not None:
+        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            # TensorFlow, HDF5 and safetensors pass on only the system's words.
+            if getattr(error, "errno", None) == number or os.strerror(number) in str(error):
+                return number
+        # NumPy's `tofile`, which `save` calls, does not even do that.
+        if isinstance(error, OSError) and _SHORT_WRITE.search(str(error)):
+            return errno.ENOSPC
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:

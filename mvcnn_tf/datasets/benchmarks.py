@@ -9,7 +9,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.cache import cache_dir
+from mvcnn_tf.cache import cache_dir, writing_cache
 from mvcnn_tf.datasets import builders
 
 _ROWS_WORTH_CACHING = 200_000
@@ -37,6 +37,7 @@ def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.D
     kind, config = _BUILDERS[name]
     offline = tfds.download.DownloadConfig(try_download_gcs=False)
     with (
+        writing_cache(cache_dir()),
         filelock.FileLock(cache_dir() / f"{kind.__name__}-{config}.lock"),  # for other workers
         contextlib.redirect_stdout(io.StringIO()),  # TFDS announces its folders there
         # Its progress bars go there, and its own switch for them would hold for the whole process.

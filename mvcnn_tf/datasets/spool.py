@@ -5,11 +5,13 @@ import itertools
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.errors import writing_temporary_files
 from mvcnn_runtime.texts import to_utf8
 
 MOST_BYTES_IN_MEMORY = 64 << 20
@@ -33,9 +35,10 @@ class TextSpool:
         self._pending.append(data := to_utf8(text))
         self.bytes += len(data) + 1
         if self.bytes - self._offsets[-1] >= BLOCK_BYTES:
-            with self._lock:
+            with self._lock, writing_temporary_files():
                 self._file.seek(self._offsets[-1])
                 self._file.write(_END.join([*self._pending, b""]))
+                self._file.flush()
             self._offsets.append(self.bytes)
             self._firsts.append(len(self))
             self._pending = []
@@ -57,7 +60,8 @@ class TextSpool:
         return self._last_read[1][row - self._firsts[number]].decode()
 
     def __del__(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # A write that failed on a full disk is tried again here.
+            self._file.close()
 
     def dataset(self, *columns: tf.Tensor | tf.RaggedTensor) -> tf.data.Dataset:
         """Rows of a text, and then a value from each of `columns`."""
@@ -91,7 +95,7 @@ class TextSpool:
 def joined_int32(parts: Iterable[np.ndarray]) -> np.ndarray:
     """`parts` end to end. A large result is a `np.memmap`."""
     file: IO[bytes]
-    with tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as file:
+    with writing_temporary_files(), tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as file:
         size = sum(file.write(part.astype(np.int32).tobytes()) for part in parts)
         file.seek(0)
         if size <= MOST_BYTES_IN_MEMORY:

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from mvcnn_runtime.atomic import staged, tidied_by
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.cache import cache_dir
+from mvcnn_tf.cache import cache_dir, writing_cache
 
 _TIMEOUT_SECONDS = 30
 _FAILURES = (
@@ -102,7 +102,8 @@ def locate(name: str, *stand_ins: str) -> Path:
             f"{download.url} there, or unset MVCNN_DATA_DIR to have it downloaded."
         )
     try:
-        _fetch(download, root)
+        with writing_cache(root):
+            _fetch(download, root)
     except _FAILURES as error:
         raise InputError(
             f"Could not download {name} from {download.url}: {error}. Put a copy at "
@@ -117,7 +118,7 @@ def sha256(path: Path) -> str:
 
 
 def _fetch(download: Download, root: Path) -> None:
-    scratch = tempfile.TemporaryDirectory()
+    scratch = tempfile.TemporaryDirectory(dir=root)
     with tidied_by(scratch.cleanup):
         received = Path(scratch.name, PurePosixPath(download.url).name)
         # The downloaders of TFDS and Keras have no timeout, so a silent server would hang them.

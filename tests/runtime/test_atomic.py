@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 import tempfile
@@ -109,3 +110,29 @@ def test_only_our_own_leftovers_are_cleared(tmp_path):
     (tmp_path / ".staging-snapshot").chmod(0o755)
     atomic.clear_leftovers(tmp_path, lambda name: name == "model.keras")
     assert set(contents(tmp_path)) == set(kept)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ENOSPC, "No space left on device"),
+        RuntimeError("variables.data; No space left on device [Op:SaveV2]"),
+        OSError("4096 requested and 112 written"),
+    ],
+)
+def test_a_full_disk_is_reported_with_the_path_that_was_asked_for(tmp_path, error):
+    write(tmp_path / "run" / "model", "old")
+    with (
+        pytest.raises(OSError) as raised,
+        atomic.staged(tmp_path / "run") as folder,
+        atomic.staged(folder / "model"),
+    ):
+        raise error
+    assert str(raised.value).startswith(f"Cannot write {tmp_path}/run/model: No space left")
+    assert raised.value.errno == errno.ENOSPC
+    assert list(contents(tmp_path).values()) == [b"old"]
+
+
+def test_other_errors_pass_through_a_draft_unchanged(tmp_path):
+    with pytest.raises(KeyError), atomic.staged(tmp_path / "model"):
+        raise KeyError("weights")
