@@ -5,7 +5,12 @@ from setuptools import find_packages, setup
 EXTRAS = {
     "hf": ["huggingface_hub>=1.0", "tokenizers>=0.23"],
     "spacy": ["spacy>=3.7"],
-    "teacher": ["torch", "transformers>=5"],
+    "teacher": [
+        "huggingface_hub>=2.8",
+        "sentence-transformers>=6.3",
+        "torch>=2.6",  # Before it, a file of weights could run code despite `weights_only`.
+        "transformers>=5.27",
+    ],
     "onnx": ["onnxruntime", "tf2onnx>=1.17"],
     "litert": ["ai-edge-litert"],  # to run an export; TensorFlow writes it
     "notebooks": ["ipykernel", "matplotlib", "pandas"],

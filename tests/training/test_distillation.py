@@ -1,11 +1,7 @@
-import contextlib
 import json
-import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import special
 
 from mvcnn_tf import InputError, load_model
 from mvcnn_tf.text.augmentation import augmented
@@ -74,42 +70,6 @@ def test_a_teacher_that_does_not_fit_names_the_cause(tmp_path, content, options,
     (tmp_path / "teacher").write_text(content)
     with pytest.raises(InputError, match=message):
         quick_model().distill(TEXTS, tmp_path / "teacher", **options)
-
-
-def test_a_transformer_answers_in_the_texts_order_and_needs_a_head(monkeypatch):
-    class Logits(np.ndarray):
-        def float(self):
-            return self
-
-        def softmax(self, axis):
-            return SimpleNamespace(numpy=lambda: special.softmax(self, axis))
-
-    def model(lengths):
-        return SimpleNamespace(logits=np.array([[n, 3.0] for n in lengths]).view(Logits))
-
-    def tokenizer(texts, **options):
-        return {"lengths": list(map(len, texts))}
-
-    tokenizer.model_max_length = 512
-    model.config = SimpleNamespace(num_labels=2, id2label=["long", "short"], problem_type=None)
-    loading = {"missing_keys": []}
-    library = SimpleNamespace(
-        AutoTokenizer=SimpleNamespace(from_pretrained=lambda *_, **__: tokenizer),
-        AutoModelForSequenceClassification=SimpleNamespace(
-            from_pretrained=lambda *_, **__: (model, loading)
-        ),
-    )
-    torch = SimpleNamespace(inference_mode=contextlib.nullcontext, Tensor=Logits)
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setitem(sys.modules, "transformers", library)
-    answers = open_teacher("hf:some/model", False, load_model).predict(["longest", "a", "longer"])
-    assert answers.argmax(1).tolist() == [0, 1, 0]
-    loading["missing_keys"] = ["classifier.weight"]
-    with pytest.raises(InputError, match="no trained classification head"):
-        open_teacher("hf:some/encoder", False, load_model)
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match="'teacher' extra"):
-        open_teacher("hf:some/model", False, load_model)
 
 
 def test_variants_are_new_seeded_and_made_of_the_texts_own_words():

@@ -1,30 +1,37 @@
-"""All around the transformer, which is stood in for: the tests do not install PyTorch."""
+"""The tests marked `teacher` run a real, tiny encoder. The others need no PyTorch."""
 
-import importlib.util
+import contextlib
 import json
+import shutil
+import sqlite3
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
-import huggingface_hub
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from mvcnn_runtime import InputError
-from mvcnn_tf.training.teaching import choosing
-from mvcnn_tf.training.teaching.encoder_files import encoder_folder, read_settings
-from mvcnn_tf.training.teaching.sentence_encoder import SentenceEncoder, pooled
+from mvcnn_tf.training.teaching import choosing, hub
+from mvcnn_tf.training.teaching.sentence_encoder import SentenceEncoder
+from tests.training import tiny_transformers
+from tests.training.tiny_transformers import LONG_TEXT, POSITIONS, TEXTS, WIDTH, change_json
 
 TICKETS = (Path(__file__).parents[2] / "examples" / "tickets.csv").read_text("utf-8").splitlines()
 GERMAN = ["Ich habe mein Passwort vergessen", "Die Rechnung für März ist zu hoch"] * 40
 
 
-@pytest.fixture
-def read(monkeypatch, tmp_path):
-    """The texts that the transformer reads. A vector is a text's length, and 1."""
-    texts = []
+@pytest.fixture(autouse=True)
+def cache(monkeypatch, tmp_path):
     monkeypatch.setenv("MVCNN_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: True)
+    return tmp_path / "cache" / "sentence-vectors"
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The texts that a stand-in for the encoder reads. A vector is a text's length, and 1."""
+    texts = []
+    monkeypatch.setattr(hub, "require", lambda *modules: None)
     monkeypatch.setattr(
         SentenceEncoder, "_run", lambda _, x: texts.extend(x) or np.array([[len(t), 1] for t in x])
     )
@@ -33,73 +40,162 @@ def read(monkeypatch, tmp_path):
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "encoder" / "pooling").mkdir(parents=True)
+    (tmp_path / "encoder").mkdir()
     return tmp_path / "encoder"
 
 
-def with_modules(folder, *kinds):
-    paths = {"Pooling": "pooling"}
-    modules = [{"type": kind, "path": paths.get(kind.rpartition(".")[2], "")} for kind in kinds]
-    (folder / "modules.json").write_text(json.dumps(modules))
+@pytest.fixture
+def encoder(folder, tmp_path):
+    """A BERT, mean pooling, and a dense layer that adds its input to its output."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+
+    bert = Transformer(str(tiny_transformers.save_bert(tmp_path / "bert")))
+    modules = [bert, Pooling(WIDTH), Dense(WIDTH, WIDTH, use_residual=True)]
+    SentenceTransformer(modules=modules, device="cpu").save(str(folder), create_model_card=False)
     return folder
 
 
+def encode(folder, texts=TEXTS):
+    return SentenceEncoder(str(folder), verbose=False).encode(texts)
+
+
+def mean_of_tokens(folder, text, kind="AutoModel"):
+    """Of one text alone, so that there is no padding."""
+    import transformers
+
+    ids = transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt").input_ids
+    return getattr(transformers, kind).from_pretrained(folder)(ids)[0][0].mean(0).detach().numpy()
+
+
+def assert_same_directions(vectors, wanted):
+    np.testing.assert_allclose(vectors, wanted / np.linalg.norm(wanted, axis=1)[:, None], atol=1e-3)
+
+
 def test_a_text_is_read_once_until_the_encoder_changes(read, folder):
-    first = SentenceEncoder(str(folder), False).encode(["ccc", "a", "ccc"])
+    first = encode(folder, ["ccc", "a", "ccc"])
     np.testing.assert_allclose(first[:, 0] / first[:, 1], [3, 1, 3], rtol=1e-2)
-    again = SentenceEncoder(str(folder), False).encode(["bb", "ccc"])
+    again = encode(folder, ["bb", "ccc"])
     assert read == ["a", "ccc", "bb"]
     assert (again[1] == first[0]).all()
     (folder / "model.safetensors").touch()
-    SentenceEncoder(str(folder), False).encode(["a"])
+    encode(folder, ["a"])
     assert read[3:] == ["a"]
 
 
-def test_a_damaged_cache_costs_only_time(read, folder, tmp_path, caplog):
-    first = SentenceEncoder(str(folder), False).encode(["a"])
-    next((tmp_path / "cache").rglob("*.sqlite")).write_bytes(b"not a database" * 20)
-    assert (SentenceEncoder(str(folder), False).encode(["a"]) == first).all()
+def test_a_damaged_cache_costs_only_time(read, folder, cache, caplog):
+    first = encode(folder, ["a"])
+    next(cache.iterdir()).write_bytes(b"not a database" * 20)
+    assert (encode(folder, ["a"]) == first).all()
     assert caplog.text.count("Cannot keep the teacher's vectors") == 1
 
 
-def test_without_pytorch_the_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+def test_unversioned_vectors_are_deleted_and_other_files_are_not(read, folder, cache):
+    ours = "vectors (key BLOB PRIMARY KEY, vector BLOB)"
+    tables = {"a" * 32: ours, "b" * 32: "notes (line TEXT)", "my copy": ours}
+    cache.mkdir(parents=True)
+    for name, table in tables.items():
+        with contextlib.closing(sqlite3.connect(cache / f"{name}.sqlite")) as database:
+            database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+    (cache / f"{'c' * 32}.sqlite").write_text("not a database" * 20)
+    encode(folder)
+    left = {file.stem for file in cache.iterdir() if not file.stem.endswith(".v2")}
+    assert left == {"b" * 32, "c" * 32, "my copy"}
+
+
+@pytest.mark.parametrize("missing", ["torch", "sentence_transformers"])
+def test_without_its_libraries_the_extra_is_named(monkeypatch, folder, missing):
+    monkeypatch.setitem(sys.modules, missing, None)
     with pytest.raises(InputError, match=r"\.\[teacher\]"):
-        SentenceEncoder("some/encoder")
-
-
-def test_the_files_say_how_to_pool_and_may_name_no_code(folder):
-    assert read_settings(folder).poolings == ["mean"]
-    (folder / "pooling" / "config.json").write_text('{"pooling_mode_cls_token": true}')
-    kinds = (f"sentence_transformers.models.{x}" for x in ("Transformer", "Pooling", "Normalize"))
-    settings = read_settings(with_modules(folder, *kinds))
-    assert (settings.poolings, settings.after_pooling) == (["cls"], [None])
-    with pytest.raises(ValueError, match="own code"):
-        read_settings(with_modules(folder, "custom_st.Transformer"))
+        encode(folder)
 
 
 @pytest.mark.parametrize(
-    ("pooling", "wanted"),
-    {"mean": 2, "max": 3, "cls": 3, "lasttoken": 1, "weightedmean": 5 / 3}.items(),
+    ("module", "file", "settings", "cause"),
+    [
+        ("custom_st.Transformer", "config.json", {}, "own code"),
+        ("sentence_transformers_plus.Pooling", "config.json", {}, "own code"),
+        (".Router", "config.json", {}, "Router is not supported"),
+        (".Dense", "config.json", {"activation_function": "mine.Tanh"}, "mine.Tanh"),
+        (".Dense", "config.json", {"activation_function": "torch.hub.load"}, "torch.hub.load"),
+        (".Dense", "config.json", {"activation_function": "torch.nn.Tanh"}, "no safetensors"),
+        (".Transformer", "sentence_bert_config.json", {"model_args": {"a": 1}}, "model_args"),
+        (".Transformer", "sentence_xlnet_config.json", {"tokenizer_name_or_path": "a"}, "or_path"),
+    ],
 )
-def test_pooling_passes_over_padding_on_either_side(pooling, wanted):
-    tokens = np.array([[3.0, 1, 9], [9, 3, 1]])[..., None]
-    np.testing.assert_allclose(pooled(tokens, tokens[..., 0] != 9, pooling), wanted, rtol=1e-6)
+def test_a_module_that_could_run_code_is_refused(read, folder, module, file, settings, cause):
+    module = f"sentence_transformers.models{module}" if module.startswith(".") else module
+    (folder / "modules.json").write_text(json.dumps([{"type": module, "path": ""}]))
+    (folder / file).write_text(json.dumps(settings))
+    (folder / "pytorch_model.bin").touch()
+    with pytest.raises(InputError, match=cause):
+        encode(folder)
 
 
-def test_a_download_is_announced_and_a_failed_one_explained(monkeypatch, caplog, folder):
-    files = [SimpleNamespace(filename="model.safetensors", file_size=9e7, will_download=True)]
+@pytest.mark.teacher
+def test_the_vectors_are_those_of_the_encoders_modules(encoder, capfd):
+    pooled = np.array([mean_of_tokens(encoder, text) for text in TEXTS])
+    dense = load_file(encoder / "2_Dense" / "model.safetensors")
+    wanted = pooled + np.tanh(pooled @ dense["linear.weight"].T + dense["linear.bias"])
+    capfd.readouterr()
+    assert_same_directions(encode(encoder), wanted)
+    assert capfd.readouterr() == ("", "")
 
-    def download(repo_id, revision, local_files_only=False, dry_run=False, **_):
-        if local_files_only or (repo_id, revision) != ("some/encoder", "v2"):
-            raise OSError("not found")
-        assert dry_run or "90 MB" in caplog.text
-        return files if dry_run else folder
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    assert encoder_folder("some/encoder@v2") == folder
-    with pytest.raises(InputError, match="Check the name and the network"):
-        encoder_folder("some/other")
+@pytest.mark.teacher
+def test_a_plain_transformer_is_mean_pooled_and_reads_no_more_than_it_has_positions(folder):
+    tiny_transformers.save_bert(folder)
+    start = " ".join(LONG_TEXT.split()[: POSITIONS - 2])  # Two tokens mark the ends.
+    wanted = np.array([mean_of_tokens(folder, text) for text in (start, "")])
+    assert_same_directions(encode(folder, [LONG_TEXT, ""]), wanted)
+
+
+@pytest.mark.teacher
+def test_of_a_t5_only_the_encoder_is_needed(folder):
+    tiny_transformers.save_t5_encoder(folder)
+    wanted = np.array([mean_of_tokens(folder, text, "T5EncoderModel") for text in TEXTS])
+    assert_same_directions(encode(folder), wanted)
+
+
+@pytest.mark.teacher
+@pytest.mark.parametrize("name", ["Classification", "document"])
+def test_the_prompt_for_classification_goes_before_the_default_one(encoder, name):
+    wanted = encode(encoder, [f"{'bill' if name == 'Classification' else 'late'} {TEXTS[0]}"])
+    settings = {"prompts": {name: "bill ", "query": "late "}, "default_prompt_name": "query"}
+    change_json(encoder / "config_sentence_transformers.json", **settings)
+    np.testing.assert_allclose(encode(encoder, TEXTS[:1]), wanted, atol=1e-3)
+
+
+@pytest.mark.teacher
+@pytest.mark.parametrize(
+    "lost", ["tokenizer.json", "tokenizer*", "model.safetensors", "config.json", "1_Pooling/*"]
+)
+def test_an_encoder_that_lacks_a_file_is_refused_and_leaves_no_vectors(encoder, tmp_path, lost):
+    whole = shutil.copytree(encoder, tmp_path / "whole")
+    for file in encoder.glob(lost):
+        file.unlink()
+    with pytest.raises(InputError, match="Could not load"):
+        encode(encoder)
+    shutil.copytree(whole, encoder, dirs_exist_ok=True)
+    np.testing.assert_array_equal(encode(encoder), encode(whole))
+
+
+@pytest.mark.teacher
+def test_pickled_weights_are_refused(encoder):
+    tiny_transformers.pickle_weights(encoder)
+    with pytest.raises(InputError, match=r"no file named model\.safetensors"):
+        encode(encoder)
+
+
+@pytest.mark.teacher
+def test_no_code_that_the_config_names_is_run(encoder):
+    wanted = encode(encoder)
+    mark = tiny_transformers.add_own_code(encoder)
+    np.testing.assert_array_equal(encode(encoder), wanted)
+    change_json(encoder / "config.json", model_type="mine")
+    with pytest.raises(InputError, match="custom code"):
+        encode(encoder)
+    assert not mark.exists()
 
 
 @pytest.mark.parametrize(
