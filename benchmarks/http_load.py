@@ -77,7 +77,7 @@ def main() -> None:
 
 def _prepare(model: str, folder: Path) -> list[str]:
     """Writes the model and wrk's script, and returns the sentences."""
-    from mvcnn_cli.inputs import open_model
+    from mvcnn_cli.answering import open_model
     from mvcnn_tf import datasets
     from mvcnn_tf.evaluation.scores import read_rows
 

@@ -12,7 +12,7 @@ from benchmarks import language_model_text
 from benchmarks.records import percent, record
 from mvcnn_tf import TextClassifier
 from mvcnn_tf.datasets.corpus import Corpus, count_words, tokenize_block
-from mvcnn_tf.training.windows import MIDDLE, WindowSampler
+from mvcnn_tf.training.pretraining.windows import MIDDLE, WindowSampler
 
 # How many of the corpus's texts each recipe trains on. The paper's small batches are slower.
 _TEXTS = {"default": 120_000, "paper": 30_000}

@@ -17,7 +17,8 @@ from benchmarks.shipping import channel_corpora
 from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.datasets.builders import MvcnnSentiment140
-from mvcnn_tf.datasets.split import split_validation
+from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.split import held_out, split_by
 from mvcnn_tf.evaluation.scores import read_rows, score_model
 
 Train = Callable[[TextClassifier, datasets.Splits], keras.callbacks.History]
@@ -117,7 +118,7 @@ def splits(name: str, sentences_only: bool = False, fold: int | None = None) -> 
     data = published_splits(name, sentences_only, fold)
     train, validation = _in_memory(data.train), data.validation
     if validation is None:
-        train, validation = split_validation(train)
+        train, validation = split_by(train, held_out(as_examples(train)))
     return datasets.Splits(*map(_in_memory, (train, validation, data.test)))
 
 

@@ -1,4 +1,4 @@
-"""Opens the argument MODEL to answer with: in the runtime if it can, or else through TensorFlow."""
+"""Opens the argument MODEL: to answer in the runtime if it can, or else through TensorFlow."""
 
 import logging
 import os
@@ -7,16 +7,20 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import mvcnn_runtime
 from mvcnn_cli import tensorflow_start
-from mvcnn_cli.run_files import MODEL_FILE, RUNTIME_FILE, is_runtime_file
 from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import NoKernel
 from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.model_file import read_source
+from mvcnn_runtime.run_files import MODEL_FILE, RUNTIME_FILE, is_runtime_file
 from mvcnn_runtime.source import has_changed
+
+if TYPE_CHECKING:
+    from mvcnn_tf import TextClassifier
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +50,27 @@ def open_answerer(source: str, threads: int | None = None, strict: bool = False)
     except _NeedsTensorFlow as need:
         fallback = need
     return _through_tensorflow(fallback, threads)
+
+
+def open_model(source: str) -> "TextClassifier":
+    """Opens MODEL as a Keras model, which needs TensorFlow."""
+    import zoo
+    from mvcnn_tf import load_model
+
+    if is_runtime_file(source):
+        raise InputError(
+            f"{source} serves only predict, evaluate and serve. Give the run folder or the .keras "
+            "file that it came from."
+        )
+    name, _, weights = source.partition(":")
+    return zoo.build(name, weights=weights) if is_named(source) else load_model(source)
+
+
+def is_named(source: str) -> bool:
+    """Says whether it is MODEL:WEIGHTS, and neither a path nor on the hub."""
+    from mvcnn_tf.storage.archive import is_stored
+
+    return source.find(":") > 1 and not is_stored(source)  # one letter is a Windows drive
 
 
 def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
@@ -91,7 +116,6 @@ def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer
             os.environ["TF_NUM_INTRAOP_THREADS"] = str(threads)
             os.environ["TF_NUM_INTEROP_THREADS"] = str(threads)
         tensorflow_start.start()
-    from mvcnn_cli.inputs import open_model
     from mvcnn_tf.datasets.examples import as_texts
     from mvcnn_tf.network import Predictor, precomputed
 

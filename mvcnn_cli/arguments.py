@@ -1,11 +1,14 @@
 """The command line's grammar. It imports nothing heavy, so `--help` is quick."""
 
 import argparse
-from collections.abc import Sequence
+import ast
+import contextlib
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from mvcnn_cli.file_flags import add_file_flags
-from mvcnn_cli.flag_values import at_least, model_name, option, port, precision, probability
 
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
@@ -52,11 +55,11 @@ def make_parser() -> argparse.ArgumentParser:
         help="or 'balanced', which gives each class the same total",
     )
     _add_additions(train)
-    train.add_argument("--folds", type=at_least(2), metavar="K", help="cross-validate as well")
+    train.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate as well")
     add = train.add_argument_group("abstaining").add_argument
     add(
         "--precision",
-        type=precision,
+        type=_precision,
         metavar="P",
         help="answer only where this share of the answers will be right, such as 0.95",
     )
@@ -87,7 +90,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--teacher", metavar="T", required=True, help=f"a file of probabilities, {_MODEL}")
     add("--teacher-labels", nargs="+", metavar="LABEL", help="your names for them, in its order")
     add("--labelled", metavar="DATA", help="examples with true labels, to train on too")
-    add("--augment", type=at_least(0), metavar="N", help="variants of each text; default: 2")
+    add("--augment", type=_at_least(0), metavar="N", help="variants of each text; default: 2")
     add("--temperature", type=float, default=2.0, metavar="T", help="softens it; default: 2")
     _add_training(distill)
 
@@ -97,7 +100,7 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
     evaluate.add_argument(
         "--threshold",
-        type=probability,
+        type=_probability,
         metavar="T",
         help="add the coverage and precision of abstaining below T; default: the model's own",
     )
@@ -111,10 +114,10 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="?",
         help="one text a line, or a table; default: standard input",
     )
-    predict.add_argument("--top-k", type=at_least(1), metavar="K", help="add the K best labels")
+    predict.add_argument("--top-k", type=_at_least(1), metavar="K", help="add the K best labels")
     predict.add_argument(
         "--threshold",
-        type=probability,
+        type=_probability,
         metavar="P",
         help="give no label that is less probable; 0 answers every text",
     )
@@ -132,9 +135,9 @@ def make_parser() -> argparse.ArgumentParser:
     serve = command("serve", "Answer over HTTP, with TF Serving's REST API.")
     add = serve.add_argument
     add("model", metavar="MODEL", help=_ANSWERING_MODEL)
-    add("--name", type=model_name, default="model", help="its name in the URL; default: model")
+    add("--name", type=_model_name, default="model", help="its name in the URL; default: model")
     add("--host", default="127.0.0.1", help="there is no authentication; default: 127.0.0.1")
-    add("--port", type=port, default=8501, help="0 takes any free one; default: 8501")
+    add("--port", type=_port, default=8501, help="0 takes any free one; default: 8501")
     _add_threads(serve)
 
     explain = command("explain", "Show the words and phrases behind a prediction.")
@@ -151,8 +154,8 @@ def make_parser() -> argparse.ArgumentParser:
     audit.add_argument("data", metavar="DATA", help=_DATA)
     _add_review_file(audit)
     _add_additions(audit)
-    audit.add_argument("--folds", type=at_least(2), default=5, metavar="K", help="default: 5")
-    audit.add_argument("--epochs", type=at_least(1), metavar="N", help="for each model")
+    audit.add_argument("--folds", type=_at_least(2), default=5, metavar="K", help="default: 5")
+    audit.add_argument("--epochs", type=_at_least(1), metavar="N", help="for each model")
     _add_model(audit, default="mvcnn_plus")
     _add_reading(audit)
 
@@ -165,7 +168,7 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="?",
         help="one text a line, or a table; default: standard input",
     )
-    add("--count", type=at_least(1), default=100, metavar="N", help="default: 100")
+    add("--count", type=_at_least(1), default=100, metavar="N", help="default: 100")
     _add_review_file(suggest)
     add(
         "--exclude",
@@ -195,8 +198,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_output(pretrain)
     pretrain.add_argument("--validation", metavar="CORPUS", help="held-out text to score")
-    pretrain.add_argument("--epochs", type=at_least(1), default=1, metavar="N", help="default: 1")
-    pretrain.add_argument("--steps", type=at_least(1), metavar="N", help="stop after N updates")
+    pretrain.add_argument("--epochs", type=_at_least(1), default=1, metavar="N", help="default: 1")
+    pretrain.add_argument("--steps", type=_at_least(1), metavar="N", help="stop after N updates")
     pretrain.add_argument(
         "--resume",
         action="store_true",
@@ -235,7 +238,7 @@ def _add_additions(parser: argparse.ArgumentParser) -> None:
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--threads", type=at_least(1), metavar="N", help="for a large batch; default: one a core"
+        "--threads", type=_at_least(1), metavar="N", help="for a large batch; default: one a core"
     )
 
 
@@ -254,7 +257,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         help="default: a tenth of the training data, or for train under 1,000 rows, out of fold",
     )
     add("--test", metavar="DATA", help="default: a data set's own test split")
-    add("--epochs", type=at_least(1), metavar="N", help="the most to run")
+    add("--epochs", type=_at_least(1), metavar="N", help="the most to run")
     add("--freeze", action="store_true", help="keep word vectors and convolutions")
     _add_model(parser, default="mvcnn_plus")
     _add_reading(parser)
@@ -283,11 +286,11 @@ def _add_model(parser: argparse.ArgumentParser, default: str) -> None:
         help=f"{_CHANNELS}; frozen:SOURCE is not tuned",
     )
     add("--mutual-learning", action=argparse.BooleanOptionalAction, default=True)
-    add("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
     add(
         "--set",
         dest="options",
-        type=option,
+        type=_option,
         action="append",
         default=[],
         metavar="NAME=VALUE",
@@ -299,4 +302,53 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add_file_flags(parser)
     add = parser.add_argument_group("data sets").add_argument
     add("--sentences-only", action="store_true", help="SST without its labelled phrases")
-    add("--fold", type=at_least(0), metavar="N", help="Subj's test fold, 0 to 9; default: 0")
+    add("--fold", type=_at_least(0), metavar="N", help="Subj's test fold, 0 to 9; default: 0")
+
+
+# Checks of the values that flags take, for argparse's `type`.
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number, {least} or more: {text!r}")
+        return int(text)
+
+    return whole_number
+
+
+def _probability(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number from 0 to 1: {text!r}")
+
+
+def _precision(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number above 0 and below 1, as 0.95: {text!r}")
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE: {text!r}")
+    try:
+        parsed = ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    except (ValueError, SyntaxError):
+        parsed = value
+    return name.replace("-", "_"), parsed
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"expected a port from 0 to 65535: {text!r}")
+    return int(text)
+
+
+def _model_name(text: str) -> str:
+    if not re.fullmatch("[^/:]+", text):
+        raise argparse.ArgumentTypeError(f"expected a name without '/' or ':': {text!r}")
+    return text

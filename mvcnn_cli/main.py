@@ -5,15 +5,15 @@ import importlib
 import io
 import logging
 import os
+import signal
 import sys
+import threading
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mvcnn_cli import tensorflow_start
 from mvcnn_cli.arguments import parse_arguments
-from mvcnn_cli.importing import uncollected
-from mvcnn_cli.stopping import exit_on_signals
 from mvcnn_runtime.atomic import tidy_all
 from mvcnn_runtime.errors import InputError
 
@@ -26,7 +26,7 @@ _IN_A_CLUSTER = ("train", "pretrain")
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     hint = " Add --resume to the same command to carry on." if hasattr(arguments, "resume") else ""
-    with exit_on_signals(f"mvcnn: interrupted.{hint}") as last_steps:
+    with _exit_on_signals(f"mvcnn: interrupted.{hint}") as last_steps:
         last_steps.append(tidy_all)
         try:
             return _start(arguments)
@@ -63,7 +63,7 @@ def _run_in_cluster(arguments: Namespace) -> int:
 
 
 def _run(arguments: Namespace, strategy: Any = None) -> None:
-    with uncollected():
+    with tensorflow_start.uncollected():
         command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
     results = sys.stdout
     if isinstance(results, io.TextIOWrapper):
@@ -96,3 +96,30 @@ def _notices(package: str) -> Iterator[None]:
         logger.setLevel(level)
         logger.removeHandler(handler)
         logger.propagate = True
+
+
+@contextlib.contextmanager
+def _exit_on_signals(message: str) -> Iterator[list[Callable[[], object]]]:
+    """Yields a list, for what to call before the process exits with 128 plus the signal's number.
+
+    The handler must not raise. It can run inside any Python code that TensorFlow's C++ has called,
+    and there a `KeyboardInterrupt` is swallowed, or corrupts the heap.
+    """
+    last_steps: list[Callable[[], object]] = []
+    results = sys.stdout
+
+    def stop(number: int, _: object) -> None:
+        try:
+            for step in last_steps:
+                step()
+            os.write(2, f"\n{message}\n".encode())  # `print` fails if it is what was interrupted
+            results.flush()
+        finally:
+            os._exit(128 + number)
+
+    can_listen = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as handlers:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if can_listen and signal.getsignal(number) is not signal.SIG_IGN:
+                handlers.callback(signal.signal, number, signal.signal(number, stop))
+        yield last_steps

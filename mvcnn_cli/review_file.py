@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from mvcnn_cli import output_checks
+from mvcnn_runtime import run_files
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.formulas import guarded
@@ -26,7 +26,7 @@ def check_output(path: Path, inputs: Iterable[Path | TextIO]) -> None:
     """Refuses, before any work, an output that cannot be written or would destroy an input."""
     for source in inputs:
         files = source.rglob("*") if isinstance(source, Path) and source.is_dir() else [source]
-        output_checks.check_not_an_input(path, files)
+        run_files.check_not_an_input(path, files)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --output the name of a file.")
     if path.suffix.lower() in _OTHER_FORMATS:

@@ -1,6 +1,7 @@
 """Starts TensorFlow quietly, or says that this install lacks it."""
 
 import contextlib
+import gc
 import importlib.util
 import logging
 import os
@@ -8,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from mvcnn_cli.importing import uncollected
 from mvcnn_runtime.errors import InputError
 
 
@@ -38,6 +38,20 @@ def join_cluster() -> Any:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except (TypeError, ValueError) as error:
         raise InputError(f"TF_CONFIG is not valid ({error}). Correct it or unset it.") from None
+
+
+@contextlib.contextmanager
+def uncollected() -> Iterator[None]:
+    """Stops the garbage collector for imports, since what they make lasts until exit."""
+    was_on, modules = gc.isenabled(), len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        if was_on:
+            gc.enable()
 
 
 @contextlib.contextmanager

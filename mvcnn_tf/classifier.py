@@ -1,5 +1,6 @@
 """The one classifier: Keras's methods on raw text, each a few calls on the network it holds."""
 
+import dataclasses
 import functools
 import logging
 import os
@@ -26,19 +27,18 @@ from mvcnn_tf.export.vectors import keyed_vectors
 from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.network import Folded, Network, Parts, Predictor, calling, fold, summary
 from mvcnn_tf.scopes import outside_strategy
-from mvcnn_tf.storage import archive, arrays, legacy
+from mvcnn_tf.storage import archive, arrays, checkpoints, legacy
 from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
-from mvcnn_tf.training import compiling, fitting, out_of_fold, pretraining, single_batches
-from mvcnn_tf.training.checkpoint import as_it_began
+from mvcnn_tf.training import compiling
+from mvcnn_tf.training.data import ClassWeight, FitArguments, scoring_batches
 from mvcnn_tf.training.distribution import in_scope, is_chief
-from mvcnn_tf.training.fit_data import ClassWeight, FitArguments
+from mvcnn_tf.training.fit import fit
 from mvcnn_tf.training.labelled_texts import LabelledTexts
-from mvcnn_tf.training.random_start import lack_a_factorised_table
+from mvcnn_tf.training.pretraining.loop import pretrain
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
-from mvcnn_tf.training.teaching import taught_fit
 from mvcnn_tf.training.teaching.distillation import make_lessons
 from mvcnn_tf.training.teaching.teachers import open_teacher
 from mvcnn_tf.training.trainer import Trainer
@@ -47,6 +47,14 @@ logger = logging.getLogger(__name__)
 
 Callbacks = Sequence[keras.callbacks.Callback] | None
 PathLike = str | os.PathLike[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Predictions:
+    """Holds a predictor where Keras does not track it, with the revision that it was made for."""
+
+    made_for: tuple[Network, int] | None
+    predictor: Any
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -58,7 +66,6 @@ class TextClassifier(SteppingModel):
     model a list of labels for each text.
 
     Attributes:
-        network: The tokenizer, the vocabulary, the labels and the layers.
         trainer: The recipe, and what training keeps from one call to the next.
         origin: How the zoo built it.
     """
@@ -92,20 +99,23 @@ class TextClassifier(SteppingModel):
         parts = encoder if isinstance(encoder, Parts) else Parts(encoder)
         dropout = recipe.dropout_rates
         tokenizer, vocabulary = Tokenizer(max_tokens, tokenizer_version), Vocabulary(words)
-        self.network = Network(embedding, parts, tokenizer, vocabulary, dropout, seed, channels)
-        self.network.takes_pieces = takes_pieces
-        self.network.take_pieces(piece_shape)
-        self.network.take_labels(Labels(labels, multi_label), linear_buckets)
+        network = Network(embedding, parts, tokenizer, vocabulary, dropout, seed, channels)
+        network.takes_pieces = takes_pieces
+        network.take_pieces(piece_shape)
+        network.take_labels(Labels(labels, multi_label), linear_buckets)
+        self.trainer = Trainer(self, network, recipe, fits)
         self.threshold = threshold
-        self.trainer = Trainer(self, self.network, recipe, fits)
         self.origin = origin or stored.Origin()
         self._has_warned_untrained = False
-
-        self._network_layers: list[keras.layers.Layer] = []
-        self.network.on_growth = self._follow_network
-        self._follow_network()
+        self._predictions = _Predictions(None, None)
+        self.trainer.refresh()
         self.built = True  # with no `build`, after which Keras would take no new layers
         self.compile()
+
+    @property
+    def network(self) -> Network:
+        """The tokenizer, the vocabulary, the labels and the layers."""
+        return self.trainer.network
 
     @property
     def labels(self) -> list[Label]:
@@ -142,6 +152,7 @@ class TextClassifier(SteppingModel):
     @recipe.setter
     def recipe(self, value: Recipe) -> None:
         self.trainer.recipe = value
+        self.origin = dataclasses.replace(self.origin, request={})  # which no longer says it all
         if self.trainer.random_start is not None:
             self.trainer.random_start.recipe = value
 
@@ -174,9 +185,9 @@ class TextClassifier(SteppingModel):
     ) -> None:
         """As in Keras, with defaults that work.
 
-        `optimizer="auto"` is the recipe's, with its decay. `jit_compile` is about the numeric
-        part of a training step; "auto" compiles the batch shapes that will repay it. The model
-        computes in float32 under any policy, so `auto_scale_loss` changes nothing.
+        `optimizer="auto"` is the recipe's, with its decay. `jit_compile=True` has XLA compile the
+        numeric part of a training step, which is seldom faster on a CPU. The model computes in
+        float32 under any policy, so `auto_scale_loss` changes nothing.
         """
         chosen = compiling.chosen_optimizer(optimizer, self.recipe)
         at_once = compiling.steps_at_once(steps_per_execution, self.recipe, bool(self.strategy))
@@ -216,7 +227,7 @@ class TextClassifier(SteppingModel):
         stops early, restores the best epoch and calibrates the probabilities. `keep_best=True`
         does the same within the given `epochs`. The keys of `class_weight` are labels, or it is
         "balanced". `checkpoint` is a file for the progress so far: the same call on a model built
-        with the same `seed` resumes from it.
+        with the same `seed` resumes from it. `verbose="bar"` shows one bar for all the epochs.
 
         With `folds`, it holds nothing out and runs every epoch. It then trains once more for each
         fold, without that fold's rows, and calibrates on the answers for them. The history has
@@ -243,16 +254,17 @@ class TextClassifier(SteppingModel):
             validation_batch_size=validation_batch_size,
             validation_freq=validation_freq,
             keep_best=epochs is None if keep_best is None else keep_best,
-            checkpoint=checkpoint,
             callbacks=list(callbacks or ()),
             verbose=verbose,
             folds=folds,
+            unlabelled=unlabelled,
+            teacher=teacher,
+            exclude=exclude,
         )
-        with as_it_began(checkpoint, self.trainer):
-            if unlabelled is None and teacher is None:
-                plain_fit = fitting.fit if folds is None else out_of_fold.fit
-                return plain_fit(self.trainer, given, self.origin)
-            return taught_fit.fit(self.trainer, given, self.origin, unlabelled, teacher, exclude)
+        with checkpoints.opened(checkpoint, self) as file:
+            history = fit(self.trainer, given, file, self.origin)
+        self.abstain_below = None
+        return history
 
     @in_scope
     def evaluate(
@@ -270,7 +282,11 @@ class TextClassifier(SteppingModel):
         """The loss and the compiled metrics, as in Keras."""
         if not kwargs.get(internals.VALIDATION_KEYWORD):
             self._require_labels()
-            x = fitting.evaluation_batches(self.trainer, x, y, sample_weight, batch_size, steps)
+            size = batch_size or self.recipe.batch_size
+            examples = labelled_examples(x, y, sample_weight, steps=steps, step_size=size)
+            count = steps and steps * (batch_size or examples.batch_size or size)
+            rows = tokenize(examples, self.tokenizer)[:count]
+            x = scoring_batches(self.network, rows, batch_size).by_length()
         return super().evaluate(
             x, verbose=verbose, callbacks=callbacks, return_dict=return_dict, **kwargs
         )
@@ -289,7 +305,9 @@ class TextClassifier(SteppingModel):
         """
         forking.refuse_if_forked()
         examples = labelled_examples(x, y, sample_weight)
-        return single_batches.train_on_batch(self.trainer, examples, class_weight, return_dict)
+        logs = self.trainer.train_on_batch(examples, class_weight, return_dict)
+        self.abstain_below = None
+        return logs
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
@@ -299,7 +317,7 @@ class TextClassifier(SteppingModel):
             return self.evaluate(x, y, None, 0, sample_weight, return_dict=return_dict)
         self._require_labels()
         examples = labelled_examples(x, y, sample_weight)
-        return single_batches.test_on_batch(self.trainer, examples, return_dict)
+        return self.trainer.test_on_batch(examples, return_dict)
 
     @in_scope
     def pretrain(
@@ -328,9 +346,9 @@ class TextClassifier(SteppingModel):
             The objective's metrics on the last text trained on, and on `validation` as `val_*`.
         """
         forking.refuse_if_forked()
-        given = (corpus, epochs, steps, validation, checkpoint, encoding, verbose)
-        with as_it_began(checkpoint, self.trainer):
-            metrics = pretraining.pretrain(self.trainer, *given)
+        with checkpoints.opened(checkpoint, self) as file:
+            given = (corpus, epochs, steps, validation, file, encoding, verbose)
+            metrics = pretrain(self.trainer, *given)
         self.trainer.reset_optimizer()
         self.abstain_below = None
         return metrics
@@ -375,6 +393,7 @@ class TextClassifier(SteppingModel):
             exclude=exclude,
         )
         self.network.learn_labels(lessons.labels)
+        self.trainer.refresh()
         options = {"validation_data": lessons.validation_data, "keep_best": True, **fit_options}
         return self.fit(lessons.texts, lessons.targets, **options)
 
@@ -403,16 +422,37 @@ class TextClassifier(SteppingModel):
                 texts that are unlike the model's own.
             verbose: Whether to print the threshold and the share of texts that will be answered.
         """
-        precision, own = tuning.checked_precision(precision), self.trainer.own_texts
-        if own_texts is not None:
-            own = tokenize(as_examples(own_texts), self.tokenizer).sample()
+        precision = tuning.checked_precision(precision)
         answers = scores.answer(self, texts if labels is None else (texts, labels))
-        choice, _ = tuning.tune(self.network, answers, precision, own, answer_unfamiliar)
+        choice, _ = self.tune_on_answers(answers, precision, answer_unfamiliar, own_texts)
         if not choice.is_supported:
             logger.warning(choice.account())
         elif verbose:
             print(choice.account())
         return choice.point.threshold
+
+    def tune_on_answers(
+        self,
+        answers: scores.Answers,
+        precision: float,
+        answer_unfamiliar: bool,
+        own_texts: Any = None,
+    ) -> tuple[tuning.Choice, scores.Answers]:
+        """Does what `tune_threshold` does, from answers that are at hand, such as out of fold.
+
+        Also returns the answers as the model now judges them.
+        """
+        own = self.trainer.own_texts
+        if own_texts is not None:
+            own = tokenize(as_examples(own_texts), self.tokenizer).sample()
+        tuned = tuning.tune(self.tokenizer, answers, precision, own, answer_unfamiliar)
+        choice, self.network.abstention, judged = tuned
+        return choice, judged
+
+    def inherit(self, other: "TextClassifier") -> None:
+        """Takes what `other`, whose weights this model has, knows beside its weights."""
+        self.trainer.labelled = other.trainer.labelled
+        self.network.abstention = other.network.abstention
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return self.trainer.train_step(data)
@@ -605,12 +645,16 @@ class TextClassifier(SteppingModel):
     @in_scope
     def load_own_variables(self, store: Any) -> None:
         if not arrays.has_named_arrays(store):
-            with self.trainer.unfactorised_if(True):  # as every model was then
+            with self.trainer.trying_a_random_start(True):  # Such a file has plain tables.
                 legacy.read_arrays(store, self.network)
+            self.abstain_below = None
+            self.trainer.refresh()
             return
-        with self.trainer.unfactorised_if(lack_a_factorised_table(store.keys())):
-            threshold, settings = self.threshold, arrays.read_arrays(store, self.network)
-        self.trainer.set_fits(settings["fits"])
+        threshold = self.threshold
+        with self.trainer.trying_a_random_start(legacy.lack_a_factorised_table(store.keys())):
+            settings, self.network.abstention = arrays.read_arrays(store, self.network)
+        self.trainer.refresh()
+        self.trainer.count_fits(settings["fits"])
         self.trainer.labelled = LabelledTexts(settings.get("labelled_texts", ""))
         if self.threshold != threshold:
             self.trainer.compile(self.optimizer)
@@ -618,21 +662,19 @@ class TextClassifier(SteppingModel):
 
     def __dir__(self) -> list[str]:
         """Keras would store each layer that it finds here again, by its attribute's name."""
-        holding_layers = {"embedding", "encoder", "layers", "_network_layers"}
+        holding_layers = {"embedding", "encoder", "layers", "_predictor"}
         return [name for name in super().__dir__() if name not in holding_layers]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return forking.unpickled, super().__reduce__()
 
-    def _follow_network(self) -> None:
-        """Has Keras track the network's present layers, and forgets all about earlier ones."""
-        self._network_layers.clear()
-        self._network_layers.extend(self.network.layers)
-        # TensorFlow's own checkpoints do not look inside that list.
-        variables = {name: x.value for name, x in self.network.named_variables().items()}
-        self._for_checkpoints = tf.train.Checkpoint(**variables)
-        self._predictor = Predictor(fold(self.network))
-        self.trainer.follow_network()
+    @property
+    def _predictor(self) -> Predictor:
+        """It follows the weights as they change, and is made again when the network grows."""
+        network = self.network
+        if self._predictions.made_for != (network, network.revision):
+            self._predictions = _Predictions((network, network.revision), Predictor(fold(network)))
+        return self._predictions.predictor
 
     def _answer(self) -> Any:
         self._require_labels()
@@ -653,6 +695,7 @@ class TextClassifier(SteppingModel):
     def _require_words(self) -> None:
         forking.refuse_if_forked()
         self.network.read_channels(self.recipe.vector_range)
+        self.trainer.refresh()
 
 
 def load_model(path: PathLike) -> TextClassifier:

@@ -14,7 +14,7 @@ from mvcnn_tf import InputError, TextClassifier, forking, load_model
 from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
-from mvcnn_tf.layers import GatedContext, RowBias, WideConv2D
+from mvcnn_tf.layers import GatedContext, MultichannelEmbedding, RowBias, WideConv2D
 from mvcnn_tf.layers.factorised_embedding import FactorisedEmbedding
 from mvcnn_tf.network import Network, Parts
 from mvcnn_tf.network.input_stage import empty_tables
@@ -30,6 +30,42 @@ from zoo.options import apply_options, replaced
 from zoo.registry import Architecture, WideStart
 
 _FREEZABLE = (GatedContext, WideConv2D, RowBias)  # in the encoder
+
+
+@dataclasses.dataclass(frozen=True)
+class _Request:
+    """The arguments of `build`."""
+
+    name: str
+    weights: str | None
+    labels: list[Label] | None
+    channels: Sequence[Any] | None
+    task: str | None
+    recipe: str | None
+    seed: int
+    mutual_learning: bool
+    extra_words: int
+    max_tokens: int | None
+    word_pieces: bool
+    options: Mapping[str, Any]
+
+    @property
+    def is_general(self) -> bool:
+        return self.weights in ("default", shipped.GENERAL)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    """Where the weights come from. With none of the three, they are random.
+
+    Attributes:
+        is_english: Whether they are general word vectors that are of no use in other languages.
+    """
+
+    stored: TextClassifier | None = None
+    channels: Sequence[Any] | None = None
+    wide: WideStart | None = None
+    is_english: bool = False
 
 
 def build(
@@ -78,73 +114,141 @@ def build(
     entry = registry.find(name)
     if task is not None and task not in TASKS:
         raise unknown_name("task", task, TASKS)
-    seed = _chosen_seed(seed)
+    request = _Request(
+        name,
+        weights if weights is None or isinstance(weights, str) else os.path.join(".", weights),
+        None if labels is None else list(labels),
+        channels,
+        task,
+        recipe,
+        _chosen_seed(seed),
+        mutual_learning,
+        extra_words,
+        max_tokens,
+        word_pieces,
+        options,
+    )
     architecture = entry.tasks.get(task or "", entry.architecture)
-
-    is_default, is_general = weights == "default", weights in ("default", shipped.GENERAL)
-    wide, is_english = None, False
-    if is_general and entry.general_channels:
-        weights = None
-        if channels is None and "random_channels" not in options:
-            channels, is_english = entry.general_channels, True
-    if is_general and entry.wide_start:
-        # The paper starts from random vectors, and its penalty would erase any others.
-        if channels is None and not (is_default and recipe == "paper"):
-            wide, is_english = entry.wide_start, True
-        weights = None
-    if weights == "default" and (channels is not None or _reshapes_tables(architecture, options)):
-        weights = None
-    stored = _stored(name, weights)
-
-    # A model of the same name hands on its options too, unless its weights are the general ones.
-    stored_architecture = stored_recipe = None
-    if stored is not None and stored.origin.model == name:
-        stored_architecture = replaced(architecture, stored.origin.architecture)
-        if not is_general:
-            architecture, stored_recipe = stored_architecture, stored.recipe
-    table_option = _reshapes_tables(architecture, options)
-    kept_tables = stored.embedding if stored is not None and channels is None else None
-    is_wide = wide is not None or isinstance(kept_tables, FactorisedEmbedding)
-    architecture, settings = apply_options(
-        architecture, _recipe(name, recipe, stored_recipe, is_wide), options
-    )
-
-    keeps_encoder = channels is None and architecture == stored_architecture
-    keeps_head = keeps_encoder and labels is None
-    state = _inherited_state(stored, labels, max_tokens, keeps_head)
-    if wide is not None:
-        embedding, state["channels"] = _wide_tables(wide, architecture.dim, extra_words, seed)
-    elif stored is None or channels is not None:
-        arranged = architecture.arrange(as_channels([] if channels is None else channels))
-        chosen = ChannelSet(arranged, architecture.dim, mutual_learning, extra_words)
-        embedding = empty_tables(chosen.dims, chosen.frozen)
-        state["channels"] = chosen if chosen.pretrained else None
-    elif table_option:
-        raise InputError(f"{table_option} cannot change the word vectors of {weights}.")
+    source = _find_source(request, entry, architecture)
+    if source.stored is None or request.channels is not None:
+        model = _on_new_tables(request, architecture, source)
     else:
-        embedding, state["words"] = stored.embedding, stored.network.vocabulary.words
-        if not is_general:  # whose words are English, which every version splits alike
-            state["tokenizer_version"] = stored.tokenizer.version
-
-    with new_layers(seed):
-        parts = entry.builder(embedding, architecture)
-    if stored is not None and channels is None and _can_take_pieces(parts):
-        state["takes_pieces"] = word_pieces and (is_general or stored.network.takes_pieces)
-        state["piece_shape"] = stored.network.piece_shape if keeps_encoder else None
-    origin = Origin(name, dataclasses.asdict(architecture))
-    model = TextClassifier(
-        embedding, parts, name=name, recipe=settings, origin=origin, seed=seed, **state
-    )
-    if stored is not None and keeps_encoder:
-        _copy_weights(stored.network, model.network, keeps_head)
-        if keeps_head:
-            model.trainer.labelled = stored.trainer.labelled
-            model.network.abstention = stored.network.abstention
-    if is_english and is_default:
+        model = _on_stored_tables(request, architecture, source.stored)
+    if source.is_english and weights == "default":
         plain_recipe = _recipe(name, recipe, stored=None, is_wide=False)
         model.trainer.random_start = RandomStart(replaced(plain_recipe, options))
+    model.origin = dataclasses.replace(model.origin, request=vars(request) | {"freeze": freeze})
     _set_frozen(model.network, freeze)
     return model
+
+
+def _find_source(request: _Request, entry: registry.Entry, architecture: Architecture) -> _Source:
+    weights, channels = request.weights, request.channels
+    if request.is_general and entry.general_channels:
+        if channels is None and "random_channels" not in request.options:
+            return _Source(channels=entry.general_channels, is_english=True)
+        return _Source(channels=channels)
+    if request.is_general and entry.wide_start:
+        # The paper starts from random vectors, and its penalty would erase any others.
+        if channels is None and not (weights == "default" and request.recipe == "paper"):
+            return _Source(wide=entry.wide_start, is_english=True)
+        return _Source(channels=channels)
+    has_own_tables = channels is not None or _reshapes_tables(architecture, request.options)
+    if weights == "default" and has_own_tables:
+        return _Source(channels=channels)
+    return _Source(stored=_stored(request.name, weights), channels=channels)
+
+
+def _on_new_tables(request: _Request, start: Architecture, source: _Source) -> TextClassifier:
+    """Builds a model whose word vectors are random or come from channels. Its encoder is new."""
+    architecture, recipe = _settings(request, start, source.stored, source.wide is not None)
+    channels: ChannelSet | None
+    if source.wide is not None:
+        embedding, channels = _wide_tables(source.wide, architecture.dim, request)
+    else:
+        given = as_channels([] if source.channels is None else source.channels)
+        mutual_learning, extra_words = request.mutual_learning, request.extra_words
+        channels = ChannelSet(
+            architecture.arrange(given), architecture.dim, mutual_learning, extra_words
+        )
+        embedding = empty_tables(channels.dims, channels.frozen)
+        channels = channels if channels.pretrained else None
+    state = _inherited_state(request, source.stored, keeps_head=False)
+    parts = _parts(request, embedding, architecture)
+    return _classifier(request, embedding, parts, architecture, recipe, channels=channels, **state)
+
+
+def _on_stored_tables(
+    request: _Request, start: Architecture, stored: TextClassifier
+) -> TextClassifier:
+    """Builds a model on the word vectors of `stored`, and on as much more of it as still fits."""
+    embedding = stored.embedding
+    is_wide = isinstance(embedding, FactorisedEmbedding)
+    architecture, recipe = _settings(request, start, stored, is_wide)
+    if option := _reshapes_tables(_inherited_architecture(request, start, stored), request.options):
+        raise InputError(f"{option} cannot change the word vectors of {request.weights}.")
+    is_same_model = stored.origin.model == request.name
+    keeps_encoder = is_same_model and architecture == replaced(start, stored.origin.architecture)
+    keeps_head = keeps_encoder and request.labels is None
+
+    state = _inherited_state(request, stored, keeps_head)
+    state["words"] = stored.network.vocabulary.words
+    if not request.is_general:  # whose words are English, which every version splits alike
+        state["tokenizer_version"] = stored.tokenizer.version
+    parts = _parts(request, embedding, architecture)
+    if _can_take_pieces(parts):
+        may_take_pieces = request.is_general or stored.network.takes_pieces
+        state["takes_pieces"] = request.word_pieces and may_take_pieces
+        state["piece_shape"] = stored.network.piece_shape if keeps_encoder else None
+    model = _classifier(request, embedding, parts, architecture, recipe, **state)
+    if keeps_encoder:
+        _copy_weights(stored.network, model.network, keeps_head)
+    if keeps_head:
+        model.inherit(stored)
+    return model
+
+
+def _hands_on_its_options(request: _Request, stored: TextClassifier | None) -> bool:
+    """A model of the same name does, unless its weights are the general ones."""
+    return stored is not None and stored.origin.model == request.name and not request.is_general
+
+
+def _inherited_architecture(
+    request: _Request, start: Architecture, stored: TextClassifier | None
+) -> Architecture:
+    if stored is None or not _hands_on_its_options(request, stored):
+        return start
+    return replaced(start, stored.origin.architecture)
+
+
+def _settings(
+    request: _Request, start: Architecture, stored: TextClassifier | None, is_wide: bool
+) -> tuple[Architecture, Recipe]:
+    inherited = stored.recipe if stored and _hands_on_its_options(request, stored) else None
+    recipe = _recipe(request.name, request.recipe, inherited, is_wide)
+    return apply_options(_inherited_architecture(request, start, stored), recipe, request.options)
+
+
+def _parts(
+    request: _Request, embedding: MultichannelEmbedding, architecture: Architecture
+) -> keras.Model | Parts:
+    with new_layers(request.seed):
+        return registry.find(request.name).builder(embedding, architecture)
+
+
+def _classifier(
+    request: _Request,
+    embedding: MultichannelEmbedding,
+    parts: keras.Model | Parts,
+    architecture: Architecture,
+    recipe: Recipe,
+    **state: Any,
+) -> TextClassifier:
+    name, seed = request.name, request.seed
+    origin = Origin(name, dataclasses.asdict(architecture))
+    return TextClassifier(
+        embedding, parts, name=name, recipe=recipe, origin=origin, seed=seed, **state
+    )
 
 
 def _chosen_seed(seed: int | None) -> int:
@@ -156,20 +260,19 @@ def _chosen_seed(seed: int | None) -> int:
 
 
 def _wide_tables(
-    start: WideStart, dim: int, extra_words: int, seed: int
-) -> tuple[FactorisedEmbedding, ChannelSet]:
+    start: WideStart, dim: int, request: _Request
+) -> tuple[MultichannelEmbedding, ChannelSet]:
+    extra_words, seed = request.extra_words, request.seed
     channels = ChannelSet(as_channels(start.source), start.dim, False, extra_words, start.spread)
     with new_layers(derive_seed(seed, dim)):
         return FactorisedEmbedding(RESERVED, start.dim, dim, name="embedding"), channels
 
 
 def _inherited_state(
-    stored: TextClassifier | None,
-    labels: Iterable[Label] | None,
-    max_tokens: int | None,
-    keeps_head: bool,
+    request: _Request, stored: TextClassifier | None, keeps_head: bool
 ) -> dict[str, Any]:
-    """The arguments of `TextClassifier` that a stored model gives unless the caller does."""
+    """Returns the arguments of `TextClassifier` that a stored model gives unless the user does."""
+    labels, max_tokens = request.labels, request.max_tokens
     state: dict[str, Any] = {"max_tokens": MAX_TOKENS}
     if stored is not None:
         state["max_tokens"] = stored.tokenizer.max_tokens
@@ -182,16 +285,16 @@ def _inherited_state(
     return state | {key: value for key, value in given.items() if value is not None}
 
 
-def _stored(model: str, weights: str | os.PathLike[str] | None) -> TextClassifier | None:
+def _stored(model: str, weights: str | None) -> TextClassifier | None:
     """A shipped name goes before a path that is spelled the same; `./sst2` is the path."""
     names = shipped.names(model)
     if weights == "default":
         weights = shipped.GENERAL if shipped.GENERAL in names else None
     if weights is None:
         return None
-    if isinstance(weights, str) and weights in names:
+    if weights in names:
         return shipped.read(model, weights)
-    if isinstance(weights, str) and weights.isidentifier() and not os.path.exists(weights):
+    if weights.isidentifier() and not os.path.exists(weights):
         choice = unknown_name(f"weights for {model}:", weights, names) if names else ""
         raise InputError(f"There is no model at {weights}. {choice}".strip())
     return load_model(weights)

@@ -19,8 +19,8 @@ from mvcnn_tf.seeding import new_layers
 from mvcnn_tf.storage.config import Origin
 from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training.callbacks import LinearDecay
-from mvcnn_tf.training.objectives import Objective
 from mvcnn_tf.training.optimizers import RowwiseAdam
+from mvcnn_tf.training.pretraining.objectives import Objective
 from zoo import registry
 
 _MATCHED_AXES = 128

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from mvcnn_cli import inputs, output_checks, review_file
-from mvcnn_cli.reading import Reader
+from mvcnn_cli import review_file
+from mvcnn_cli.commands.flags import data_reader, model_choice
+from mvcnn_runtime import run_files
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS
 from mvcnn_tf import datasets
@@ -19,11 +20,11 @@ from mvcnn_tf.evaluation.scores import spooled_rows
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    channels = [Path(x.removeprefix("frozen:")).expanduser() for x in arguments.channels or ()]
-    read = [Path(arguments.data).expanduser(), *output_checks.model_files(arguments.weights)]
+    channels = run_files.channel_files(arguments.channels)
+    read = [Path(arguments.data).expanduser(), *run_files.model_files(arguments.weights)]
     review_file.check_output(arguments.output, read + channels)
     task = arguments.data if arguments.data in datasets.NAMES else None
-    model, reader = inputs.build_model(arguments, task=task), Reader(arguments, arguments.weights)
+    model, reader = model_choice(arguments, task).build(), data_reader(arguments, arguments.weights)
     data = reader.load(arguments.data, model.labels)
     if data.validation is not None or data.test is not None:
         print(f"Only the training split of {arguments.data} is audited.")

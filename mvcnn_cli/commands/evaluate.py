@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_cli.answering import Answerer, open_answerer
-from mvcnn_cli.reading import Reader
+from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import interval, print_table
 from mvcnn_runtime.abstention import Assessment
 from mvcnn_tf.evaluation.interface import Classifier
@@ -38,7 +38,7 @@ class _Scored:
 
 def run(arguments: Namespace, results: TextIO) -> None:
     model = _Scored(open_answerer(arguments.model))
-    rows = Reader(arguments, arguments.model).load_split(arguments.data, "test", model.labels)
+    rows = data_reader(arguments, arguments.model).load_split(arguments.data, "test", model.labels)
     scores = score_model(cast(Classifier, model), rows, arguments.threshold)
     if arguments.json:
         print(json.dumps(scores), file=results)

@@ -7,18 +7,18 @@ import sys
 from argparse import Namespace
 from typing import TextIO, cast
 
-from mvcnn_cli import inputs
-from mvcnn_cli.piped_lines import decoded
-from mvcnn_cli.reading import Reader
+from mvcnn_cli.answering import open_model
+from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import console, print_table
+from mvcnn_cli.text_input import decoded
 
 _SHOWN = 8
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    model = inputs.open_model(arguments.model)
+    model = open_model(arguments.model)
     if arguments.filters:
-        filters = model.top_ngrams(Reader(arguments, arguments.model).texts(arguments.filters))
+        filters = model.top_ngrams(data_reader(arguments, arguments.model).texts(arguments.filters))
         if arguments.json:
             print(json.dumps(list(map(dataclasses.asdict, filters))), file=results)
         else:

@@ -5,18 +5,18 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TextIO
 
-from mvcnn_cli import inputs, output_checks
-from mvcnn_cli.run_files import MODEL_FILE, is_runtime_file
-from mvcnn_runtime import source
+from mvcnn_cli.answering import open_model
+from mvcnn_runtime import run_files, source
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.portable_files import SUFFIXES, checked_model_file
+from mvcnn_runtime.run_files import MODEL_FILE, is_runtime_file
 from mvcnn_tf import InputError
 from mvcnn_tf.export.runtime import export_runtime
 from mvcnn_tf.export.saved_model import next_version
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    output_checks.check_not_an_input(arguments.folder, output_checks.model_files(arguments.model))
+    run_files.check_not_an_input(arguments.folder, run_files.model_files(arguments.model))
     export = {"runtime": _for_runtime, "word2vec": _word_vectors}.get(arguments.format, _for_others)
     print(export(arguments), file=results)
 
@@ -25,7 +25,7 @@ def _for_runtime(arguments: Namespace) -> Path:
     """The file records which model it stands for, so that it may be copied into that one's run."""
     given, target = Path(arguments.model), arguments.folder
     origin = source.describe(given / MODEL_FILE if given.is_dir() else given)
-    model = inputs.open_model(arguments.model)
+    model = open_model(arguments.model)
     folder = target.parent if is_runtime_file(str(target)) else target
     if source.has_changed(folder / MODEL_FILE, origin):
         raise InputError(f"{folder} holds another model, {MODEL_FILE}. Choose another folder.")
@@ -33,7 +33,7 @@ def _for_runtime(arguments: Namespace) -> Path:
 
 
 def _word_vectors(arguments: Namespace) -> Path:
-    model, path = inputs.open_model(arguments.model), arguments.folder / "vectors.vec"
+    model, path = open_model(arguments.model), arguments.folder / "vectors.vec"
     if os.path.lexists(path):
         raise InputError(f"{path} exists. Delete it, or choose another folder.")
     with staged(path) as draft:
@@ -44,7 +44,7 @@ def _word_vectors(arguments: Namespace) -> Path:
 def _for_others(arguments: Namespace) -> Path:
     if arguments.format in SUFFIXES:
         checked_model_file(arguments.folder, arguments.format)
-    model = inputs.open_model(arguments.model)
+    model = open_model(arguments.model)
     versioned = arguments.format == "savedmodel"
     folder = next_version(arguments.folder) if versioned else arguments.folder
     return model.export(folder, arguments.format, quantize=arguments.quantize)

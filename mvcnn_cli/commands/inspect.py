@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_cli.reading import Reader
+from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import print_table
 from mvcnn_runtime.labels import as_set
 from mvcnn_tf.channels import coverage
@@ -24,7 +24,7 @@ _MOST_ROWS_SHOWN = 100
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    data = Reader(arguments).load(arguments.data)
+    data = data_reader(arguments).load(arguments.data)
     rows = tokenize(as_examples(data.train), Tokenizer())
     counts = Counter(label for row in to_python(rows.labels) for label in as_set(row))
     shortest, median, longest = map(int, np.percentile(rows.lengths, [0, 50, 100]))

@@ -9,26 +9,29 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from mvcnn_cli import inputs, output_checks, review_file
-from mvcnn_cli.prediction_input import open_inputs
-from mvcnn_cli.reading import Reader
+from mvcnn_cli import review_file
+from mvcnn_cli.answering import open_model
+from mvcnn_cli.commands.flags import data_reader
+from mvcnn_cli.text_input import open_inputs
+from mvcnn_runtime import run_files
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.columns import label_columns
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.sheet import Row, Several, as_list
 from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.evaluation.suggesting import suggest
+from mvcnn_tf.runs.reading import Reader
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
     source = sys.stdin if arguments.file in (None, "-") else Path(arguments.file)
-    read = [*output_checks.model_files(arguments.model), *map(Path, arguments.exclude)]
+    read = [*run_files.model_files(arguments.model), *map(Path, arguments.exclude)]
     review_file.check_output(arguments.output, [source, *read])
-    model, reader = inputs.open_model(arguments.model), Reader(arguments, arguments.model)
-    others = (Reader(arguments, arguments.model).texts(file) for file in arguments.exclude)
+    model, reader = open_model(arguments.model), data_reader(arguments, arguments.model)
+    others = (data_reader(arguments, arguments.model).texts(file) for file in arguments.exclude)
     excluded = itertools.chain.from_iterable(map(as_strings, others))
 
-    layout, batches = open_inputs(arguments, reader, whole_lines=True)
+    layout, batches = open_inputs(arguments.file, reader, whole_lines=True)
     pool: Iterator[tuple[Row, str]]
     if layout is None:
         names, labels = ["text"], list[int]()

@@ -1,7 +1,6 @@
 """Length-bucketed `tf.data` batches of word ids."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,7 +12,8 @@ from mvcnn_tf.text.word_list import WordBatch, WordList
 
 Batch = tuple[WordBatch, tf.Tensor, tf.Tensor]  # words, targets, weights
 
-# 4, 8, 12, 16, 24, 32, 48, ...: few shapes for XLA to compile, and little padding.
+# 4, 8, 12, 16, 24, 32, 48, ..., and for a network that spells, 2, 4, 6, 8, 10, 12, 14, 16, 20, ...
+# The widths decide which texts share a batch, so a checkpoint depends on them.
 _WIDTHS = np.array([4, *(step << power for power in range(2, 28) for step in (2, 3))])
 _FINE_WIDTHS = np.array(
     [2, 4, 6, *(step << power for power in range(1, 27) for step in range(4, 8))]
@@ -44,17 +44,11 @@ class Batches:
         self.batch_size = batch_size
         self.steps = -(-len(examples) // batch_size)
         self._words = word_list(tf.constant(["", *examples.words]))
-        # XLA is not chosen for a network that spells, so it loses nothing by more shapes.
         widths = _FINE_WIDTHS if self._words.spelled else _WIDTHS
         self._widths = widths[np.searchsorted(widths, examples.lengths)]
         self._tokens_at = _reader(examples.tokens)
         columns = (examples.starts, examples.lengths, self._widths, targets, examples.weights)
         self._columns = [tf.constant(column) for column in columns]
-
-    def shapes(self, steps: int) -> dict[tuple[int, int], float]:
-        """How many of that many shuffled steps take a full batch of each shape."""
-        widths = Counter(np.sort(self._widths)[self.batch_size - 1 :: self.batch_size].tolist())
-        return {(self.batch_size, width): n * steps / self.steps for width, n in widths.items()}
 
     def shuffled(self, seed: int, first_epoch: int = 0) -> tf.data.Dataset:
         """Epoch after epoch, without end. Each epoch's order follows from its number and `seed`."""

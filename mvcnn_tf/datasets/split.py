@@ -1,43 +1,50 @@
 """The automatic validation split."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf.datasets.examples import Examples, as_examples, interned
 from mvcnn_tf.datasets.label_sets import are_sets
+from mvcnn_tf.datasets.spool import TextSpool
 
 _ONE_IN = 10
 _FEWEST_ROWS = 5
 
 
 def held_out(examples: Examples) -> np.ndarray:
-    """Which examples go to validation: a tenth, by a stable hash of the text.
+    """Returns `tenth` for some labelled examples."""
+    texts, labels = texts_and_labels(examples)
+    return tenth(text_keys(texts), labels)
 
-    So a row stays on its side as a file grows, and repeats of a text stay together. A class is
+
+def tenth(keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Marks the examples that go to validation: a tenth, by a stable hash of each text.
+
+    So a row stays on its side as a file grows, and rows with one key stay together. A class is
     never held out whole. With fewer than five rows to hold out, none is.
     """
-    hashes, labels = [], []
-    for chunk in examples.chunks.as_numpy_iterator():
-        keys = [text_key(text.decode(errors="replace")) for text in chunk["text"]]
-        hashes.append(np.array(keys, np.uint64))
-        labels.append(interned(chunk["label"]))
-    if not hashes:
-        return np.zeros(0, bool)
-    text, label = np.concatenate(hashes), np.concatenate(labels)
-    held = text % _ONE_IN == 0
-    if not are_sets(label):
-        label = label if label.ndim == 1 else label.argmax(1)
-        for lost in set(label[held]) - set(label[~held]):
-            held &= ~np.isin(text, text[label == lost])
+    held = keys % _ONE_IN == 0
+    if len(labels) and not are_sets(labels):
+        classes = labels if labels.ndim == 1 else labels.argmax(1)
+        for lost in set(classes[held]) - set(classes[~held]):
+            held &= ~np.isin(keys, keys[classes == lost])
     return held & (held.sum() >= _FEWEST_ROWS)
 
 
-def split_validation(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, tf.data.Dataset | None]:
-    """The training and validation parts that `fit` would make of unbatched (text, label) pairs."""
-    held = held_out(as_examples(dataset))
-    return split_by(dataset, held) if held.any() else (dataset, None)
+def texts_and_labels(examples: Examples) -> tuple[TextSpool, np.ndarray]:
+    """Reads `examples` once. The labels are as they come out of a pipeline."""
+    texts, labels = TextSpool(), []
+    for chunk in examples.chunks.as_numpy_iterator():
+        texts.extend(text.decode(errors="replace") for text in chunk["text"])
+        labels.append(interned(chunk["label"]))
+    return texts, np.concatenate(labels) if labels else np.zeros(0)
+
+
+def text_keys(texts: Iterable[str]) -> np.ndarray:
+    return np.fromiter(map(text_key, texts), np.uint64)
 
 
 def split_by(dataset: tf.data.Dataset, held: np.ndarray) -> tuple[tf.data.Dataset, tf.data.Dataset]:
@@ -59,7 +66,7 @@ def shared_texts(train: tf.data.Dataset, other: tf.data.Dataset) -> int:
 
 def _keys(examples: Examples) -> np.ndarray:
     texts = (text for chunk in examples.texts().as_numpy_iterator() for text in chunk)
-    return np.fromiter((text_key(text.decode(errors="replace")) for text in texts), np.uint64)
+    return text_keys(text.decode(errors="replace") for text in texts)
 
 
 def text_key(text: str) -> int:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import Examples, interned
-from mvcnn_tf.datasets.spool import joined_int32
+from mvcnn_tf.datasets.spool import TextSpool, joined_int32
 from mvcnn_tf.text import Tokenizer
 
 _ROWS_AT_ONCE = 8192
@@ -82,8 +82,11 @@ class Tokenized:
             yield [self.words[word] for word in self.tokens[start : start + length].tolist()]
 
 
-def tokenize(examples: Examples, tokenizer: Tokenizer) -> Tokenized:
-    """Reads `examples` once. Without labels or weights, they are zeros and ones."""
+def tokenize(examples: Examples, tokenizer: Tokenizer, texts: TextSpool | None = None) -> Tokenized:
+    """Reads `examples` once. Without labels or weights, they are zeros and ones.
+
+    The raw texts are added to `texts`, since a dataset may come in another order each time.
+    """
 
     def split(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         tokens = tokenizer.distinct(chunk["text"])
@@ -99,6 +102,8 @@ def tokenize(examples: Examples, tokenizer: Tokenizer) -> Tokenized:
     def numbered() -> Iterator[np.ndarray]:
         for chunk in _mapped(split, examples.chunks):
             parts.append((chunk["lengths"], interned(chunk["label"]), chunk["weight"]))
+            if texts is not None:
+                texts.extend(text.decode(errors="replace") for text in chunk["text"])
             known = [numbers.setdefault(word, len(numbers)) for word in chunk["words"]]
             yield np.array(known, np.int32)[chunk["positions"]]
 

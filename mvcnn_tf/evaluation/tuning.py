@@ -14,7 +14,7 @@ from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.evaluation import coverage
 from mvcnn_tf.evaluation.familiarity import Familiarity
 from mvcnn_tf.evaluation.scores import Answers
-from mvcnn_tf.network import Network
+from mvcnn_tf.text import Tokenizer
 
 # The shares of a model's own texts that are given up to keep others out. The first is the least.
 # More goes where the domain is so broad that its texts score as low as those of other domains.
@@ -67,13 +67,13 @@ def checked_precision(value: Any) -> float:
 
 
 def tune(
-    network: Network,
+    tokenizer: Tokenizer,
     answers: Answers,
     precision: float,
     own_texts: Tokenized | None,
     answer_unfamiliar: bool = False,
-) -> tuple[Choice, Answers]:
-    """Sets `network.abstention`. Also returns the answers as the network now judges them.
+) -> tuple[Choice, Abstention, Answers]:
+    """Returns the choice, what a network stores of it, and the answers as that judges them.
 
     `answers` come from a model that had not learned their texts' labels. `own_texts` are those
     that the network was trained on, if they are known, and may include them.
@@ -82,7 +82,7 @@ def tune(
     if answer_unfamiliar:
         choice, points, familiar = choose(confidence, right, precision), None, None
     else:
-        texts = tokenize(as_examples(answers.texts.dataset()), network.tokenizer)
+        texts = tokenize(as_examples(answers.texts.dataset()), tokenizer)
         familiarity = familiarity_of(own_texts, texts)
         starts = range(0, len(texts), _ROWS_AT_ONCE)
         scores = np.concatenate([familiarity.scores(texts[n : n + _ROWS_AT_ONCE]) for n in starts])
@@ -90,8 +90,8 @@ def tune(
         points = familiarity.points(choice.least_familiarity)
         familiar = scores >= choice.least_familiarity
     below = choice.point.threshold
-    network.abstention = Abstention(below, points)
-    return choice, dataclasses.replace(answers, familiar=familiar, abstain_below=below)
+    judged = dataclasses.replace(answers, familiar=familiar, abstain_below=below)
+    return choice, Abstention(below, points), judged
 
 
 def familiarity_of(own_texts: Tokenized | None, tuning_texts: Tokenized) -> Familiarity:

@@ -1,7 +1,7 @@
 """The network: its parts, its one forward pass, and how it grows."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import keras
 import numpy as np
@@ -37,7 +37,7 @@ class Network:
         abstention: When a text gets no answer. It holds only for the weights that it was tuned on.
         unread_channels: Sources that will fill the tables, once a text says which words matter.
         takes_pieces: Whether training gives it the shipped word pieces of its texts' languages.
-        on_growth: Called after a part has been replaced, for whoever holds on to the old one.
+        revision: Goes up when a part is replaced. `Trainer.refresh` has to follow that.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Network:
         self.seed = seed
         self.unread_channels = unread_channels
         self.takes_pieces = False
-        self.on_growth: Callable[[], None] = lambda: None
+        self.revision = 0
 
         embedding.build()
         self.input_stage = InputStage(embedding, parts.spelling, parts.projection)
@@ -121,6 +121,14 @@ class Network:
                     name += "+"
                 named[name] = weight
         return named
+
+    def learned_variables(self) -> dict[str, keras.Variable]:
+        """Returns those of `named_variables` that a training step changes."""
+        learned = [weight for layer in self.layers for weight in layer.trainable_weights]
+        if self.head.linear is not None:
+            learned += self.head.linear.learned_weights
+        names = {id(variable): name for name, variable in self.named_variables().items()}
+        return {names[id(variable)]: variable for variable in learned}
 
     # The forward pass
 
@@ -244,13 +252,13 @@ class Network:
             width = stage.projection.dim
             stage.take_pieces(WordPieces(rows, dim, width, name="pieces") if rows else None)
         self.head.read_pieces(dim)
-        self.on_growth()
+        self.revision += 1
 
     def take_tokenizer(self, version: int) -> None:
         """Changes to the rules that some stored weights were trained with."""
         if version != self.tokenizer.version:
             self.tokenizer = Tokenizer(self.tokenizer.max_tokens, version)
-            self.on_growth()
+            self.revision += 1
 
     def read_channels(self, vector_range: float) -> None:
         """Fills the tables with no text to go by, which only the shipped channels can do."""
@@ -288,7 +296,7 @@ class Network:
                 is_random &= is_missing[:, 0]
             rows.append(vectors)
         self.vocabulary, self.input_stage.embedding = vocabulary, embedding.extended(rows)
-        self.on_growth()
+        self.revision += 1
         return list(itertools.compress(added, is_random))
 
     def learn_labels(self, labels: Labels) -> None:
@@ -297,7 +305,7 @@ class Network:
         if len(labels) > len(before):
             self.head.grow(len(labels))
         if (len(labels), labels.multi) != (len(before), before.multi):
-            self.on_growth()
+            self.revision += 1
 
     def take_labels(self, labels: Labels, buckets: int | None = None) -> None:
         """Takes on any list of labels. The head starts afresh if its shape has to change."""
@@ -306,7 +314,7 @@ class Network:
         if has_other_head:
             self.head.start_afresh(len(labels), buckets)
         if has_other_head or labels.multi != before.multi:
-            self.on_growth()
+            self.revision += 1
 
     def take_tables(
         self,
@@ -319,7 +327,7 @@ class Network:
         self.input_stage.embedding, self.vocabulary = embedding, vocabulary
         self.unread_channels = unread_channels
         self._make_dropout_layers(dropout)
-        self.on_growth()
+        self.revision += 1
 
     def take_words(self, words: Iterable[str]) -> None:
         """Takes on any vocabulary, for stored vectors. The tables start afresh if it differs."""
@@ -327,7 +335,7 @@ class Network:
         self.unread_channels = None
         if vocabulary.words != self.vocabulary.words:
             self.vocabulary, stage.embedding = vocabulary, stage.embedding.resized(len(vocabulary))
-            self.on_growth()
+            self.revision += 1
 
 
 def _matching_range(vectors: np.ndarray) -> float:

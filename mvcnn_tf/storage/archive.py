@@ -23,6 +23,11 @@ def read_model(path: str | os.PathLike[str]) -> Any:
         return keras.saving.load_model(file.absolute(), safe_mode=True)
 
 
+def is_stored(source: str) -> bool:
+    """Says whether `source` is a path or is on the hub, and so is no name of shipped weights."""
+    return source.startswith(HUB_PREFIX) or Path(source).exists()
+
+
 def stored_name(path: str | os.PathLike[str]) -> str:
     """The name of the model that `read_model` would give."""
     with _opened(path) as (_, config):

@@ -32,8 +32,8 @@ def has_named_arrays(store: Any) -> bool:
     return _SETTINGS in store
 
 
-def read_arrays(store: Any, network: Network) -> dict[str, Any]:
-    """Gives the network the stored words, labels and weights. Returns the stored settings."""
+def read_arrays(store: Any, network: Network) -> tuple[dict[str, Any], Abstention | None]:
+    """Gives the network the stored words, labels and weights. Returns the rest of what is there."""
     settings = json.loads(store[_SETTINGS].tobytes())
     check_versions(settings)
     arrays = {name: store[name] for name in store.keys() - {_SETTINGS}}
@@ -46,10 +46,9 @@ def read_arrays(store: Any, network: Network) -> dict[str, Any]:
     network.take_pieces(settings.get("piece_shape"))  # which format 3 does not have
     network.take_labels(labels, settings["linear_buckets"])
     network.threshold = settings["threshold"]
-    network.abstention = abstention
     for name, variable in network.named_variables().items():
         variable.assign(arrays[name])
-    return settings
+    return settings, abstention
 
 
 def _abstention(below: Any, familiarity: Any) -> Abstention | None:

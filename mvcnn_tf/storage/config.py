@@ -21,10 +21,14 @@ _LAYERS = ("embedding", "spelling", "projection", "encoder")
 
 @dataclass(frozen=True)
 class Origin:
-    """The zoo's name for a model and its architecture's options, which `weights=` takes up."""
+    """The zoo's name for a model and its architecture's options, which `weights=` takes up.
+
+    `request` has the arguments that `zoo.build` was given. It is never stored with the model.
+    """
 
     model: str = ""
     architecture: dict[str, Any] = dataclasses.field(default_factory=dict)
+    request: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
 
 def learned_settings(network: Network, fits: int) -> dict[str, Any]:
@@ -52,7 +56,7 @@ def fixed_settings(network: Network, recipe: Recipe, origin: Origin) -> dict[str
         "takes_pieces": network.takes_pieces,
         # As JSON text, which Keras does not rewrite as it does tuples.
         "recipe": json.dumps(dataclasses.asdict(recipe)),
-        "origin": json.dumps(dataclasses.asdict(origin)),
+        "origin": json.dumps({"model": origin.model, "architecture": origin.architecture}),
         "seed": network.seed,
     }
 

@@ -1,6 +1,7 @@
 """Reads formats 1 and 2, in which Keras stored each layer under the attribute that held it."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 import keras
@@ -34,7 +35,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
 def read_arrays(store: Any, network: Network) -> None:
     """The network has to have the right shapes already: these files give no words or labels."""
     network.take_pieces(None)  # which the fit that gave it those shapes may have added
-    stage, head, network.abstention = network.input_stage, network.head, None
+    stage, head = network.input_stage, network.head
     places = {
         "": head.calibration,
         "embedding": stage.embedding,
@@ -45,3 +46,13 @@ def read_arrays(store: Any, network: Network) -> None:
         "layers/linear_n_grams": head.linear,
     }
     internals.load_layers({path: x for path, x in places.items() if x is not None}, store)
+
+
+def wrote_first_export(record: dict[str, Any]) -> bool:
+    """Says for a record with no export's fingerprint whether its run wrote `serving/1`."""
+    return "data_fingerprint" in record  # as every run but pretraining did
+
+
+def lack_a_factorised_table(names: Collection[str]) -> bool:
+    """Says whether the arrays with these names include a table, but no map that narrows it."""
+    return "embedding.channel_0" in names and "embedding.kernel_0" not in names

@@ -7,11 +7,11 @@ from scipy import optimize, special
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
-from mvcnn_tf.training.fit_data import scoring_batches
+from mvcnn_tf.training.data import scoring_batches
 
 _MOST_SCORES = 2_000_000
 _LOG_BOUNDS = (np.log(0.25), np.log(20))
-_FAITH_IN_THE_PRIOR = 2.0  # nats that it costs to change the mixture's ratio by a factor of e
+_PRIOR_STRENGTH = 2.0  # nats that it costs to change the mixture's ratio by a factor of e
 _THRESHOLDS = np.arange(5, 96) / 100
 
 
@@ -32,7 +32,7 @@ def calibrate(network: Network, validation: Tokenized, was_trained_on: bool = Fa
 
 
 def stride(network: Network, examples: int) -> int:
-    """Every this-many-th of the examples is enough to calibrate on."""
+    """Returns n, such that every nth example is enough to calibrate on."""
     return -(-examples * len(network.labels) // _MOST_SCORES)
 
 
@@ -81,7 +81,7 @@ def fit_mixture(
 
     def loss(logs: np.ndarray) -> float:
         fit = cross_entropy(paths @ (prior * np.exp(logs)), smoothed, weights, multi_label)
-        return fit + _FAITH_IN_THE_PRIOR * (logs[0] - logs[1]) ** 2
+        return fit + _PRIOR_STRENGTH * (logs[0] - logs[1]) ** 2
 
     best = optimize.minimize(loss, np.zeros(2), bounds=[(-3, 3)] * 2).x
     return prior * np.exp(best - best.mean())  # the scale is the temperature's to set

@@ -1,13 +1,24 @@
-"""The callbacks behind `fit`'s defaults."""
+"""The callbacks behind `fit`'s defaults: the best epoch, the learning rate and the progress bar."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
+from tqdm import tqdm
+
+from mvcnn_tf.network import Network
+from mvcnn_tf.training.data import FitData
+from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.schedule import Schedule
 
 Logs = dict[str, Any] | None
+Callbacks = Sequence[keras.callbacks.Callback]
+
+_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
 class KeepBestEpoch(keras.callbacks.Callback):
@@ -111,3 +122,61 @@ class ResetAdagrad(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         if epoch and epoch % self.every == 0 and self.model.optimizer.built:
             self.model.optimizer.reset_accumulators()
+
+
+class ProgressBar(keras.callbacks.Callback):
+    """One bar over the steps of all the epochs, and of all the folds, that it is given to."""
+
+    def __init__(self, description: str, epochs: int, shown: bool) -> None:
+        super().__init__()
+        self.bar = tqdm(
+            desc=description,
+            total=epochs,
+            bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
+            mininterval=0.1 if sys.stderr.isatty() else 10,
+            disable=not shown,
+        )
+        self._epochs_done = 0
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        done = self._epochs_done + min((batch + 1) / self.params["steps"], 1)
+        self.bar.update(max(min(done, self.bar.total) - self.bar.n, 0))
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        self._epochs_done += 1
+        if logs and "val_accuracy" in logs:
+            self.bar.set_postfix_str(f"val_accuracy={logs['val_accuracy']:.3f}", refresh=False)
+
+
+@contextlib.contextmanager
+def rate_callbacks(recipe: Recipe | None, users: Callbacks) -> Iterator[Callbacks]:
+    """Yields the recipe's changes to its own optimizer. A user's schedule replaces decay."""
+    decay = LinearDecay()
+    callbacks: list[keras.callbacks.Callback] = []
+    if recipe and recipe.decay and not any(isinstance(c, _RATE_CALLBACKS) for c in users):
+        callbacks.append(decay)
+    if recipe and recipe.reset_every and recipe.optimizer == "adagrad":
+        callbacks.append(ResetAdagrad(recipe.reset_every))
+    try:
+        yield callbacks
+    finally:
+        decay.restore()
+
+
+def best_epoch_keeper(
+    network: Network, recipe: Recipe, data: FitData, schedule: Schedule
+) -> KeepBestEpoch:
+    """On small data, early epochs are too few updates to be anything but lucky.
+
+    A model with a linear path seldom overfits, and settles as its rate falls, so an early peak is
+    mostly luck too.
+    """
+    unsettled = min(recipe.min_steps // schedule.steps, schedule.epochs) // 4
+    prefers_later = data.validation is not None and network.head.linear is not None
+    return KeepBestEpoch(
+        list(network.learned_variables().values()),
+        patience=max(recipe.patience, unsettled),
+        first_epoch=schedule.first_epoch + unsettled,
+        by_loss=network.labels.multi,
+        texts=len(data.validation or ()) if prefers_later else None,
+    )

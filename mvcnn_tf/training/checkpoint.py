@@ -1,12 +1,11 @@
-"""A training run's progress, in one file that is replaced whole."""
+"""A training run's progress and its settings, in one file that is replaced whole."""
 
-import contextlib
+import hashlib
 import json
 import logging
-import os
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,13 +17,18 @@ from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.network import Network
 from mvcnn_tf.training import distribution
-from mvcnn_tf.training.random_start import lack_a_factorised_table
-from mvcnn_tf.training.trainer import Trainer
+from mvcnn_tf.training.data import FitData, Rules
+from mvcnn_tf.training.priming import dropout_states
+from mvcnn_tf.training.recipe import Recipe, changed_settings
+from mvcnn_tf.training.schedule import Schedule
 
 logger = logging.getLogger(__name__)
 
+DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, ValueError)
 _WORK_FOR_EACH_SECOND_OF_SAVING = 20
-_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, ValueError)
+
+RecipeFields = Callable[[Recipe], dict[str, Any]]
+Fingerprint = Callable[[RecipeFields], str]  # a hash of the data, those fields and other settings
 
 
 @dataclass
@@ -36,14 +40,43 @@ class Position:
     metrics: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class CheckpointFile:
+    """A path that `storage.checkpoints` has opened, whether or not a file is there yet.
+
+    Attributes:
+        rules: Those that the run began with.
+        settings: Gives the JSON that is stored beside the arrays, once the network has grown.
+        recipe_fields: Gives those that the stored fingerprint was made from.
+        stored_name: Gives an array's name in the stored file, from its position and its name now.
+    """
+
+    path: Path
+    rules: Rules
+    settings: Callable[[], str]
+    recipe_fields: RecipeFields = changed_settings
+    stored_name: Callable[[int, str], str] = lambda position, name: name
+
+
 class Checkpoint:
-    """Holds named variables and a position. `fingerprint` stands for the data and settings."""
+    """Saves and restores a position, and the variables in `state`.
+
+    The network's other variables are saved too, so that the file holds the whole model.
+    """
 
     def __init__(
-        self, path: Path, variables: Mapping[str, Any], fingerprint: str, tokenizer_version: int
+        self,
+        file: CheckpointFile,
+        network: Network,
+        state: Mapping[str, Any],
+        fingerprint: Fingerprint,
     ) -> None:
-        self._tokenizer_version = tokenizer_version
-        self.path, self.variables, self.fingerprint = path, variables, fingerprint
+        self.path = file.path
+        self._file = file
+        self._state = state
+        self._whole = {**network.named_variables(), **state}
+        self._fingerprint = fingerprint
+        self._about = {"fingerprint": fingerprint(changed_settings), "settings": file.settings()}
         self._next_save = 0.0
         self._strategy = distribution.current()  # of several workers, only the chief has the file
 
@@ -52,20 +85,20 @@ class Checkpoint:
         position = self._read() if distribution.is_chief(self._strategy) else Position()
         position = Position(**distribution.from_chief(self._strategy, vars(position)))
         if position.blocks:
-            distribution.copy_from_chief(self._strategy, self.variables.values())
+            distribution.copy_from_chief(self._strategy, self._state.values())
         return position
 
     def _read(self) -> Position:
         if not self.path.exists():
             return Position()
+        expected = self._fingerprint(self._file.recipe_fields)
         try:
             with np.load(self.path) as stored:
-                matches = str(stored["fingerprint"]) == self.fingerprint
-                for number, name in enumerate(self.variables if matches else ()):
-                    # Before model format 3, the arrays had only their positions.
-                    self.variables[name].assign(stored[name if name in stored else f"arr_{number}"])
+                matches = str(stored["fingerprint"]) == expected
+                for number, name in enumerate(self._state if matches else ()):
+                    self._state[name].assign(stored[self._file.stored_name(number, name)])
                 position = Position(**json.loads(str(stored["position"])))
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise InputError(f"{self.path} is damaged. Delete it to start again.") from error
         if not matches:
             raise InputError(
@@ -79,80 +112,14 @@ class Checkpoint:
         started = time.monotonic()
         if (started < self._next_save and not force) or not distribution.is_chief(self._strategy):
             return
-        arrays = {name: variable.numpy() for name, variable in self.variables.items()}
-        arrays |= {"fingerprint": self.fingerprint, "position": json.dumps(vars(position))}
-        arrays["tokenizer_version"] = self._tokenizer_version
+        arrays = {name: variable.numpy() for name, variable in self._whole.items()}
+        arrays["fingerprint"] = self._about["fingerprint"]
+        arrays["settings"] = np.frombuffer(self._about["settings"].encode(), np.uint8)
+        arrays["position"] = json.dumps(vars(position))
         with staged(self.path) as draft, draft.open("wb") as file:
             np.savez(file, **arrays)
         took = time.monotonic() - started
         self._next_save = started + took * _WORK_FOR_EACH_SECOND_OF_SAVING
-
-
-@contextlib.contextmanager
-def as_it_began(path: str | os.PathLike[str] | None, trainer: Trainer) -> Iterator[None]:
-    """A run resumes with the parts that it began with, which an older release chose differently."""
-    names = _stored_names(path)
-    # Only a release without factorised tables stored its arrays by position.
-    began_at_random = "arr_0" in names or lack_a_factorised_table(names)
-    began_without_pieces = bool(names) and "linear.kernel" not in names
-    with (
-        _tokenizer_of(path, trainer.network),
-        _no_pieces_if(began_without_pieces, trainer.network),
-        trainer.unfactorised_if(began_at_random),
-    ):
-        yield
-
-
-def _stored_names(path: str | os.PathLike[str] | None) -> list[str]:
-    if path is None:
-        return []
-    strategy, names = distribution.current(), []
-    if distribution.is_chief(strategy):
-        with contextlib.suppress(FileNotFoundError, *_DAMAGE), np.load(path) as stored:
-            names = list(stored)
-    return distribution.from_chief(strategy, names)
-
-
-@contextlib.contextmanager
-def _tokenizer_of(path: str | os.PathLike[str] | None, network: Network) -> Iterator[None]:
-    """A refused run leaves the model's own tokenizer."""
-    own = network.tokenizer.version
-    if path is not None:
-        strategy = distribution.current()
-        stored = stored_tokenizer_version(path) if distribution.is_chief(strategy) else None
-        network.take_tokenizer(distribution.from_chief(strategy, stored or own))
-    try:
-        yield
-    except InputError:
-        network.take_tokenizer(own)
-        raise
-
-
-@contextlib.contextmanager
-def _no_pieces_if(began_without: bool, network: Network) -> Iterator[None]:
-    takes_pieces = network.takes_pieces
-    network.takes_pieces &= not began_without
-    try:
-        yield
-    finally:
-        network.takes_pieces = takes_pieces
-
-
-def stored_tokenizer_version(path: str | os.PathLike[str]) -> int | None:
-    try:
-        with np.load(path) as stored:
-            return int(stored.get("tokenizer_version", 1))
-    except (FileNotFoundError, *_DAMAGE):  # which `Checkpoint` reports
-        return None
-
-
-def was_validated(path: str | os.PathLike[str]) -> bool:
-    """Whether the file is that of a `fit` that had validation data."""
-    try:
-        with np.load(path) as stored:
-            return "val_loss" in json.loads(str(stored["position"]))["metrics"]
-    except (FileNotFoundError, *_DAMAGE):
-        return False
 
 
 class EpochCheckpoint(keras.callbacks.Callback):
@@ -176,3 +143,37 @@ class EpochCheckpoint(keras.callbacks.Callback):
         # A run that stopped early has no epoch left.
         self.position.blocks = self.params["epochs"] if self.model.stop_training else epoch + 1
         self._checkpoint.save(self.position)
+
+
+def fit_state(
+    network: Network, optimizer: keras.optimizers.Optimizer, best_epoch: list[Any]
+) -> dict[str, Any]:
+    """Returns all that a `fit` changes. The rate is left out, since it follows from the epoch."""
+    state = network.learned_variables()
+    groups = {
+        "dropout": dropout_states(network),
+        "optimizer": [v for v in optimizer.variables if v.name != "learning_rate"],
+        "best": best_epoch,
+    }
+    for group, variables in groups.items():
+        state |= {f"{group}.{number}": variable for number, variable in enumerate(variables)}
+    return state
+
+
+def fit_fingerprint(
+    origin: object, network: Network, recipe: Recipe, data: FitData, schedule: Schedule, seed: int
+) -> Fingerprint:
+    """`origin` stands for the architecture. Stored files depend on every byte that is hashed."""
+
+    def fingerprint(fields: RecipeFields) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in fields(recipe).items())
+        facts = (seed, data.labels.names, schedule.batch_size, schedule.steps, schedule.end_epoch)
+        about = f"({origin!r}, Recipe({settings}), {', '.join(map(repr, facts))})"
+        digest = hashlib.sha256(f"{about}{network.piece_shape or ''}".encode())
+        for part in filter(None, (data.train, data.validation)):
+            digest.update(repr((part.words, part.labels.tolist())).encode())
+            for column in (part.tokens, part.starts, part.lengths, part.weights):
+                digest.update(np.ascontiguousarray(column).data)
+        return digest.hexdigest()
+
+    return fingerprint

@@ -4,14 +4,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.training.exact_match import ExactMatch
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.recipe import Recipe
 
 _TINY_BATCH = 8
 _STEPS_AT_ONCE_FOR_TINY_BATCHES = 32
+
+
+@keras.saving.register_keras_serializable("mvcnn_tf")
+class ExactMatch(keras.metrics.Mean):
+    """The share of texts whose labels at or above `threshold` are exactly the true ones."""
+
+    def __init__(self, threshold: float = 0.5, name: str = "accuracy", dtype: Any = None) -> None:
+        super().__init__(name=name, dtype=dtype)
+        self.threshold = threshold
+
+    def update_state(self, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: Any = None) -> None:
+        right = tf.reduce_all(tf.equal(y_true >= 0.5, y_pred >= self.threshold), 1)
+        super().update_state(tf.cast(right, self.dtype), sample_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "threshold": self.threshold}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Keras's own `Adagrad` and `Adam` pass over the whole table at each step, and squ
 of a repeated word one by one where the update rule squares their sum.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -153,3 +154,20 @@ def _sum_by_row(gradient: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
         lambda: tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows)),
         lambda: gradient.values,
     )
+
+
+def scaled_rates_optimizer(
+    name: str, rate: float, groups: Sequence[tuple[Sequence[keras.Variable], float]]
+) -> keras.optimizers.Optimizer:
+    """Returns the optimizer of that name, with `rate` times a factor for each group of weights."""
+    kind: Any = OPTIMIZERS[name]
+    scaled = [(weight, factor) for weights, factor in groups for weight in weights if factor != 1]
+
+    class ScaledRates(kind):
+        def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
+            # By position, since under a strategy `variable` is one replica's copy.
+            factors = {internals.variable_position(self, x): factor for x, factor in scaled}
+            factor = factors.get(internals.variable_position(self, variable), 1)
+            super().update_step(gradient, variable, learning_rate * factor)
+
+    return ScaledRates(rate) if scaled else kind(rate)

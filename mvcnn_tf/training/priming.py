@@ -10,23 +10,26 @@ from mvcnn_tf.datasets.targets import class_totals
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
 from mvcnn_tf.seeding import derive_seed
-from mvcnn_tf.training.fit_data import FitData
+from mvcnn_tf.training.data import FitData
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.step import Shapes, StepSettings
+from mvcnn_tf.training.step import StepSettings
 
 _COUNTED_TEXTS = 200_000
 _COUNTING_BATCH = 512
 _TEXTS_AT_THE_FULL_LINEAR_RATE = 20_000
-_TEXTS_FOR_FULL_TRUST = 2500
-_LEAST_TRUST = 0.1
+_TEXTS_FOR_THE_FULL_WEIGHT = 2500
+_LEAST_WEIGHT = 0.1
 
 
 def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> None:
-    """`trained_classes` is how many of the network's classes an earlier `fit` has taught it."""
+    """Sets the dropout seeds, the mixture, the biases of new tags and the IDF of new n-grams.
+
+    `trained_classes` is how many of the network's classes an earlier `fit` has taught it.
+    """
     for number, state in enumerate(dropout_states(network)):  # saved models do not hold them
         state.assign([derive_seed(seed, number), 0])
     head = network.head
-    head.calibration.reset(_trust_in_convolutions(network, len(data.train)))
+    head.calibration.reset(_weight_of_convolutions(network, len(data.train)))
     if network.labels.multi:  # Most tags are rare, and training would take long to find that out.
         assert head.dense is not None
         totals = class_totals(data.targets, len(network.labels))
@@ -38,7 +41,7 @@ def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> N
 
 
 def step_settings(
-    recipe: Recipe, data: FitData, trained_classes: int, drops_out: bool, xla_shapes: Shapes
+    recipe: Recipe, data: FitData, trained_classes: int, drops_out: bool, uses_xla: bool
 ) -> StepSettings:
     totals = class_totals(data.targets, len(data.labels))
     # A class that this data lacks is left out, or it would be learned as always wrong.
@@ -47,7 +50,7 @@ def step_settings(
     left_out = tuple(absent.tolist()) if absent.any() and leaves_a_choice else ()
     # Many noisy texts need shorter steps than a few.
     rate = recipe.linear_rate * min(_TEXTS_AT_THE_FULL_LINEAR_RATE / len(data.train), 1) ** 0.5
-    return StepSettings(rate, recipe.learning_rate, left_out, drops_out, xla_shapes)
+    return StepSettings(rate, recipe.learning_rate, left_out, drops_out, uses_xla)
 
 
 def dropout_states(network: Network) -> list[keras.Variable]:
@@ -55,11 +58,11 @@ def dropout_states(network: Network) -> list[keras.Variable]:
     return [variable for variable in variables if "seed_generator" in variable.path]
 
 
-def _trust_in_convolutions(network: Network, texts: int) -> float:
+def _weight_of_convolutions(network: Network, texts: int) -> float:
     """Over word pieces they are not pretrained, and need many texts to match the linear path."""
     if network.input_stage.pieces is None:
         return 1.0
-    return float(np.clip(texts / _TEXTS_FOR_FULL_TRUST, _LEAST_TRUST, 1))
+    return float(np.clip(texts / _TEXTS_FOR_THE_FULL_WEIGHT, _LEAST_WEIGHT, 1))
 
 
 def _weigh_features(network: Network, texts: Tokenized) -> None:

@@ -1,7 +1,7 @@
 """The random word vectors that a model takes where its general ones would be of no use."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,8 +48,3 @@ class RandomStart:
         table = empty_tables(list(general.dims), frozen=[]).resized(len(self.vocabulary))
         table.trainable = general.trainable
         return Start(table, self.vocabulary, None, self.recipe)
-
-
-def lack_a_factorised_table(names: Collection[str]) -> bool:
-    """Whether the stored arrays with these names include a table, but no map that narrows it."""
-    return "embedding.channel_0" in names and "embedding.kernel_0" not in names

@@ -8,8 +8,6 @@ from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.network import DropoutRates
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 
-_FIELDS_OF_THE_FIRST_RELEASE = 24
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -108,11 +106,7 @@ class Recipe:
         return DropoutRates(self.word_dropout, self.vector_dropout, self.dropout)
 
 
-def fingerprinted_settings(recipe: Recipe) -> dict[str, Any]:
-    """What a checkpoint has to match. A setting that a later release adds must not change it."""
-    settings = {}
-    for number, field in enumerate(dataclasses.fields(recipe)):
-        value = getattr(recipe, field.name)
-        if number < _FIELDS_OF_THE_FIRST_RELEASE or value != field.default:
-            settings[field.name] = value
-    return settings
+def changed_settings(recipe: Recipe) -> dict[str, Any]:
+    """Returns those that differ from a plain `Recipe`'s. Adding a field leaves them the same."""
+    plain = dataclasses.asdict(Recipe())
+    return {name: x for name, x in dataclasses.asdict(recipe).items() if x != plain[name]}

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mvcnn_tf.training.fit_data import FitArguments, FitData
+from mvcnn_tf.training.data import FitArguments, FitData
 from mvcnn_tf.training.recipe import Recipe
 
 _MOST_EPOCHS_ON_SMALL_DATA = 25

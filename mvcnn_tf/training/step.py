@@ -1,6 +1,5 @@
-"""One step of supervised training, with sparse table gradients and XLA on the numeric part."""
+"""One step of supervised training, with sparse gradients for the tables."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,17 +7,15 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.datasets.batches import Batch
-from mvcnn_tf.layers import DynamicKMaxPooling
+from mvcnn_tf.layers import WideConv2D
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
+from mvcnn_tf.training.recipe import Recipe
 
-# XLA compiles again for each shape, which takes about as long as it saves in this many steps.
-_STEPS_THAT_REPAY_XLA = 5000
-_OUT_OF_THE_RACE = -1e4  # a logit
+_LOGIT_OF_AN_ABSENT_CLASS = -1e4
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices | None
 Logs = dict[str, tf.Tensor]
-Shapes = frozenset[tuple[int, int]]  # of batches: their texts, and their width in tokens
 
 
 @dataclass(frozen=True)
@@ -30,30 +27,30 @@ class StepSettings:
         full_rate: The recipe's learning rate.
         absent: For each class, whether it is left out of training; empty if none is.
         drops_out: Whether the recipe's dropout is on.
-        xla_shapes: The shapes of the batches whose steps are compiled.
+        uses_xla: Whether the numeric part is compiled, once for each shape of batch.
     """
 
     linear_rate: float
     full_rate: float
     absent: tuple[bool, ...] = ()
     drops_out: bool = True
-    xla_shapes: Shapes = frozenset()
+    uses_xla: bool = False
 
 
-def shapes_to_compile(
-    network: Network, steps: Mapping[tuple[int, int], float], jit_compile: bool | str
-) -> Shapes:
-    """Chooses among the shapes of batches, given the `steps` that each will run."""
-    if jit_compile != "auto":
-        return frozenset(steps if jit_compile else ())
-    # XLA needs a row for every token, so it forgoes all that distinct words save.
-    if network.starts_on_distinct_words or network.input_stage.projection is not None:
-        return frozenset()
-    # Where k depends on the sentence, XLA has only top_k, which is slower than a sorting network.
-    poolings = [layer for layer in network.encoder.layers if isinstance(layer, DynamicKMaxPooling)]
-    if any(pooling.layer < pooling.total_layers for pooling in poolings):
-        return frozenset()
-    return frozenset(shape for shape, count in steps.items() if count >= _STEPS_THAT_REPAY_XLA)
+def set_penalties(network: Network, recipe: Recipe) -> None:
+    """Gives the variables the recipe's L2 penalties, which Keras adds to the loss."""
+    layers = [*network.encoder.layers, network.head.dense]
+    convolutions = [layer for layer in layers if isinstance(layer, WideConv2D)]
+    dense_kernels = [layer.kernel for layer in layers if isinstance(layer, keras.layers.Dense)]
+    last = len(recipe.conv_l2) - 1
+    groups = [
+        (network.input_stage.embedding.tables, recipe.table_l2),
+        (dense_kernels, recipe.dense_l2),
+        *((layer.kernels, recipe.conv_l2[min(n, last)]) for n, layer in enumerate(convolutions)),
+    ]
+    for variables, strength in groups:
+        for variable in variables:
+            variable.regularizer = keras.regularizers.L2(strength / 2) if strength else None
 
 
 def train_step(model: keras.Model, network: Network, settings: StepSettings, batch: Batch) -> Logs:
@@ -72,28 +69,20 @@ def train_step(model: keras.Model, network: Network, settings: StepSettings, bat
             tape.watch(rows)
             logits = network.convolutional_logits(rows, places, True, settings.drops_out)
             if settings.absent:
-                logits = tf.where(settings.absent, _OUT_OF_THE_RACE, logits)
+                logits = tf.where(settings.absent, _LOGIT_OF_AN_ABSENT_CLASS, logits)
             loss = model.compute_loss(None, targets, network.probabilities(logits), weights)
         of_rows, direct = tape.gradient(loss, (rows, variables))
         return loss, logits, tf.convert_to_tensor(of_rows), direct
 
-    def plain() -> Any:
-        return numeric(rows, words.places, targets, weights)
-
-    def compiled() -> Any:
+    if settings.uses_xla and not model.run_eagerly:
         # As many rows as a batch of this shape could need, so that the shape decides all sizes.
         count = tf.shape(rows)[0]
         padded = tf.pad(rows, [[0, tf.size(words.places) + 1 - count], [0, 0]])
-        step = tf.function(numeric, jit_compile=True, autograph=False)
-        loss, logits, of_rows, direct = step(padded, words.places, targets, weights)
-        return loss, logits, of_rows[:count], direct
-
-    if settings.xla_shapes and not model.run_eagerly:
-        matches = tf.equal(tf.shape(words.places), sorted(settings.xla_shapes))
-        is_compiled = tf.reduce_any(tf.reduce_all(matches, 1))
-        loss, logits, of_rows, direct = tf.cond(is_compiled, compiled, plain)
+        compiled = tf.function(numeric, jit_compile=True, autograph=False)
+        loss, logits, of_rows, direct = compiled(padded, words.places, targets, weights)
+        of_rows = of_rows[:count]
     else:
-        loss, logits, of_rows, direct = plain()
+        loss, logits, of_rows, direct = numeric(rows, words.places, targets, weights)
 
     through_rows = look_up.gradient(rows, variables, output_gradients=of_rows)
     model.optimizer.apply(list(map(_add, direct, through_rows)), model.trainable_weights)
@@ -112,7 +101,7 @@ def test_step(model: keras.Model, network: Network, batch: Batch) -> Logs:
 
 
 def for_loss(loss: Any, targets: tf.Tensor, classes: int) -> tf.Tensor:
-    """Class numbers or distributions, in the form that the compiled `loss` takes."""
+    """Returns class numbers or distributions, in the form that the compiled `loss` takes."""
     if targets.shape.rank > 1:
         return tf.cast(targets, tf.float32)
     name = loss if isinstance(loss, str) else getattr(loss, "name", "") or loss.__name__

@@ -33,6 +33,7 @@ class SteppingModel(keras.Model):
         super().__init__(**{"dtype": "float32"} | kwargs)
         self.supports_jit = False
         self.steps_left = 1
+        self._tracked_layers: list[keras.layers.Layer] = []
         # Keras's loop cannot split batches of unequal widths among replicas. It is told of no
         # strategy, and `_on_replicas` runs the steps under the real one.
         self.strategy = distribution.current()
@@ -41,6 +42,18 @@ class SteppingModel(keras.Model):
     @property
     def distribute_strategy(self) -> tf.distribute.Strategy:
         return distribution.NO_STRATEGY
+
+    def track(self, layers: list[keras.layers.Layer], variables: dict[str, keras.Variable]) -> None:
+        """Has Keras hold these layers in place of those that it was given last time."""
+        self._tracked_layers.clear()
+        self._tracked_layers.extend(layers)
+        # TensorFlow's own checkpoints do not look inside that list.
+        values = {name: variable.value for name, variable in variables.items()}
+        self._for_checkpoints = tf.train.Checkpoint(**values)
+
+    def __dir__(self) -> list[str]:
+        """Keras would store each layer that it finds here again, by its attribute's name."""
+        return [name for name in super().__dir__() if name != "_tracked_layers"]
 
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         if self.steps_per_execution > 1:

@@ -14,7 +14,6 @@ from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import held_out
 from mvcnn_tf.training.callbacks import KeepBestEpoch
-from mvcnn_tf.training.step import shapes_to_compile
 from tests.toy import LABELS, TEXTS, fitted, quick_model
 
 
@@ -176,17 +175,8 @@ def test_xla_trains_to_the_same_weights():
     for model, jit_compile in ((plain, False), (compiled, True)):
         model.compile(jit_compile=jit_compile)
         model.fit(*zip(*short, strict=True), epochs=1, verbose=0)
-    assert compiled.trainer.settings.xla_shapes
+    assert compiled.trainer.settings.uses_xla and not plain.trainer.settings.uses_xla
     assert_same_weights(plain, compiled, tolerance=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("name", "compiles"),
-    [("max_tdnn", True), ("dcnn", False), ("mvcnn", False), ("mvcnn_plus", False)],
-)
-def test_xla_is_chosen_for_frequent_shapes_of_the_models_that_gain_from_it(name, compiles):
-    chosen = shapes_to_compile(quick_model(name).network, {(16, 4): 100, (16, 8): 100_000}, "auto")
-    assert chosen == ({(16, 8)} if compiles else set())
 
 
 def test_word_dropout_drops_single_tokens_and_scales_the_rest():

@@ -9,8 +9,8 @@ import sys
 import pytest
 from gensim.models import KeyedVectors
 
-from mvcnn_cli import inputs
 from mvcnn_cli.arguments import make_parser
+from mvcnn_cli.commands.flags import model_choice
 from mvcnn_cli.main import main
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf import load_model
@@ -147,7 +147,7 @@ def test_a_multi_label_run(mvcnn, tmp_path):
 )
 def test_the_default_model_takes_the_flags_given(flags, name):
     arguments = make_parser().parse_args(["train", "data", "--out", "run", *flags])
-    assert inputs.build_model(arguments).name == name
+    assert model_choice(arguments).build().name == name
 
 
 def test_export_takes_the_next_version(mvcnn, run, tmp_path):

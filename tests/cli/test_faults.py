@@ -7,9 +7,9 @@ import signal
 
 import pytest
 
-from mvcnn_cli import run_folder
 from mvcnn_cli.main import main
 from mvcnn_tf import load_model
+from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import EXAMPLE, QUICK, contents
 from tests.cli.forked import (
     die_after_the_first_checkpoint,
@@ -64,7 +64,7 @@ def test_no_library_can_swallow_a_stop_and_it_leaves_nothing_half_written(tmp_pa
 
 
 def test_a_folder_in_use_is_refused_before_training(tmp_path, capsys):
-    with run_folder.claimed(tmp_path):
+    with run_folder.RunFolder(tmp_path).claimed():
         assert main(train(EXAMPLE, tmp_path)) == 2
     assert "in use" in capsys.readouterr().err
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvcnn_cli.main import main
-from mvcnn_cli.piped_lines import lines_as_they_come
+from mvcnn_cli.text_input import lines_as_they_come
 from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS
 from mvcnn_tf import InputError
 from tests.cli.commands import contents

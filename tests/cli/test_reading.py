@@ -5,8 +5,8 @@ import argparse
 import pandas as pd
 import pytest
 
+from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.file_flags import add_file_flags
-from mvcnn_cli.reading import Reader
 from mvcnn_tf import InputError
 from tests.datasets.saving import delimited, examples, write_tree
 
@@ -18,7 +18,7 @@ def reader(*flags, after=None):
     parser = argparse.ArgumentParser()
     add_file_flags(parser)
     parser.set_defaults(fold=None, sentences_only=False)
-    made = Reader(parser.parse_args(flags))
+    made = data_reader(parser.parse_args(flags))
     made.remembered = dict(after.remembered) if after else {}
     return made
 

@@ -7,8 +7,9 @@ import shutil
 import numpy as np
 import pytest
 
-from mvcnn_cli import run_files, run_folder
+from mvcnn_runtime import run_files
 from mvcnn_tf import load_model
+from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import EXAMPLE, QUICK, contents
 
 

@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mvcnn_cli import run_folder
 from mvcnn_cli.server import signature
 from mvcnn_cli.server.watching import WatchedModel
+from mvcnn_tf.runs import folder as run_folder
 from tests.cli.servers import PREDICT, read, serving
 
 BODY = json.dumps({"instances": ["a good film"]}).encode()

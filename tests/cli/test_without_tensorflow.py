@@ -12,10 +12,10 @@ import pytest
 
 import mvcnn_runtime
 import tests.own_model  # noqa: F401  (registers its layer with Keras)
-from mvcnn_cli import run_folder
 from mvcnn_cli.main import main
 from mvcnn_runtime.kernel_errors import NoKernel
 from mvcnn_tf import load_model
+from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import COMMAND, FIXTURES, contents
 
 TEXTS = ["a good café", "a dull plot"]

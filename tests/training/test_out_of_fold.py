@@ -6,7 +6,8 @@ from numpy.testing import assert_array_equal
 
 from mvcnn_tf import InputError
 from mvcnn_tf.datasets.folds import assign_folds
-from mvcnn_tf.training import fitting, out_of_fold
+from mvcnn_tf.training import folds as fold_scoring
+from mvcnn_tf.training.stepping import SteppingModel
 from tests.toy import TINY_PLUS, quick_model
 
 # Each text has a word of its own, so its label can be remembered and cannot be found out.
@@ -30,15 +31,15 @@ def test_labels_that_can_only_be_remembered_get_a_coins_score(teaching):
 def test_the_folds_leave_no_trace_in_the_model_and_share_its_traced_step(monkeypatch):
     plain, folded, steps = quick_model(), quick_model(), set()
     plain.fit(TEXTS, COINS, epochs=2, verbose=0)
-    train = fitting.train
+    keras_fit = SteppingModel.fit
 
-    def train_and_note(trainer, *rest):
-        history = train(trainer, *rest)
-        steps.add(trainer.model.train_function)
+    def fit_and_note(model, *arguments, **options):
+        history = keras_fit(model, *arguments, **options)
+        steps.add(model.train_function)
         return history
 
-    monkeypatch.setattr(fitting, "train", train_and_note)
-    monkeypatch.setattr(out_of_fold, "_MOST_BATCHES_KEPT", 0)  # as on large data
+    monkeypatch.setattr(SteppingModel, "fit", fit_and_note)
+    monkeypatch.setattr(fold_scoring, "_MOST_BATCHES_KEPT", 0)  # as on large data
     history = folded.fit(TEXTS, COINS, epochs=2, folds=2, verbose=0)
     assert history.out_of_fold.std() > 0
     assert len(steps) == 1 and folded.trainer.fits == 1

@@ -1,5 +1,6 @@
 """Unlabelled text and a teacher, on a made-up language in which they have to help."""
 
+import contextlib
 import logging
 import random
 
@@ -11,8 +12,10 @@ import zoo
 from mvcnn_runtime import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import held_out
-from mvcnn_tf.training import fitting
-from mvcnn_tf.training.teaching import material, taught_fit
+from mvcnn_tf.training import fit
+from mvcnn_tf.training.data import Rules
+from mvcnn_tf.training.teaching import self_training
+from tests.spying import Stopped, watch_training_data
 from tests.toy import TINY_PLUS, quick_model
 
 TOPICS = ("food", "sport", "trade")
@@ -55,20 +58,19 @@ def encoder(monkeypatch):
             noise = np.random.default_rng(0).normal(size=(len(texts), 8))
             return np.hstack([self.knows * np.array(counts), 0.1 * noise])
 
-    monkeypatch.setattr(taught_fit, "SentenceEncoder", Encoder)
+    monkeypatch.setattr(self_training, "SentenceEncoder", Encoder)
     return asked
 
 
 @pytest.fixture
 def lessons(monkeypatch):
     """The data that a student would be trained on. It is not trained."""
-    given = []
-    monkeypatch.setattr(fitting, "train", lambda trainer, arguments, data, *_: given.append(data))
-    return given
+    return watch_training_data(monkeypatch, stop=True)
 
 
 def teach(*data, model=None, **options):
-    (model or quick_model()).fit(*data, **{"epochs": 1, "verbose": 0} | options)
+    with contextlib.suppress(Stopped):
+        (model or quick_model()).fit(*data, **{"epochs": 1, "verbose": 0} | options)
 
 
 def test_a_model_teaches_itself_the_words_that_occur_beside_known_ones():
@@ -120,7 +122,7 @@ def test_a_teacher_that_does_not_help_is_named_and_does_no_harm(
 
 @pytest.mark.parametrize("how", ["given", "split", "automatic"])
 def test_validation_and_excluded_texts_are_kept_out(encoder, lessons, monkeypatch, how):
-    monkeypatch.setattr(material, "_LABELS_THAT_CAN_SPARE_SOME", 90)
+    monkeypatch.setattr(fit, "Rules", lambda: Rules(enough_to_spare=90))
     texts, labels = topical(90, 3, seed=1)
     if how == "given":
         held = topical(9, 2, seed=3)

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 
 from mvcnn_tf.datasets.corpus import tokenize_block
 from mvcnn_tf.text.vocabulary import Vocabulary
-from mvcnn_tf.training.fixed_shape import as_fixed_shape
-from mvcnn_tf.training.windows import MIDDLE, WINDOW, WindowSampler
+from mvcnn_tf.training.pretraining.fixed_shape import as_fixed_shape
+from mvcnn_tf.training.pretraining.windows import MIDDLE, WINDOW, WindowSampler
 from tests.toy import quick_model
 
 WORDS = [f"w{n}" for n in range(2, 102)]  # each is named for its id

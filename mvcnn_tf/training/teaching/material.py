@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mvcnn_tf.datasets.examples import as_strings, labelled_examples, validation_examples
-from mvcnn_tf.datasets.split import held_out, text_key
-from mvcnn_tf.network import Network
+from mvcnn_tf.datasets.examples import as_strings
+from mvcnn_tf.datasets.split import text_key
 from mvcnn_tf.text.augmentation import variants_and_sources
-from mvcnn_tf.training.fit_data import FitArguments, FitData, read_fit_data
-from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.data import FitData, LabelledData
 
-_LABELS_THAT_CAN_SPARE_SOME = 1000
 _ENOUGH_TEXTS = 500
 _MOST_VARIANTS_OF_A_TEXT = 4
 
@@ -63,16 +60,10 @@ class Material:
         return dataclasses.replace(self, data=data), np.append(~hidden, others)
 
 
-def gather(
-    network: Network,
-    recipe: Recipe,
-    given: FitArguments,
-    unlabelled: Any,
-    exclude: Any,
-    has_teacher: bool,
-) -> Material:
-    """The arguments are those of `fit`. Whatever has to be refused is refused here."""
-    data, labelled, held = _labelled(network, recipe, given)
+def gather(given: LabelledData, unlabelled: Any, exclude: Any, has_teacher: bool) -> Material:
+    """`unlabelled` and `exclude` are the arguments of `fit`. A mistake in them is refused here."""
+    labelled = list(itertools.compress(given.texts, ~given.held_out))
+    held = [*itertools.compress(given.texts, given.held_out), *given.validation_texts]
     barred = set(map(text_key, [*held, *as_strings(exclude)]))
     seen, offered = set(map(text_key, ["", *labelled])), as_strings(unlabelled)
     allowed = [text for text in offered if text_key(text) not in barred]
@@ -86,35 +77,9 @@ def gather(
     made = variants_and_sources(originals, copies, seed=0)
     variants = list(_unseen(list(made), seen | barred))
     left_out = (len(offered) - len(allowed), len(allowed) - len(fresh))
-    return Material(data, labelled, fresh, variants, [made[x] for x in variants], *left_out)
-
-
-def _labelled(
-    network: Network, recipe: Recipe, given: FitArguments
-) -> tuple[FitData, list[str], list[str]]:
-    """The checked examples, their training texts and their validation texts."""
-    size = given.batch_size or recipe.batch_size
-    limit = given.steps_per_epoch and given.steps_per_epoch * (given.epochs or recipe.max_epochs)
-    examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
-    examples = dataclasses.replace(examples, chunks=examples.chunks.cache())  # in one order
-    texts = np.array(as_strings(examples), object)
-    settled = dataclasses.replace(
-        given,
-        x=examples.chunks.unbatch(),
-        y=None,
-        sample_weight=None,
-        class_weight=None,
-        batch_size=given.batch_size or examples.batch_size,
-        keep_best=given.keep_best and len(texts) >= _LABELS_THAT_CAN_SPARE_SOME,
+    return Material(
+        given.examples, labelled, fresh, variants, [made[x] for x in variants], *left_out
     )
-    data = read_fit_data(network, recipe, settled)
-    if given.validation_data is not None:
-        steps = {"steps": given.validation_steps, "step_size": given.validation_batch_size or size}
-        return data, texts.tolist(), as_strings(validation_examples(given.validation_data, **steps))
-    held = np.arange(len(texts)) >= len(data.train)
-    if held.any() and not given.validation_split:
-        held = held_out(examples)
-    return data, texts[~held].tolist(), texts[held].tolist()
 
 
 def _unseen(texts: list[str], seen: set[int]) -> Iterator[str]:

@@ -9,10 +9,10 @@ import tensorflow as tf
 from mvcnn_tf.datasets.batches import prefetched
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
-from mvcnn_tf.training.fixed_shape import as_fixed_shape
-from mvcnn_tf.training.objectives import Objective
+from mvcnn_tf.training.pretraining.fixed_shape import as_fixed_shape
+from mvcnn_tf.training.pretraining.objectives import Objective
+from mvcnn_tf.training.pretraining.windows import WindowSampler
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.windows import WindowSampler
 
 
 class WindowDiscriminator(Objective):

@@ -4,9 +4,7 @@ import functools
 import hashlib
 import itertools
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -21,12 +19,12 @@ from mvcnn_tf.network import Network
 from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
-from mvcnn_tf.training.checkpoint import Checkpoint, Position
-from mvcnn_tf.training.objectives import NoiseContrastive, Objective
-from mvcnn_tf.training.recipe import Recipe, fingerprinted_settings
-from mvcnn_tf.training.scaled_rates import scaled_rates_optimizer
+from mvcnn_tf.training.checkpoint import Checkpoint, CheckpointFile, Position, RecipeFields
+from mvcnn_tf.training.optimizers import scaled_rates_optimizer
+from mvcnn_tf.training.pretraining.objectives import NoiseContrastive, Objective
+from mvcnn_tf.training.pretraining.window_objective import WindowDiscriminator
+from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.trainer import Trainer
-from mvcnn_tf.training.window_objective import WindowDiscriminator
 
 logger = logging.getLogger(__name__)
 
@@ -39,11 +37,11 @@ def pretrain(
     epochs: int,
     steps: int | None,
     validation: Any,
-    checkpoint: str | os.PathLike[str] | None,
+    checkpoint: CheckpointFile | None,
     encoding: str | None,
     verbose: bool,
 ) -> dict[str, float]:
-    """What `TextClassifier.pretrain` does."""
+    """Does what `TextClassifier.pretrain` describes."""
     if epochs < 1 or (steps is not None and steps < 1):
         raise InputError(f"Pretraining needs at least one epoch and step, got {epochs=}, {steps=}.")
     network = trainer.network
@@ -55,10 +53,11 @@ def pretrain(
     counts, sizes = count_words(iter(counting), trainer.recipe.pretrain_words, version)
     _require_words(counts)
     random_words = trainer.learn_words(counts, corpus.sentences, len(counts))
+    trainer.refresh()
 
     run = _Run(network, trainer.recipe, counts, random_words, sizes * epochs, steps, verbose)
     if checkpoint is not None:
-        run.resume_from(Path(checkpoint))
+        run.resume_from(checkpoint)
     blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))
     metrics = run.train(map(tokenized, itertools.islice(blocks, run.position.blocks, None)))
     if held_out is not None:
@@ -70,7 +69,7 @@ def pretrain(
 def pretrain_on_task(
     network: Network, recipe: Recipe, texts: Tokenized, random_words: Sequence[str], verbose: bool
 ) -> None:
-    """The MVCNN paper's way: on the training text itself, whose words the network already has."""
+    """Pretrains on the training text itself, as the MVCNN's paper does."""
     counts = dict(itertools.islice(texts.word_counts().items(), recipe.pretrain_words))
     _require_words(counts)
     epochs = recipe.pretrain_epochs
@@ -142,25 +141,29 @@ class _Run:
         self.objective.build_step_state(tf.zeros([1], tf.int32), 2)
         distribution.copy_from_chief(self.objective.strategy, self.objective.weights)
 
-    def resume_from(self, path: Path) -> None:
+    def resume_from(self, file: CheckpointFile) -> None:
         # Not the metrics', which a chief could read only together with all other workers.
         counters = set(map(id, self.objective.metrics_variables))
         own = [variable for variable in self.objective.variables if id(variable) not in counters]
         variables = [*own, *self.objective.optimizer.variables]
-        settings = (
-            self.network.vocabulary.words,
-            self._counts.tolist(),
-            self._done_before.tolist(),
-            self.limit,
-            tuple(fingerprinted_settings(self.recipe).values()),
-            [variable.shape for variable in variables],
-        )
-        fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
-        state = {f"state.{n}": v for n, v in enumerate(variables)}
-        self._checkpoint = Checkpoint(path, state, fingerprint, self.network.tokenizer.version)
+
+        def fingerprint(fields: RecipeFields) -> str:
+            settings = (
+                self.network.vocabulary.words,
+                self._counts.tolist(),
+                self._done_before.tolist(),
+                self.limit,
+                tuple(fields(self.recipe).values()),
+                [variable.shape for variable in variables],
+            )
+            return hashlib.sha256(repr(settings).encode()).hexdigest()
+
+        names = {id(variable): name for name, variable in self.network.named_variables().items()}
+        state = {names.get(id(v), f"state.{n}"): v for n, v in enumerate(variables)}
+        self._checkpoint = Checkpoint(file, self.network, state, fingerprint)
         self.position = self._checkpoint.restore()
         if self.position.steps:
-            logger.info("Resuming from %s after %d steps.", path, self.position.steps)
+            logger.info("Resuming from %s after %d steps.", file.path, self.position.steps)
 
     def train(self, blocks: Iterable[Tokenized]) -> dict[str, float]:
         layout = "Pretraining: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"

@@ -2,18 +2,17 @@
 
 import dataclasses
 import itertools
-from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mvcnn_cli.run_files import read_record
 from mvcnn_runtime.files import formats
 from mvcnn_runtime.files.delimited import as_delimiter
 from mvcnn_runtime.files.listing import files_under
 from mvcnn_runtime.files.sheet import Choices, NotInFile
 from mvcnn_runtime.files.text_file import is_unicode, read_lines
 from mvcnn_runtime.files.unlabelled import read_texts
+from mvcnn_runtime.run_files import read_record
 
 Result = TypeVar("Result")
 
@@ -24,9 +23,8 @@ _LINES_LOOKED_AT = 20
 class TableReader:
     """`run` is a MODEL argument. If it names a run, that run's way of reading is remembered."""
 
-    def __init__(self, arguments: Namespace, run: str | None = None) -> None:
-        self.arguments = arguments
-        self.given = {name: getattr(arguments, name) for name in _FLAGS}
+    def __init__(self, given: Choices, run: str | None = None) -> None:
+        self.given = dict(vars(given))
         self.remembered = {} if run is None else read_record(run).get("reading", {})
 
     def is_table(self, source: str) -> bool:

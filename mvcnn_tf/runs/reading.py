@@ -1,22 +1,39 @@
 """Turns DATA and the flags about files into examples or texts."""
 
+import copy
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from mvcnn_cli.table_reading import TableReader
+from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files import formats
-from mvcnn_runtime.files.sheet import Choices, bounded_lines
-from mvcnn_tf import InputError, datasets
+from mvcnn_runtime.files.delimited import as_delimiter
+from mvcnn_runtime.files.listing import files_under
+from mvcnn_runtime.files.sheet import Choices, as_list, bounded_lines
+from mvcnn_runtime.table_reading import TableReader
+from mvcnn_tf import datasets
+from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.files.review import Reading
 
 
 class Reader(TableReader):
     """Adds labelled examples and the data sets, which need TensorFlow."""
+
+    def __init__(
+        self,
+        given: Choices,
+        run: str | None = None,
+        sentences_only: bool = False,
+        fold: int | None = None,
+    ) -> None:
+        super().__init__(given, run)
+        self._sentences_only = sentences_only
+        self._fold = fold
 
     def load(
         self,
@@ -26,7 +43,7 @@ class Reader(TableReader):
         add: Sequence[str] = (),
     ) -> datasets.Splits:
         """Training data. The columns that it is found to have are remembered for other files."""
-        own = {"sentences_only": self.arguments.sentences_only, "fold": self.arguments.fold}
+        own: dict[str, Any] = {"sentences_only": self._sentences_only, "fold": self._fold}
         own |= {"labels": labels, "unlabelled": unlabelled, "add": add}
         data = self.attempt(source, lambda choices: datasets.load(source, **own, **vars(choices)))
         given = {name: value for name, value in self.given.items() if value is not None}
@@ -42,8 +59,7 @@ class Reader(TableReader):
         self, source: str, split: str, labels: Sequence[Any] = ()
     ) -> tuple[tf.data.Dataset, Places | None]:
         """`load_split`, and where its rows stand."""
-        fold = self.arguments.fold
-        fold = self.remembered.get("fold") if fold is None else fold
+        fold = self.remembered.get("fold") if self._fold is None else self._fold
         own: dict[str, Any] = {"fold": fold if source == "subj" else None, "labels": labels}
 
         def load(choices: Choices) -> datasets.Splits:
@@ -65,7 +81,30 @@ class Reader(TableReader):
             return self.load(source).train
         if path.is_dir() or self.is_table(source):
             return [text for _, text in self.table(source)[1] if text]
-        return list(filter(None, map(str.strip, bounded_lines(path, self.encoding(source)))))
+        return self._lines(source)
+
+    def unlabelled_texts(self, source: str) -> list[str]:
+        """Returns the texts of a file, or of all the files in a folder, that goes with DATA."""
+        path = Path(source)
+        if path.is_dir() and not formats.is_in_parts(path):
+            return [text for file in files_under(path) for text in self.unlabelled_texts(str(file))]
+        if path.is_file() and not formats.is_table(path):
+            lines = self._lines(source)
+            if not (lines and self._has_columns(lines[0])):
+                return lines
+        # A copy reads it, since the run has to remember how DATA was read, and not this file.
+        return as_strings(copy.copy(self).texts(source))
+
+    def _lines(self, source: str) -> list[str]:
+        lines = bounded_lines(Path(source), self.encoding(source))
+        return list(filter(None, map(str.strip, lines)))
+
+    def _has_columns(self, first_line: str) -> bool:
+        """Flags about columns may be meant for DATA alone, so a plain file has to fit them."""
+        delimiter, names = self.given["delimiter"], as_list(self.given["text_column"])
+        cells = {cell.strip(' "') for cell in re.split("[,;|\t]", first_line)}
+        is_delimited = bool(delimiter and as_delimiter(delimiter) in first_line)
+        return is_delimited or not cells.isdisjoint(names)
 
 
 def _chosen(reading: Reading | None, given: dict[str, Any]) -> dict[str, Any]:

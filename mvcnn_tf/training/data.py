@@ -1,13 +1,12 @@
-"""The first part of a `fit`: from what it was given to checked, tokenized examples."""
+"""What `fit` was given, as checked and tokenized examples, and the plan of which rows validate."""
 
 import dataclasses
 import logging
 import math
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import keras
 import numpy as np
@@ -16,7 +15,9 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.examples import labelled_examples, to_python, validation_examples
-from mvcnn_tf.datasets.split import held_out
+from mvcnn_tf.datasets.folds import assign_folds
+from mvcnn_tf.datasets.split import tenth, text_keys
+from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labels, has_target
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
@@ -26,13 +27,15 @@ logger = logging.getLogger(__name__)
 
 _ENOUGH_TO_TELL_IDS = 20
 _SCORING_BATCH = 200
+_FEWEST_TEXTS_FOR_FOLDS = 10
+_FOLDS = 5
 
 ClassWeight = Mapping[Any, float] | str | None
 
 
 @dataclass(frozen=True)
 class FitArguments:
-    """Those of `TextClassifier.fit`."""
+    """The arguments of `TextClassifier.fit`."""
 
     x: Any
     y: Any
@@ -49,15 +52,45 @@ class FitArguments:
     validation_batch_size: int | None
     validation_freq: int | list[int]
     keep_best: bool
-    checkpoint: str | os.PathLike[str] | None
     callbacks: Sequence[keras.callbacks.Callback]
     verbose: int | str
+    folds: int | None
+    unlabelled: Any
+    teacher: str | None
+    exclude: Any
+
+    @property
+    def teaches(self) -> bool:
+        return self.unlabelled is not None or self.teacher is not None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How the rows are used, where the user has not said. A checkpoint holds its run's own.
+
+    Attributes:
+        enough_to_spare: From this many rows on, every kind of `fit` holds a tenth of them out.
+    """
+
+    enough_to_spare: int = 1000
+
+
+@dataclass(frozen=True)
+class ValidationPlan:
+    """`held_out` marks the rows that only validate. With `folds`, each row does so in its turn."""
+
+    held_out: np.ndarray
     folds: int | None = None
 
 
 @dataclass(frozen=True)
 class FitData:
-    """`labels` are the network's and then any new ones. `batch_size` is None if none was given."""
+    """What the steps train on.
+
+    Attributes:
+        labels: The network's, and then any new ones.
+        batch_size: The one that was given, if any was.
+    """
 
     train: Tokenized
     targets: np.ndarray
@@ -66,35 +99,93 @@ class FitData:
     batch_size: int | None
 
 
-def read_fit_data(network: Network, recipe: Recipe, given: FitArguments) -> FitData:
-    """Whatever has to be refused is refused here, before the network changes."""
+@dataclass(frozen=True)
+class LabelledData:
+    """The examples with true labels, once they are split.
+
+    Attributes:
+        examples: They have no class weights yet.
+        folds: Each training row's fold, if the rows are scored out of fold.
+        texts: The raw texts of all the rows that were given, if anything will need them.
+        held_out: Which of those rows validate.
+        validation_texts: The raw texts of the validation data that was given apart.
+    """
+
+    examples: FitData
+    class_weight: ClassWeight
+    folds: np.ndarray | None
+    texts: TextSpool
+    held_out: np.ndarray
+    validation_texts: TextSpool
+
+    def for_training(self, hidden: np.ndarray | None = None) -> FitData:
+        """Returns the weighted examples, without the training rows that `hidden` marks."""
+        own = self.examples
+        rows = own.train if hidden is None else own.train[~hidden]
+        return with_targets(rows, own.labels, self.class_weight, own.validation, own.batch_size)
+
+
+def plan_validation(
+    texts: TextSpool,
+    labels: np.ndarray,
+    rules: Rules,
+    if_few: Literal["hold_out", "train_on_all", "folds"] = "hold_out",
+) -> ValidationPlan:
+    """Decides which rows validate, where the user has not.
+
+    A tenth does. If the rows are too few to spare that many, `if_few` says what to do. Folds give
+    the better score but train six models, which a run does and a plain `fit` does not.
+    """
+    keys, nothing = text_keys(texts), np.zeros(len(texts), bool)
+    if len(texts) >= rules.enough_to_spare or if_few == "hold_out":
+        return ValidationPlan(tenth(keys, labels))
+    can_fold = if_few == "folds" and len(np.unique(keys)) >= _FEWEST_TEXTS_FOR_FOLDS
+    return ValidationPlan(nothing, _FOLDS if can_fold else None)
+
+
+def read_and_split(
+    network: Network, recipe: Recipe, given: FitArguments, rules: Rules
+) -> LabelledData:
+    """Reads the examples once, and refuses any mistake in them. The network does not change."""
     if given.folds is not None and (given.validation_data is not None or given.validation_split):
         raise InputError("folds takes the place of validation data. Give one or the other.")
     size = given.batch_size or recipe.batch_size
     limit = given.steps_per_epoch and given.steps_per_epoch * (given.epochs or recipe.max_epochs)
     examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
     batch_size = given.batch_size or examples.batch_size
-    train = tokenize(examples, network.tokenizer)
-    labels = extended_labels(network.labels, train.labels)
-    _check_classes(train, network.labels, labels)
-    _notice_cut_texts(train, network.tokenizer.max_tokens)
+    is_told = given.validation_data is not None or given.validation_split or given.folds is not None
+    plans = given.keep_best and not is_told
+    texts, validation_texts = TextSpool(), TextSpool()
+    rows = tokenize(examples, network.tokenizer, texts if plans or given.teaches else None)
+    labels = extended_labels(network.labels, rows.labels)
+    _check_classes(rows, network.labels, labels)
+    _notice_cut_texts(rows, network.tokenizer.max_tokens)
 
-    validation, size = None, given.validation_batch_size or batch_size or size
+    held_out = np.zeros(len(rows), bool)
+    if plans:
+        if_few: Any = "train_on_all" if given.teaches else "hold_out"
+        held_out = plan_validation(texts, rows.labels, rules, if_few).held_out
+    elif given.validation_split and given.validation_data is None:
+        held_out[_split_point(len(rows), given.validation_split) :] = True
+    train, validation = (rows[~held_out], rows[held_out]) if held_out.any() else (rows, None)
+
+    size = given.validation_batch_size or batch_size or size
     if given.validation_data is not None:
         steps = given.validation_steps
         others = validation_examples(given.validation_data, steps=steps, step_size=size)
-        validation = tokenize(others, network.tokenizer)
+        validation = tokenize(others, network.tokenizer, validation_texts)
         size = given.validation_batch_size or others.batch_size or size
-    elif given.validation_split:
-        point = _split_point(len(train), given.validation_split)
-        train, validation = train[:point], train[point:]
-    elif given.keep_best and given.folds is None and (held := held_out(examples)).any():
-        train, validation = train[~held], train[held]
-
     if validation is not None:
         validation = validation[: given.validation_steps and given.validation_steps * size]
         validation = _with_known_labels(validation, labels)
-    return with_targets(train, labels, given.class_weight, validation, batch_size)
+
+    split = with_targets(train, labels, None, validation, batch_size)
+    folds = None
+    if given.folds is not None:
+        folds = assign_folds(train.hashes(), split.targets, given.folds)
+    if given.class_weight:
+        example_weights(labels, given.class_weight, split.targets[:1])  # names a mistake in them
+    return LabelledData(split, given.class_weight, folds, texts, held_out, validation_texts)
 
 
 def with_targets(
@@ -117,7 +208,7 @@ def scoring_batches(network: Network, examples: Tokenized, size: int | None = No
 
 
 def _with_known_labels(validation: Tokenized, labels: Labels) -> Tokenized:
-    """No epoch can get the other rows right, so they cannot help to choose one."""
+    """Leaves out the rows that no epoch can get right, which cannot help to choose one."""
     known = has_target(labels, validation.labels)
     if known.any() and not known.all():
         unseen = sorted(set(to_python(validation.labels[~known])))[:20]
@@ -160,7 +251,7 @@ def _notice_cut_texts(train: Tokenized, max_tokens: int) -> None:
 
 
 def _split_point(examples: int, fraction: float) -> int:
-    """Where `validation_split` cuts. As in Keras, the last rows are held out."""
+    """Returns where `validation_split` cuts. As in Keras, the last rows are held out."""
     point = math.floor(examples * (1 - fraction))
     if not 0 < point < examples:
         raise InputError(f"validation_split={fraction} leaves one side of {examples} texts empty.")

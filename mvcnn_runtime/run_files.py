@@ -1,9 +1,12 @@
-"""The files of a run folder, and how each is told from a user's file of the same name."""
+"""The files of a run folder, and how a command tells them and its inputs from its outputs."""
 
 import json
+import os
+import stat
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from mvcnn_runtime import model_file as runtime_file
 from mvcnn_runtime.errors import InputError
@@ -17,7 +20,7 @@ REPORT_FILE = "report.html"
 SERVING_FOLDER = "serving"
 FILES = (MODEL_FILE, RUNTIME_FILE, CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE)
 
-_PROVISIONAL = b"The best model so far of an unfinished run."
+PROVISIONAL = b"The best model so far of an unfinished run."
 _REPORT_TITLE = b": training report</title>"
 
 
@@ -69,22 +72,16 @@ def read_record(run: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
 
 
-def mark_provisional(model_file: Path, flags: str = "") -> None:
-    """`flags` stands for those that the run's model was built with."""
+def mark_provisional(model_file: Path) -> None:
     with zipfile.ZipFile(model_file, "a") as archive:
-        archive.comment = _PROVISIONAL + flags.encode()
+        archive.comment = PROVISIONAL
 
 
 def is_provisional(model_file: Path) -> bool:
     if not _members(model_file):
         return False
     with zipfile.ZipFile(model_file) as archive:
-        return archive.comment.startswith(_PROVISIONAL)
-
-
-def provisional_flags(model_file: Path) -> str:
-    with zipfile.ZipFile(model_file) as archive:
-        return archive.comment.removeprefix(_PROVISIONAL).decode(errors="replace")
+        return archive.comment.startswith(PROVISIONAL)
 
 
 def _members(path: Path) -> set[str]:
@@ -110,3 +107,41 @@ def _is_classifier(path: Path) -> bool:
 
 def _is_report(path: Path) -> bool:
     return path.is_file() and _REPORT_TITLE in path.read_bytes()
+
+
+def channel_files(channels: Iterable[Any] | None) -> list[Path]:
+    """Returns the paths that some sources of word vectors may name."""
+    named = (str(source) for source in channels or () if isinstance(source, str | os.PathLike))
+    return [Path(os.path.expanduser(source.removeprefix("frozen:"))) for source in named]
+
+
+def model_files(source: str | None) -> list[Path]:
+    """Returns the file that a MODEL argument names, and the other files of its run."""
+    if source is None:
+        return []
+    path = Path(source)
+    if not path.exists():
+        path = Path(source.partition(":")[2] or source)  # NAME:WEIGHTS
+    folder = folder_of(path)
+    if not folder.is_dir():
+        return [path]
+    return [*(folder / name for name in FILES), *(folder / SERVING_FOLDER).rglob("*")]
+
+
+def check_not_an_input(output: Path | TextIO, inputs: Iterable[Path | TextIO]) -> None:
+    """Compares the files themselves, so that no link, path or redirection hides one."""
+    written = _identity(output)
+    if written is not None and written in map(_identity, inputs):
+        name = output if isinstance(output, Path) else "Standard output"
+        raise InputError(
+            f"{name} is also an input of this command, and would be lost. Write somewhere else."
+        )
+
+
+def _identity(file: Path | TextIO) -> tuple[int, int] | None:
+    """The same for every name of a regular file. None for anything else, such as a terminal."""
+    try:
+        found = os.stat(file if isinstance(file, Path) else file.fileno())
+    except (OSError, ValueError):
+        return None
+    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -1,0 +1,194 @@
+"""`fit`, from raw examples to a trained and calibrated network."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable
+
+import keras
+import numpy as np
+
+from mvcnn_tf.datasets.batches import Batches
+from mvcnn_tf.seeding import derive_seed
+from mvcnn_tf.training import priming
+from mvcnn_tf.training.calibration import calibrate
+from mvcnn_tf.training.callbacks import ProgressBar, best_epoch_keeper, rate_callbacks
+from mvcnn_tf.training.checkpoint import (
+    Checkpoint,
+    CheckpointFile,
+    EpochCheckpoint,
+    fit_fingerprint,
+    fit_state,
+)
+from mvcnn_tf.training.data import (
+    FitArguments,
+    FitData,
+    LabelledData,
+    Rules,
+    read_and_split,
+    scoring_batches,
+)
+from mvcnn_tf.training.distribution import copy_from_chief
+from mvcnn_tf.training.folds import FoldScorer
+from mvcnn_tf.training.pretraining.loop import pretrain_on_task
+from mvcnn_tf.training.schedule import Schedule, make_schedule
+from mvcnn_tf.training.stepping import SteppingModel
+from mvcnn_tf.training.trainer import Trainer
+
+
+def fit(
+    trainer: Trainer, given: FitArguments, checkpoint: CheckpointFile | None, origin: object
+) -> keras.callbacks.History:
+    """Does what `TextClassifier.fit` describes. `origin` stands for the architecture."""
+    network, model, verbose = trainer.network, trainer.model, bool(given.verbose)
+
+    # Examples, and the split. Whatever can be refused is refused before the network changes.
+    rules = checkpoint.rules if checkpoint else Rules()
+    labelled = read_and_split(network, trainer.recipe, given, rules)
+    examples, folds = labelled.examples, labelled.folds
+    pool = None
+    if given.teaches:
+        from mvcnn_tf.training.teaching import self_training  # which is slow to import
+
+        pool = self_training.gather_pool(network, labelled, given)
+
+    # Grow
+    texts = examples.train if pool is None else pool.texts
+    random_words = trainer.grow(texts, examples.labels)
+    trainer.refresh()
+    trainer.own_texts = texts.sample()
+    trainer.labelled.add((examples.train, examples.validation))
+    recipe = trainer.recipe
+    if recipe.pretrain_epochs and not trainer.fits:
+        pretrain_on_task(network, recipe, texts, random_words, verbose)
+
+    # Teach. The guesses use what the grown network knows of the texts.
+    guessed = None
+    if pool is not None:
+        guessed = self_training.GuessedData(network, pool, labelled, model.loss, verbose)
+        recipe = self_training.students_recipe(network, recipe)
+    for_training = (guessed or labelled).for_training
+    data = for_training()
+    schedule = make_schedule(recipe, data, given)
+
+    # Train. The model that is kept goes first, so a run that stops early leaves it.
+    fold_count = 0 if folds is None else int(folds.max()) + 1
+    if not model.optimizer.built:
+        model.optimizer.build(model.trainable_weights)
+    restart = trainer.snapshot() if fold_count else None
+    with contextlib.ExitStack() as bars:
+        if has_one_bar := given.verbose == "bar":
+            progress = ProgressBar("Training", (1 + fold_count) * schedule.epochs, shown=True)
+            bars.enter_context(progress.bar)
+            given = dataclasses.replace(given, verbose=0, callbacks=[*given.callbacks, progress])
+        # With folds, nothing is held out by which to choose an epoch.
+        own = dataclasses.replace(given, keep_best=given.keep_best and not fold_count)
+        history = _train(trainer, own, data, schedule, checkpoint, origin)
+
+        # Score the folds
+        scorer = None
+        if restart is not None:
+            if not has_one_bar:
+                title = f"Training in {fold_count} folds"
+                progress = ProgressBar(title, fold_count * schedule.epochs, shown=verbose)
+                bars.enter_context(progress.bar)
+            quiet = dataclasses.replace(own, verbose=0, callbacks=[progress])
+            scorer = _score_folds(trainer, quiet, labelled, for_training, data, schedule, restart)
+            model.history = history
+
+    # Calibrate
+    if scorer is not None:
+        scorer.calibrate()
+        epochs = len(history.history.get("loss", ()))
+        history.history |= {name: curve[:epochs] for name, curve in scorer.curves().items()}
+        history.out_of_fold, history.folds = scorer.probabilities(), folds
+    elif given.keep_best and data.validation is not None:
+        calibrate(network, data.validation)
+    elif given.keep_best and guessed is not None:  # No label could be spared.
+        calibrate(network, guessed.for_calibration(), was_trained_on=True)
+    if given.keep_best:
+        trainer.reset_optimizer()  # whose state belongs to the last epoch, not the kept one
+    if network.labels.multi and (given.keep_best or scorer is not None):
+        trainer.compile(model.optimizer)  # since accuracy depends on the threshold
+    return history
+
+
+def _train(
+    trainer: Trainer,
+    given: FitArguments,
+    data: FitData,
+    schedule: Schedule,
+    checkpoint: CheckpointFile | None = None,
+    origin: object = None,
+) -> keras.callbacks.History:
+    """Runs the epochs in Keras's loop. The history's `kept_epoch` is the best one, if any."""
+    model, network, recipe = trainer.model, trainer.network, trainer.recipe
+    seed, trained = derive_seed(network.seed, trainer.fits), trainer.trained_classes
+    batches = Batches(data.train, network.word_list, data.targets, schedule.batch_size)
+    priming.prime(network, data, trained, seed)
+    drops_out = not schedule.is_single_pass
+    uses_xla = trainer.compilation.jit_compile is True and not model.strategy
+    trainer.prepare_steps(data, priming.step_settings(recipe, data, trained, drops_out, uses_xla))
+    copy_from_chief(model.strategy, model.weights)
+
+    keeper = best_epoch_keeper(network, recipe, data, schedule) if given.keep_best else None
+    saver, first = None, schedule.first_epoch
+    if checkpoint is not None:
+        state = fit_state(network, model.optimizer, keeper.state if keeper else [])
+        fingerprint = fit_fingerprint(origin, network, recipe, data, schedule, seed)
+        saver = EpochCheckpoint(Checkpoint(checkpoint, network, state, fingerprint))
+        first = max(first, saver.position.blocks)
+    trainer.count_fits(trainer.fits + 1)
+    validation = None
+    if data.validation is not None:
+        size = given.validation_batch_size
+        validation = scoring_batches(network, data.validation, size).for_every_epoch()
+
+    scheduled_by = recipe if trainer.compilation.uses_recipe else None
+    with rate_callbacks(scheduled_by, given.callbacks) as rates:
+        history = SteppingModel.fit(
+            model,
+            batches.shuffled(seed, first) if given.shuffle else batches.in_order().repeat(),
+            epochs=schedule.end_epoch,
+            verbose=given.verbose,
+            callbacks=[c for c in (*rates, keeper, *given.callbacks, saver) if c is not None],
+            validation_data=validation,
+            shuffle=False,
+            initial_epoch=first,
+            steps_per_epoch=schedule.steps,
+            validation_freq=given.validation_freq,
+        )
+    if saver is not None:
+        saver.complete(history)
+    history.kept_epoch = None if keeper is None else keeper.kept_epoch
+    return history
+
+
+def _score_folds(
+    trainer: Trainer,
+    given: FitArguments,
+    labelled: LabelledData,
+    without: Callable[[np.ndarray], FitData],
+    data: FitData,
+    schedule: Schedule,
+    restart: Callable[[], None],
+) -> FoldScorer:
+    """Trains once more for each fold, without its rows, and answers them.
+
+    The folds are trained in the model's own variables, which are put back afterwards. So the
+    network is built, and its step is traced, once for all of them.
+    """
+    folds = labelled.folds
+    assert folds is not None
+    scorer, finish = FoldScorer(trainer.network, labelled.examples, schedule), trainer.snapshot()
+    given = dataclasses.replace(given, callbacks=[scorer, *given.callbacks])
+    try:
+        for fold in range(folds.max() + 1):
+            restart()
+            scorer.hide(np.flatnonzero(folds == fold))
+            part = without(folds == fold)
+            steps = math.ceil(schedule.steps * len(part.train) / len(data.train))
+            _train(trainer, given, part, dataclasses.replace(schedule, steps=steps))
+    finally:
+        finish()
+    return scorer

@@ -1,0 +1,88 @@
+"""Scores each row by a model that trained on the other folds."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mvcnn_tf.datasets.batches import Batch, Batches
+from mvcnn_tf.network import Network
+from mvcnn_tf.text.word_list import WordBatch
+from mvcnn_tf.training import calibration
+from mvcnn_tf.training.data import FitData
+from mvcnn_tf.training.schedule import Schedule
+from mvcnn_tf.training.stepping import of_any_size
+
+_SCORING_BATCH = 200
+_MOST_BATCHES_KEPT = 25
+
+
+class FoldScorer(keras.callbacks.Callback):
+    """Answers a fold's hidden rows after each epoch, at a small part of what validation costs.
+
+    Attributes:
+        paths: `[rows, classes, paths]`: each path's logits, from the last epoch of a row's fold.
+    """
+
+    def __init__(self, network: Network, examples: FitData, schedule: Schedule) -> None:
+        super().__init__()
+        self._network = network
+        self._examples = examples
+        self._first_epoch = schedule.first_epoch
+        shape = (len(examples.train), len(examples.labels), 1 + (network.head.linear is not None))
+        self.paths = np.zeros(shape, np.float32)
+        self._totals = np.zeros((schedule.epochs, 2))
+        self._traced: Callable[[WordBatch], tf.Tensor] | None = None
+
+    def hide(self, rows: np.ndarray) -> None:
+        """Names the rows of the next fold."""
+        batches = Batches(self._examples.train[rows], self._network.word_list, rows, _SCORING_BATCH)
+        self._batches: Callable[[], Iterable[Batch]] = batches.by_length
+        if batches.steps <= _MOST_BATCHES_KEPT:
+            self._batches = functools.cache(lambda: list(batches.first_epoch(seed=0)))
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        network, multi_label = self._network, self._examples.labels.multi
+        for words, numbers, weights in self._batches():
+            rows, weights = numbers.numpy(), weights.numpy()
+            self.paths[rows] = self._answer(words)
+            logits, targets = (
+                _logits(network, self.paths[rows]).numpy(),
+                self._examples.targets[rows],
+            )
+            if targets.ndim == 1:
+                targets = targets[:, None] == np.arange(logits.shape[1])
+            loss = calibration.cross_entropy(logits, targets, weights, multi_label)
+            right = logits.argmax(1) == targets.argmax(1)
+            if multi_label:
+                chosen = network.probabilities(logits).numpy() >= network.threshold
+                loss, right = loss / logits.shape[1], (chosen == (targets >= 0.5)).all(1)
+            self._totals[epoch - self._first_epoch] += loss, right.sum()
+
+    def curves(self) -> dict[str, list[float]]:
+        """Returns the scores over all the rows, before calibration, under Keras's names."""
+        losses, accuracies = (self._totals / len(self.paths)).T.tolist()
+        return {"val_loss": losses, "val_accuracy": accuracies}
+
+    def calibrate(self) -> None:
+        """Calibrates the network on the answers for all the rows."""
+        examples, every = self._examples, calibration.stride(self._network, len(self.paths))
+        truth = (examples.targets[::every], examples.train.weights[::every])
+        calibration.calibrate_on(self._network, self.paths[::every], *truth)
+
+    def probabilities(self) -> np.ndarray:
+        """Returns each row's answer, by the network's present calibration."""
+        return self._network.probabilities(_logits(self._network, self.paths)).numpy()
+
+    def _answer(self, words: WordBatch) -> np.ndarray:
+        if self._traced is None:
+            paths = tf.function(lambda x: tf.stack(self._network.paths(x), 2), autograph=False)
+            self._traced = paths.get_concrete_function(tf.nest.map_structure(of_any_size, words))
+        return self._traced(words).numpy()
+
+
+def _logits(network: Network, paths: np.ndarray) -> tf.Tensor:
+    return network.head.calibration.call(tf.unstack(paths, axis=2))

@@ -1,0 +1,155 @@
+"""`zoo.train`, and the choice of model that every command which trains one makes."""
+
+import dataclasses
+import inspect
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mvcnn_tf.training.data import ClassWeight
+
+from mvcnn_runtime.files.sheet import Choices
+from mvcnn_tf import InputError, TextClassifier, datasets
+from mvcnn_tf.runs import train as runs
+from mvcnn_tf.runs.folder import RunFolder
+from mvcnn_tf.runs.reading import Reader
+from mvcnn_tf.runs.run import Run
+from mvcnn_tf.storage.archive import is_stored, stored_name
+from zoo import registry, shipped
+from zoo.building import build
+
+PathLike = str | os.PathLike[str]
+
+# The other parameters of `zoo.build` have flags.
+_SETTABLE = {"extra_words", "max_tokens", "word_pieces", "options"}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The arguments of `zoo.build`, as a command takes them. The model's name may be left out."""
+
+    model: str | None
+    weights: str | None
+    channels: Sequence[Any] | None
+    recipe: str | None
+    seed: int
+    mutual_learning: bool
+    options: Mapping[str, Any]
+    task: str | None = None
+    freeze: bool = False
+    default_model: str = "mvcnn_plus"
+
+    def build(self) -> TextClassifier:
+        for taken in self.options.keys() & inspect.signature(build).parameters.keys() - _SETTABLE:
+            raise InputError(f"{taken} cannot be given with --set. See --help for its flag.")
+        weights = None if str(self.weights).lower() == "none" else self.weights
+        return build(
+            self.model or self._implied_model(weights),
+            weights=weights,
+            channels=self.channels,
+            recipe=self.recipe,
+            seed=self.seed,
+            mutual_learning=self.mutual_learning,
+            task=self.task,
+            freeze=self.freeze,
+            **self.options,
+        )
+
+    def folder(self, path: PathLike, overwrite: bool, resume: bool) -> RunFolder:
+        """Returns a run folder that will not replace what this model is built from."""
+        return RunFolder(Path(path), overwrite, resume, self.weights, self.channels or ())
+
+    def _implied_model(self, weights: str | None) -> str:
+        """Returns that of the weights; or `mvcnn`, for flags that only the paper's model takes."""
+        default = self.default_model
+        if weights is not None and weights not in shipped.names(default) and is_stored(weights):
+            return stored_name(weights)
+        paper, own = (dataclasses.asdict(registry.find(n).architecture) for n in ("mvcnn", default))
+        only_the_papers = any(name in paper and name not in own for name in self.options)
+        return "mvcnn" if only_the_papers or self.recipe == "paper" else default
+
+
+def train(
+    data: PathLike,
+    out: PathLike,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    add: PathLike | Sequence[PathLike] = (),
+    validation: PathLike | None = None,
+    test: PathLike | None = None,
+    unlabelled: PathLike | bool | None = None,
+    teacher: str | None = None,
+    epochs: int | None = None,
+    class_weight: ClassWeight = None,
+    folds: int | None = None,
+    precision: float | None = None,
+    answer_unfamiliar: bool = False,
+    model: str | None = None,
+    weights: PathLike | None = "default",
+    channels: Sequence[Any] | None = None,
+    task: str | None = None,
+    recipe: str | None = None,
+    seed: int = 0,
+    freeze: bool = False,
+    mutual_learning: bool = True,
+    set: Mapping[str, Any] | None = None,
+    sentences_only: bool = False,
+    fold: int | None = None,
+    verbose: bool = True,
+    **options: Any,
+) -> Run:
+    """Trains a classifier, scores it, and writes the run folder `out`, as `mvcnn train` does.
+
+    Each flag of that command is a keyword, with the same meaning and default. The result has the
+    trained `model`, and the `metrics` that the folder's `metrics.json` holds.
+
+    Args:
+        data: A data set's name, or your own file or folder.
+        out: The run folder.
+        unlabelled: A file of more texts to learn from, or True for only the rows of `data` that
+            have no label.
+        class_weight: A dictionary by label, or "balanced".
+        set: Options of `zoo.build`, such as `{"filters": 32}`.
+        verbose: Whether to show progress on standard error.
+        **options: More options of `zoo.build`.
+    """
+    data = os.fspath(data)
+    added = [add] if isinstance(add, str | os.PathLike) else add
+    if isinstance(unlabelled, bool):
+        unlabelled = "" if unlabelled else None
+    settings = runs.TrainSettings(
+        data,
+        add=[os.fspath(file) for file in added],
+        validation=_text(validation),
+        test=_text(test),
+        unlabelled=_text(unlabelled),
+        teacher=teacher,
+        epochs=epochs,
+        class_weight=class_weight,
+        folds=folds,
+        precision=precision,
+        answer_unfamiliar=answer_unfamiliar,
+        verbose=verbose,
+    )
+    names = [field.name for field in dataclasses.fields(Choices)]
+    file_choices = Choices(**{name: options.pop(name) for name in names if name in options})
+    choice = ModelChoice(
+        model,
+        _text(weights),
+        channels,
+        recipe,
+        seed,
+        mutual_learning,
+        options={**(set or {}), **options},
+        task=task or (data if data in datasets.NAMES else None),
+        freeze=freeze,
+    )
+    reader = Reader(file_choices, choice.weights, sentences_only, fold)
+    return runs.train(choice.build, reader, choice.folder(out, overwrite, resume), settings)
+
+
+def _text(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)
