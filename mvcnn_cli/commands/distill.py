@@ -26,4 +26,5 @@ def run(arguments: Namespace, results: TextIO) -> None:
         teacher_labels=arguments.teacher_labels,
         epochs=arguments.epochs,
     )
-    print_run(results, finished.metrics)
+    if not finished.was_finished:
+        print_run(results, finished.metrics)

@@ -19,5 +19,5 @@ def run(arguments: Namespace, results: TextIO) -> None:
         epochs=arguments.epochs,
         steps=arguments.steps,
     )
-    if finished.metrics:
+    if finished.metrics and not finished.was_finished:
         print_table(results, ("metric", "value"), finished.metrics["pretraining"].items())

@@ -13,7 +13,9 @@ _NOT_FLAGS = ("command", "default_model", "options")
 def run(arguments: Namespace, results: TextIO) -> None:
     flags = {name: value for name, value in vars(arguments).items() if name not in _NOT_FLAGS}
     flags["class_weight"] = _class_weight(arguments.class_weight)
-    print_run(results, zoo.train(**flags, set=dict(arguments.options)).metrics)
+    finished = zoo.train(**flags, set=dict(arguments.options))
+    if not finished.was_finished:
+        print_run(results, finished.metrics)
 
 
 def _class_weight(given: list[str] | None) -> dict[str, float] | str | None:

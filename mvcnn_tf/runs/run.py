@@ -21,6 +21,7 @@ class Run:
     Attributes:
         folder: Where the run is.
         metrics: What its `metrics.json` holds. Of several workers, only the chief has it.
+        was_finished: Whether it was resumed, and had nothing left to do.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class Run:
     ) -> None:
         self.folder = folder
         self.metrics = metrics
+        self.was_finished = model is None
         self._model = model
 
     @functools.cached_property
