@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mvcnn_tf.training.data import ClassWeight
-
 from mvcnn_runtime.files.sheet import Choices
 from mvcnn_tf import InputError, TextClassifier, datasets
 from mvcnn_tf.runs import train as runs
@@ -17,6 +15,7 @@ from mvcnn_tf.runs.folder import RunFolder
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run
 from mvcnn_tf.storage.archive import is_stored, stored_name
+from mvcnn_tf.training.data import ClassWeight
 from zoo import registry, shipped
 from zoo.building import build
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mvcnn_cli import run_files
 from mvcnn_cli.answering import Answerer, open_answerer
+from mvcnn_runtime import run_files
 
 logger = logging.getLogger(__name__)
 
