@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 SUGGESTED_LABEL = "suggested_label"
 AUDIT_COLUMNS = ("line", SUGGESTED_LABEL, "label_probability", "suspect")  # which `audit` adds
+ROW_ID = "mvcnn_id"  # which both add last
 RENAMED = "new_"  # goes before an added column's name, for as long as the file has one of its own
 
 

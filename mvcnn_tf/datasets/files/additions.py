@@ -1,4 +1,4 @@
-"""Adds the labelled rows of further files to a table, such as those that a person has reviewed.
+"""Adds further files to a table: the edits in a review file, or the labelled rows of any other.
 
 A spreadsheet saves a file in its own way, so only the names of the columns carry over from the
 first table. The delimiter, the encoding and the format are found afresh.
@@ -6,71 +6,56 @@ first table. The delimiter, the encoding and the format are found afresh.
 
 import contextlib
 import dataclasses
-import difflib
 import itertools
 import logging
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import has_usual_name
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.listing import files_under
-from mvcnn_runtime.files.profiles import Profile
-from mvcnn_runtime.files.review_columns import SUGGESTED_LABEL, review_column
 from mvcnn_runtime.files.sheet import Choices, NotInFile
 from mvcnn_runtime.files.text_file import is_unicode
-from mvcnn_tf.datasets.files.review import report_skipped, split_labels, tidy_labels
+from mvcnn_tf.datasets.edits.by_id import RowsById, add_inserted_rows
+from mvcnn_tf.datasets.edits.by_line import edit_by_line
+from mvcnn_tf.datasets.edits.editing import Editor
+from mvcnn_tf.datasets.edits.mangling import plain_text
+from mvcnn_tf.datasets.edits.review_sheets import ReviewSheet, holds_texts, review_sheets
+from mvcnn_tf.datasets.edits.typed_labels import TypedLabels
+from mvcnn_tf.datasets.files.review import report_skipped, split_labels
 from mvcnn_tf.datasets.files.table import Table, read_table, some
 from mvcnn_tf.datasets.split import text_key
 
 logger = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 5000
-_TYPED_SEPARATORS = ("|", ";", ",")
-_FRACTION = re.compile(r"[.,]0+$")
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LOST_LETTERS = re.compile(r"\?{4}|[^\W\d]\?+[^\W\d]")
 
 
 def add_file(table: Table, path: Path, choices: Choices, model_labels: Sequence[Any]) -> None:
-    """`table` has tidy labels, and was read with `choices`. The file's labels stand over its."""
-    added = read_table(path, _choices_for(path, table, choices), guarded=True)
-    report_skipped(added)
+    """Changes `table`, which has tidy labels and was read with `choices`, as the file says."""
+    history = table.places.history
+    if history.own_rows is None:
+        history.own_rows = len(table.labels)
+        history.layout = table.layout
+    if not _has_old_encoding(path):
+        choices = dataclasses.replace(choices, encoding=None)
     known = {label for labels in set(table.labels) for label in labels}
-    _tidy(added, table.multi_label, choices.label_separator, known | set(map(str, model_labels)))
-
-    keys = list(map(_key, added.texts))
-    own_keys = list(map(_key, table.texts))
-    _match_by_line(added, keys, table, own_keys)
-    theirs, ours = defaultdict(list), defaultdict(list)
-    for row, key in enumerate(keys):
-        theirs[key].append(row)
-    for row, key in enumerate(own_keys):
-        if key in theirs:
-            ours[key].append(row)
-
-    changed = 0
-    for key, rows in ours.items():
-        before = [table.labels[row] for row in rows]
-        after = _settled(before, [added.labels[row] for row in theirs[key]])
-        for row, old, new in zip(rows, before, after, strict=True):
-            changed += set(old) != set(new)
-            table.labels[row] = new
-    new_rows = [row for row, key in enumerate(keys) if key not in ours]
-    _append(table, added, new_rows)
-    logger.info("%s: %d rows added, and %d given another label.", path, len(new_rows), changed)
-    if lost := [added.places.lines[r] for r in new_rows if _LOST_LETTERS.search(added.texts[r])]:
-        logger.warning(
-            "%s: %d texts have '?' where letters may have been (lines %s). If so, label the file "
-            "again and save it as 'CSV UTF-8' or as a workbook.",
-            *(path, len(lost), some(lost)),
-        )
+    known |= {label for change in history.changes.values() for label in change.first_labels}
+    known |= set(map(str, model_labels))
+    editor = Editor(table, path)
+    labels = TypedLabels(table, choices.label_separator, known)
+    if sheets := review_sheets(path, choices, table, known):
+        _add_edits(editor, labels, sheets)
+    else:
+        _add_labelled_rows(editor, labels, path, choices)
+    labels.report()
+    editor.finish()
+    _warn_of_lost_letters(editor, path)
 
 
 def choices_for_data(path: Path, choices: Choices, additions: Sequence[Path]) -> Choices:
@@ -84,16 +69,73 @@ def _has_old_encoding(path: Path) -> bool:
     return not all(map(is_unicode, files_under(path) if path.is_dir() else [path]))
 
 
+def _add_edits(editor: Editor, labels: TypedLabels, sheets: list[ReviewSheet]) -> None:
+    by_id = RowsById(editor, labels)
+    new_rows = []
+    for sheet in sheets:
+        without_id = []
+        for row in sheet.rows():
+            if row.id:
+                by_id.take(row, row.id)
+            elif row.data_line is None and sheet.line is not None:
+                new_rows.append(row)
+            else:
+                without_id.append(row)
+        if without_id:
+            new_rows += edit_by_line(editor, labels, without_id)
+    if count := by_id.count_unseen_edits():
+        logger.warning(
+            "%s: %d rows show the edits of earlier files, which it does not repeat. Add those "
+            "files too, if you have not.",
+            *(sheets[0].title, count),
+        )
+    copies = by_id.edit()
+    add_inserted_rows(editor, labels, sorted([*new_rows, *copies], key=lambda row: row.line))
+
+
+def _add_labelled_rows(editor: Editor, labels: TypedLabels, path: Path, choices: Choices) -> None:
+    """Gives each text that the table has the file's label, and appends the others."""
+    table = editor.table
+    added = read_table(path, _choices_for(path, table, choices), guarded=True)
+    report_skipped(added)
+    split_labels([added], choices.label_separator, path)
+    tidy: dict[Any, tuple[str, ...]] = {}
+    for line, own in zip(added.places.lines, added.labels, strict=True):
+        if own not in tidy:
+            tidy[own] = labels.of_other_file(own, f"{path}, line {line}")
+
+    keys = list(map(_key, added.texts))
+    given = defaultdict(list)
+    for key, own in zip(keys, added.labels, strict=True):
+        given[key].append(tidy[own])
+    ours = defaultdict(list)
+    for row, key in enumerate(map(_key, table.texts)):
+        if key in given:
+            ours[key].append(row)
+    settled = {}
+    for key, rows in ours.items():
+        after = _settled([table.labels[row] for row in rows], given[key])
+        settled.update(zip(rows, after, strict=True))
+    for row in sorted(settled):
+        editor.relabel(row, settled[row])
+    for row, (key, text) in enumerate(zip(keys, added.texts, strict=True)):
+        if key not in ours:
+            weight = added.weights[row] if added.weights else None
+            editor.append(text, tidy[added.labels[row]], added.places[row], weight)
+
+
 def _choices_for(path: Path, table: Table, choices: Choices) -> Choices:
-    encoding = choices.encoding if _has_old_encoding(path) else None
-    own = Choices(label_separator=choices.label_separator, encoding=encoding)
+    own = Choices(label_separator=choices.label_separator, encoding=choices.encoding)
     layout = _layout(path, own, table)
     if not (layout.header or layout.sheet.names):
         if table.has_header:
             return own
-        return dataclasses.replace(choices, encoding=encoding, delimiter=None, sheet=None)
+        return dataclasses.replace(choices, delimiter=None, sheet=None)
 
-    if _lacks_texts(layout, table):
+    at = layout.columns.texts[0]
+    sample = list(itertools.islice(layout.rows(), _SAMPLE_ROWS))
+    is_named = layout.columns.names[at] in table.text_columns
+    if not (is_named or holds_texts(layout.columns.names, at, sample)):
         raise InputError(f"{path} has no column of texts. Put it back, and name it 'text'.")
     names = {name.casefold() for name in layout.columns.names}
     labels = table.mark_columns or [table.label_column]
@@ -120,86 +162,8 @@ def _layout(path: Path, choices: Choices, table: Table) -> Layout:
     return find_layout(sheet, sample, Choices(), labelled=False)
 
 
-def _lacks_texts(layout: Layout, table: Table) -> bool:
-    """Whether the best guess at its texts is a column of line numbers, ids or dates."""
-    at = layout.columns.texts[0]
-    name = layout.columns.names[at]
-    if name in table.text_columns or has_usual_name(name):
-        return False
-    column = Profile(at, name, "", list(itertools.islice(layout.rows(), _SAMPLE_ROWS)))
-    return column.is_numbers or column.is_index()
-
-
-def _tidy(added: Table, multi_label: bool, separator: str | None, known: set[str]) -> None:
-    """Gives the added labels the spelling of the `known` ones, and names those that are new."""
-    path = Path(added.places.files[0])
-    split_labels([added], separator, path)
-    if multi_label and not separator:
-        # The table had lists, or columns of marks, so a person had to choose a separator.
-        free = [mark for mark in _TYPED_SEPARATORS if not any(mark in label for label in known)]
-        cut = re.compile("|".join(map(re.escape, free)) or "$^").split
-        added.labels = [
-            tuple(filter(None, (part.strip() for label in labels for part in cut(label))))
-            for labels in added.labels
-        ]
-    several = (row for row, labels in enumerate(added.labels) if len(labels) != 1)
-    if not multi_label and (row := next(several, None)) is not None:
-        raise InputError(
-            f"{path}, line {added.places.lines[row]}: a list of labels, but the data has one "
-            "label for each text. Choose one."
-        )
-    tidy_labels([added], sorted(known))
-
-    # A spreadsheet takes the label 007 for the number 7.
-    padded = {label.lstrip("0") or "0": label for label in sorted(known) if label.isdecimal()}
-    added.labels = [
-        tuple(label if label in known else padded.get(label, label) for label in labels)
-        for labels in added.labels
-    ]
-    first_lines: dict[str, int] = {}
-    for line, labels in zip(added.places.lines, added.labels, strict=True):
-        for label in set(labels) - known:
-            first_lines.setdefault(label, line)
-    for label, line in itertools.islice(first_lines.items(), 10):
-        near = difflib.get_close_matches(label, known, 1)
-        hint = f" Did you mean {near[0]!r}?" if near else ""
-        logger.warning("%s, line %d: %r is a new label.%s", path, line, label, hint)
-    if len(first_lines) > 10:
-        logger.warning("%s: %d more labels are new.", path, len(first_lines) - 10)
-
-
 def _key(text: str) -> int:
-    """Some spreadsheets take a leading apostrophe away; some editors change accents and quotes."""
-    return text_key(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).lstrip("'"))
-
-
-def _match_by_line(added: Table, keys: list[int], table: Table, own_keys: list[int]) -> None:
-    """Finds the audited rows whose texts were saved in an encoding that lacks their letters.
-
-    Each of them gets the key of the table's row on the line that it names.
-    """
-    layout, present = added.layout, set(own_keys)
-    assert layout is not None
-    at = review_column(layout.columns.names, "line")
-    if at is None or review_column(layout.columns.names, SUGGESTED_LABEL) is None:
-        return
-    strays = {added.places.lines[row]: row for row, key in enumerate(keys) if key not in present}
-    if not strays:
-        return
-    rows_by_line: dict[str, int] = {}
-    for row, line in enumerate(table.places.lines):
-        rows_by_line.setdefault(str(line), row)
-    named = [
-        (rows_by_line.get(_FRACTION.sub("", layout.cells(row)[at].strip())), strays[row.line])
-        for row in layout.rows()
-        if row.line in strays
-    ]
-    pairs = [(own, theirs) for own, theirs in named if own is not None]
-    damaged = {theirs: added.texts[theirs] for _, theirs in pairs}
-    for own, theirs in sorted(pairs):
-        text, saved = table.texts[own], damaged[theirs]
-        if saved.count("?") > text.count("?") and len(saved.split()) == len(text.split()):
-            keys[theirs] = own_keys[own]
+    return text_key(plain_text(text))
 
 
 def _settled(before: list[Any], given: list[Any]) -> list[Any]:
@@ -214,12 +178,12 @@ def _settled(before: list[Any], given: list[Any]) -> list[Any]:
     return corrections if len(corrections) == len(before) else before
 
 
-def _append(table: Table, added: Table, rows: list[int]) -> None:
-    for row in rows:
-        table.texts.append(added.texts[row])
-        table.labels.append(added.labels[row])
-        table.places.append(*added.places[row])
-        if table.weights:
-            table.weights.append(added.weights[row] if added.weights else 1.0)
-    if rows:
-        table.layout = None
+def _warn_of_lost_letters(editor: Editor, path: Path) -> None:
+    table = editor.table
+    rows = range(editor.size_before, len(table.labels))
+    if lost := [table.places.lines[row] for row in rows if _LOST_LETTERS.search(table.texts[row])]:
+        logger.warning(
+            "%s: %d texts have '?' where letters may have been (lines %s). If so, label the file "
+            "again and save it as 'CSV UTF-8' or as a workbook.",
+            *(path, len(lost), some(lost)),
+        )
