@@ -2,21 +2,18 @@
 
 import importlib.util
 import itertools
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import TEXT_NAMES
+from mvcnn_runtime.files.names import TEXT_NAMES
 from mvcnn_runtime.files.profiles import TOO_FEW_ROWS_TO_REPEAT
 from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS, Choices, Row, Sheet, bounded_lines
 
-logger = logging.getLogger(__name__)
-
-_DELIMITERS = "\t;,|"  # of two that fit equally, the one that is rarer in prose
+_DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 500
 _TOP_ROWS = 20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -60,40 +57,87 @@ def as_delimiter(typed: str) -> str:
     return delimiter
 
 
+class _Fit(NamedTuple):
+    """The evidence for a delimiter, the strongest first.
+
+    The shares are in fifths, so that a title or a few short rows do not decide.
+    """
+
+    names_a_text: bool = False
+    share_divided: int = 0
+    share_regular: int = 0
+    spares_prose: bool = False
+    likeness_to_labels: int = 0
+    divides_the_first: bool = False
+
+
 def _find_delimiter(path: Path, sample: list[str]) -> str:
     sample = [_ENTITY.sub("&", line) for line in sample if line.strip()]
-    fits = {delimiter: _fit(sample, delimiter) for delimiter in _DELIMITERS}
-    best, second, *_ = sorted(fits, key=fits.__getitem__, reverse=True)
-    if fits[best] == fits[second]:
-        logger.warning(
-            "%s: both %r and %r could divide its columns. Took the first; --delimiter picks.",
-            *(path, best, second),
-        )
+    tables = {delimiter: _parsed(sample, delimiter) for delimiter in _DELIMITERS}
+    fits = {delimiter: _fit(rows, delimiter) for delimiter, rows in tables.items()}
+    best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
+    for other in others:
+        if fits[other] == fits[best] or _is_rival(other, best, tables, fits):
+            raise InputError(
+                f"{path}: both {best!r} and {other!r} could divide its columns. Pass --delimiter."
+            )
     return best
 
 
-def _fit(sample: list[str], delimiter: str) -> tuple[float, ...]:
-    """The evidence for `delimiter`, the strongest first."""
+def _is_rival(
+    other: str, best: str, tables: dict[str, list[list[str]]], fits: dict[str, _Fit]
+) -> bool:
+    """Whether `other` too gives a column of labels, in a file whose header does not decide."""
+    fit = fits[other]
+    if fits[best].names_a_text or fit.share_divided < fits[best].share_divided:
+        return False
+    if not fit.divides_the_first or len(tables[other]) <= TOO_FEW_ROWS_TO_REPEAT:
+        return False
+    if fit.likeness_to_labels == 2:
+        return True
+    # In `text,billing;urgent`, either may stand between the labels of one cell.
+    return fit.spares_prose and _most_labels(tables[other]) > _most_labels(tables[best]) > 0
+
+
+def _parsed(sample: list[str], delimiter: str) -> list[list[str]]:
     unquoted = delimiter == "\t" and all("\t" in line for line in sample)
     quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
-    rows = list(filter(any, csv.reader(sample, delimiter=delimiter, quoting=quoting)))
+    return list(filter(any, csv.reader(sample, delimiter=delimiter, quoting=quoting)))
+
+
+def _regular(rows: list[list[str]]) -> list[list[str]]:
+    """The rows of the commonest width. That is 1 unless most rows are divided."""
     split = [row for row in rows if len(row) > 1]
     is_split = bool(split) and 2 * len(split) >= len(rows)
     width = Counter(map(len, split)).most_common(1)[0][0] if is_split else 1
-    regular = [row for row in rows if len(row) == width]
-    names_a_text = any(
-        c.strip().casefold() in TEXT_NAMES for row in regular[:_TOP_ROWS] for c in row
-    )
+    return [row for row in rows if len(row) == width]
+
+
+def _fit(rows: list[list[str]], delimiter: str) -> _Fit:
+    regular = _regular(rows)
+    top = (cell for row in regular[:_TOP_ROWS] for cell in row)
+    names_a_text = any(cell.strip().casefold() in TEXT_NAMES for cell in top)
+    if not regular or len(regular[0]) == 1:  # One column, in which only a comma would be quoted.
+        return _Fit(names_a_text, 0, 1) if delimiter == "," else _Fit()
     cuts_prose = 2 * sum(map(_looks_cut, regular)) > len(regular)
-    labels = max(map(_likeness_to_labels, zip(*regular, strict=True)), default=0)
-    if not is_split:  # One column, in which only a comma would have been quoted.
-        return (names_a_text, 0, True) if delimiter == "," else (False,)
+    labels = max(map(_likeness_to_labels, zip(*regular, strict=True)))
     if cuts_prose and not (labels or names_a_text) and len(rows) > TOO_FEW_ROWS_TO_REPEAT:
-        return (False, 0, delimiter == ",")
-    # Rounded, so that a title or a few short rows do not decide.
-    shares = round(5 * len(split) / len(rows)), round(5 * len(regular) / len(rows))
-    divides_the_first = len(rows[0]) == width and not _looks_cut(rows[0])
-    return names_a_text, *shares, not cuts_prose, labels, divides_the_first
+        return _Fit(False, 0, delimiter == ",")
+    return _Fit(
+        names_a_text,
+        round(5 * sum(len(row) > 1 for row in rows) / len(rows)),
+        round(5 * len(regular) / len(rows)),
+        not cuts_prose,
+        labels,
+        len(rows[0]) == len(regular[0]) and (cuts_prose or not _looks_cut(rows[0])),
+    )
+
+
+def _most_labels(rows: list[list[str]]) -> int:
+    """The most values that any column has whose values repeat."""
+    regular = _regular(rows)
+    counts = (len(set(column)) for column in zip(*regular, strict=True))
+    return max((count for count in counts if 2 * count <= len(regular)), default=0)
 
 
 def _looks_cut(row: list[str]) -> bool:

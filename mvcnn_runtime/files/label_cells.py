@@ -21,6 +21,9 @@ _ALL_QUOTED = re.compile(rf"\s*(?:(?:{_QUOTED.pattern})[\s,]*+)+")
 _ITEM = re.compile(rf"({_QUOTED.pattern})|([^,\s][^,]*)")
 _PAIR = re.compile(rf"({_QUOTED.pattern}): *([\w.]+)[\s,]*+")
 _ALL_PAIRS = re.compile(rf"\s*(?:{_PAIR.pattern})+")
+_CHOICES = re.compile(r"""\{\s*["']choices["']\s*:\s*(\[.*\])\s*\}""", re.DOTALL)  # Label Studio
+_NESTED = re.compile(r"""\[?\s*\{\s*["'].*:|\[\s*\[|\[.*["'].*\]$""", re.DOTALL)
+_FASTTEXT_PREFIX = "__label__"
 
 
 def mark_value(cell: str) -> float:
@@ -64,8 +67,17 @@ def split_cells(
             lists[cell] = marked(((_unquoted(k), v) for k, v in _PAIR.findall(inside)), path)
         elif inside is not None and (are_lists or not inside):
             lists[cell] = tuple(_bare_items(inside))
+        elif cell.strip().startswith(_FASTTEXT_PREFIX):
+            labels = cell.strip().split(_FASTTEXT_PREFIX)[1:]
+            lists[cell] = tuple(label.rstrip(" ,;|") for label in labels)
         else:
             lists[cell] = tuple(cell.split(separator) if separator else [cell])
+    for label in sorted({label for labels in lists.values() for label in labels}):
+        if _NESTED.match(label.strip()):
+            raise InputError(
+                f"{path}: {label!r:.80} is no label, but has parts of its own, as the marks on a "
+                "text's words have. Pass --label-column if the labels are elsewhere."
+            )
     return lists
 
 
@@ -85,6 +97,12 @@ def name_positions(lists: dict[LabelCell, Labels], path: Path) -> dict[LabelCell
             f"{path}: lists such as {not_ids[0]!r:.60} are neither label ids nor equally long "
             "rows of 0 and 1. Correct them, or pass --label-column if the labels are elsewhere."
         )
+    repeating = [items for items in lists.values() if len(set(items)) < len(items)]
+    if 2 * len(repeating) > len(lists):
+        raise InputError(
+            f"{path}: lists such as {list(repeating[0])!r:.60} repeat their labels, as those of "
+            "words or of annotators do. Pass --label-column if the texts' labels are elsewhere."
+        )
     return lists
 
 
@@ -102,7 +120,10 @@ def _number(item: str) -> float:
 
 
 def _inside_brackets(cell: str) -> str | None:
-    match = _BRACKETED.fullmatch(_NUMPY_SCALAR.sub(r"\1\2", cell.strip()))
+    choices = _CHOICES.fullmatch(cell.strip())
+    match = _BRACKETED.fullmatch(
+        _NUMPY_SCALAR.sub(r"\1\2", choices[1] if choices else cell.strip())
+    )
     return "".join(match.groups("")) if match else None
 
 

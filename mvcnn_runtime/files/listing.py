@@ -6,6 +6,7 @@ from pathlib import Path
 _STRAY = re.compile(
     r"[.~].*|__MACOSX|thumbs\.db|desktop\.ini"  # of the system and of editors
     r"|([^=]*[^\w=]|[^=]*_)?readme([\W_].*)?|(licen[cs]e|copying)(\.md)?"
+    r"|dataset_(infos?|dict)\.json|state\.json"  # of Hugging Face
     r"|(?-i:_SUCCESS)|_(\w+_)?metadata|_(started|committed)_.*|_temporary|_delta_log|.*\.crc",
     re.IGNORECASE,
 )

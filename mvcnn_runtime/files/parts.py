@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.header import find_start
+from mvcnn_runtime.files.header import find_top
 from mvcnn_runtime.files.sheet import Choices, Row, Sheet, bounded_lines
 
 PART_NAME = re.compile(r"part-(\w-)?\d{5}.*")
@@ -51,7 +51,8 @@ def open_parts(
     def rows() -> Iterator[Row]:
         return itertools.starmap(Row, enumerate(cells(), 1))
 
-    return Sheet(folder, rows, keys + own + nameless, largest.delimiter)
+    names = keys + own + nameless
+    return Sheet(folder, rows, names, largest.delimiter, label_names=largest.label_names)
 
 
 def _partitions(file: Path, folder: Path) -> dict[str, str]:
@@ -68,7 +69,8 @@ def _have_headers(parts: list[Sheet]) -> bool:
     first_rows = {tuple(next(part.rows()).cells) for part in parts}
     if len(parts) > 1 and len(first_rows) == 1:
         return True
-    return all(find_start(_sample([part]), None, [])[1] for part in parts)
+    largest = max(parts, key=lambda part: part.path.stat().st_size)
+    return bool(find_top(largest.path, _sample([largest]), Choices(), []).header)
 
 
 def _under_header(part: Sheet) -> Sheet:

@@ -1,6 +1,5 @@
-"""Formats whose rows name their fields: JSON, JSON Lines, Parquet and fastText's lines."""
+"""Formats whose rows name their fields: JSON, JSON Lines and fastText's lines."""
 
-import itertools
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -8,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import has_usual_name
-from mvcnn_runtime.files.sheet import Row, Several, Sheet, as_cell, bounded_lines
+from mvcnn_runtime.files import label_studio
+from mvcnn_runtime.files.documents import find_records, follow
+from mvcnn_runtime.files.sheet import NotInFile, Row, Several, Sheet, as_cell, bounded_lines
 from mvcnn_runtime.files.text_file import read_lines
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
@@ -17,52 +17,30 @@ FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 Records = Callable[[], Iterable[tuple[int, Any]]]  # each with its line or number
 
 
-def open_json_lines(path: Path, encoding: str) -> Sheet:
-    def records() -> Iterator[tuple[int, Any]]:
+def open_json_lines(path: Path, encoding: str, routes: list[str]) -> Sheet:
+    """`routes` are the paths of the records inside each line, if the lines are not the records."""
+
+    def lines() -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(bounded_lines(path, encoding), 1):
             if line.strip():
                 yield number, _parsed(path, line, number)
 
-    return _of_records(path, records)
+    def inner() -> Iterator[tuple[int, Any]]:
+        found = (x for _, line in lines() for route in routes for x in follow(path, [line], route))
+        return enumerate(found, 1)
+
+    if routes and next(inner(), None) is None:
+        raise NotInFile(f"{path}: no line has the path {routes[0]!r} that --records gives.")
+    return sheet_of_records(path, inner if routes else lines)
 
 
-def open_json(path: Path, encoding: str) -> Sheet:
-    """A list of records, or one of the shapes that pandas writes."""
+def open_json(path: Path, encoding: str, routes: list[str]) -> Sheet:
     document = _parsed(path, "".join(read_lines(path, encoding)), 1)
-    records = _unwrapped(document) if isinstance(document, dict) else document
-    return _of_records(path, lambda: enumerate(records, 1))
-
-
-def _unwrapped(document: dict[str, Any]) -> list[Any]:
-    values = list(document.values())
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [dict(zip(map(str, document["columns"]), r, strict=False)) for r in document["data"]]
-    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict | list)]
-    if len(tables) == 1 and not any(isinstance(v, list) and v is not tables[0] for v in values):
-        return tables[0]
-    if values and all(isinstance(v, dict) and v.keys() & values[0].keys() for v in values):
-        inner = dict.fromkeys(key for value in values for key in value)
-        if _likeness_to_names(inner) > _likeness_to_names(document):
-            return values  # by row
-        return [{name: column.get(key) for name, column in document.items()} for key in inner]
-    if values and all(isinstance(value, list) for value in values):
-        is_named = not document.keys().isdisjoint(("text", "label", "labels"))
-        if len(set(map(len, values))) == 1 and (is_named or _has_short_column(values)):
-            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-        return [{"text": text, "label": name} for name in document for text in document[name]]
-    return [document]
-
-
-def _likeness_to_names(keys: Collection[str]) -> tuple[int, ...]:
-    """Of a table's two sets of keys, one names the columns and the other the rows."""
-    are_numbers = all(map(str.isdecimal, keys))
-    are_ids = all(re.search(r"\d", key) for key in keys)
-    return any(map(has_usual_name, keys)), not are_numbers, not are_ids, -len(keys)
-
-
-def _has_short_column(columns: list[list[Any]]) -> bool:
-    """Lists of texts by class have none whose values repeat as labels do."""
-    return any(len(set(map(str, column))) <= max(len(column) / 2, 2) for column in columns)
+    try:
+        records = find_records(path, document, routes)
+    except RecursionError:
+        raise InputError(f"{path}: the JSON is nested too deeply.") from None
+    return sheet_of_records(path, lambda: enumerate(records, 1))
 
 
 def _parsed(path: Path, text: str, first_line: int) -> Any:
@@ -75,8 +53,14 @@ def _parsed(path: Path, text: str, first_line: int) -> Any:
         raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply.") from None
 
 
-def _of_records(path: Path, records: Records, known_names: list[str] | None = None) -> Sheet:
-    names = known_names or _field_names(records)
+def sheet_of_records(
+    path: Path,
+    records: Records,
+    known_names: list[str] | None = None,
+    label_names: Collection[str] = (),
+) -> Sheet:
+    """Each field is a column. Without `known_names`, the records are read once to find them."""
+    names, controls = (known_names, []) if known_names else _field_names(records)
 
     def cells(record: Any) -> list[Any]:
         if (fields := _fields(record)) or isinstance(record, dict):
@@ -86,21 +70,27 @@ def _of_records(path: Path, records: Records, known_names: list[str] | None = No
     def rows() -> Iterator[Row]:
         return (Row(number, list(map(as_cell, cells(record)))) for number, record in records())
 
-    return Sheet(path, rows, names or None)
+    return Sheet(path, rows, names or None, label_names=[*label_names, *controls])
 
 
-def _field_names(records: Records) -> list[str]:
-    """An object that some records lack is no column beside those of its fields."""
+def _field_names(records: Records) -> tuple[list[str], list[str]]:
+    """All the columns, and those that Label Studio's annotations fill."""
     filled: dict[str, bool] = {}
+    controls: dict[str, Any] = {}
     for _, record in records():
+        if label_studio.is_task(record):
+            controls |= label_studio.answers(record)
         for name, value in _fields(record).items():
             filled[name] = filled.get(name) or value not in (None, [])
+    # An object that some records lack is no column beside those of its fields.
     outer = {name.rpartition(".")[0] for name in filled if "." in name}
-    return [name for name in filled if filled[name] or name not in outer]
+    return [name for name in filled if filled[name] or name not in outer], list(controls)
 
 
 def _fields(record: Any) -> dict[str, Any]:
     """An object's fields. Those of an object inside it, or of a list of them, are `outer.inner`."""
+    if label_studio.is_task(record):
+        record = {"id": record.get("id"), "data": record["data"]} | label_studio.answers(record)
     if isinstance(record, list) and any(isinstance(item, dict) for item in record):
         record = {str(number): item for number, item in enumerate(record, 1)}  # spaCy's pairs
     flat: dict[str, Any] = {}
@@ -108,12 +98,19 @@ def _fields(record: Any) -> dict[str, Any]:
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
             items = list(map(_fields, value))
             names = dict.fromkeys(name for item in items for name in item)
-            value = {name: [item.get(name) for item in items] for name in names}
-        if isinstance(value, dict):
-            flat |= {f"{key}.{name}": item for name, item in _fields(value).items()}
-        else:
+            value = {name: _gathered([item.get(name) for item in items]) for name in names}
+        if not isinstance(value, dict):
             flat[key] = value
+        elif value.keys() == {"choices"}:  # Label Studio writes a single choice without it.
+            flat[key] = value["choices"]
+        else:
+            flat |= {f"{key}.{name}": item for name, item in _fields(value).items()}
     return flat
+
+
+def _gathered(values: list[Any]) -> Any:
+    """A field of each object in a list. One object's own list does not become a list of lists."""
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
 def open_fasttext(path: Path, encoding: str) -> Sheet:
@@ -125,29 +122,3 @@ def open_fasttext(path: Path, encoding: str) -> Sheet:
             )
 
     return Sheet(path, rows, ["text", "label"])
-
-
-def open_parquet(path: Path) -> Sheet:
-    try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError:  # It is too large for the install that only answers.
-        raise InputError(
-            f"{path} is a Parquet file. To read it, run: pip install pyarrow"
-        ) from None
-
-    def records() -> Iterator[tuple[int, Any]]:
-        try:
-            with parquet.ParquetFile(path) as file:
-                batches = file.iter_batches(4096)
-                lists = (batch.to_pylist(maps_as_pydicts="strict") for batch in batches)
-                yield from enumerate(itertools.chain.from_iterable(lists), 1)
-        except (pyarrow.ArrowException, KeyError) as error:  # a map that has a key twice
-            raise InputError(f"{path} is a damaged Parquet file: {error}") from None
-
-    try:
-        schema = parquet.read_schema(path)
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{path} is a damaged Parquet file: {error}") from None
-    is_nested = any(map(pyarrow.types.is_nested, schema.types))
-    return _of_records(path, records, None if is_nested else schema.names)

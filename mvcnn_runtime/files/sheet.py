@@ -1,6 +1,6 @@
 """What every format is read into, and the user's say in how."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ def label_cell(cell: str) -> str | tuple[str, ...]:
 def as_cell(value: Any) -> str:
     """As the value would stand in a CSV file."""
     if isinstance(value, list):
-        return Several([as_cell(item) for item in value])
+        return Several([str(item) if isinstance(item, list) else as_cell(item) for item in value])
     if value is None or value != value:
         return ""
     if isinstance(value, bytes):
@@ -53,13 +53,18 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows that can be read again. A format that names its columns gives `names`."""
+    """Rows that can be read again.
+
+    A format that names its columns gives `names`, and one that says which of them are labels gives
+    `label_names`.
+    """
 
     path: Path
     rows: Callable[[], Iterator[Row]]
     names: list[str] | None = None
     delimiter: str = ","
     is_delimited: bool = False
+    label_names: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,8 @@ class Choices:
     sheet: Column | None = None
     encoding: str | None = None
     delimiter: str | None = None
+    header_rows: int | None = None
+    records: str | Sequence[str] | None = None
 
 
 def as_list(columns: Column | Sequence[Column] | None) -> list[Column]:
@@ -84,8 +91,35 @@ class NotInFile(InputError):
     """A column or a sheet was named that the file does not have."""
 
 
-class NoRows(InputError):
+class NoExamples(InputError):
+    """A file has no texts, or no labels for them."""
+
+
+class NoRows(NoExamples):
     """A file holds nothing, or only a header."""
+
+
+class SeveralTables(InputError):
+    """A file holds several tables.
+
+    If they are named like splits, `splits` has for each the `Choices` fields that read its tables.
+    """
+
+    def __init__(
+        self, message: str, splits: Mapping[str, list[dict[str, Any]]] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.splits = splits or {}
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first ten names, as a message gives them.
+
+    >>> listed(["a", "b", "c"])
+    "'a', 'b' and 'c'"
+    """
+    shown = [f"{name!r:.60}" for name in names[:10]] + ["others"] * (len(names) > 10)
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def bounded_lines(path: Path, encoding: str | None) -> Iterator[str]:

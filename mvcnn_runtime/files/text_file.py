@@ -15,6 +15,9 @@ logger = logging.getLogger(__name__)
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _CODE_PAGES = [*(f"cp{n}" for n in range(1250, 1258)), "cp874", "cp932", "cp949", "gb18030", "big5"]
 _LEAST_CONFIDENCE = 0.1
+_FEW_LINES = 5
+_LEAD = 1.25  # the best code page's confidence, over that of the next
+_LEAD_IN_FEW_LINES = 2.25
 _SAMPLE_BYTES = 8 << 20
 _BLOCK_BYTES = 1 << 10
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -57,7 +60,7 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = -1) -> It
 
 def detect_encoding(path: Path, notice: bool = True) -> str:
     sample = _sample(path)
-    encoding, confidence = _detected(sample)
+    encoding = _detected(sample)
     if encoding is None:
         raise InputError(
             f"{path} is not a text file. Save it as plain text or CSV. If it is UTF-16 without a "
@@ -72,20 +75,50 @@ def detect_encoding(path: Path, notice: bool = True) -> str:
             f"{path} is UTF-8 in part, but has bytes that are not. Pass --encoding utf-8 to see "
             "where, or --encoding with its code page."
         )
-    if confidence < _LEAST_CONFIDENCE:
+    if (code_page := _code_page(sample)) is None:
         raise InputError(
             f"{path} is not UTF-8, and its encoding is in doubt. Pass --encoding, such as "
             "--encoding cp1252, or save it as UTF-8."
         )
     if notice:
-        logger.warning("%s: read as %s. If that is wrong, pass --encoding.", path, encoding)
-    return encoding
+        logger.warning("%s: read as %s.", path, code_page)
+    return code_page
+
+
+def _code_page(sample: bytes) -> str | None:
+    """The code page that clearly fits better than any that would give other letters.
+
+    English lines fit them all, and would drown a few foreign ones, so they are left out.
+    """
+    import chardet
+
+    whole_lines = sample.splitlines()[: -1 if len(sample) >= _SAMPLE_BYTES else None] or [sample]
+    lines = dict.fromkeys(line for line in whole_lines if not line.isascii())
+    foreign = b"\n".join(lines)
+    found = chardet.detect_all(
+        foreign,
+        ignore_threshold=True,
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_CODE_PAGES,
+        no_match_encoding=None,
+    )
+    readings: dict[str, tuple[str, float]] = {}
+    for each in found:
+        if encoding := each["encoding"]:
+            readings.setdefault(foreign.decode(encoding, "replace"), (encoding, each["confidence"]))
+    if not readings:
+        return None
+    (best, confidence), *others = readings.values()
+    rival = others[0][1] if others else 0
+    leads = confidence >= _LEAST_CONFIDENCE and confidence > _LEAD * rival
+    leads_by_far = confidence >= _LEAST_CONFIDENCE / 2 and confidence > _LEAD_IN_FEW_LINES * rival
+    return best if leads_by_far or (leads and len(lines) >= _FEW_LINES) else None
 
 
 def is_unicode(path: Path) -> bool:
     """Whether it is UTF-8 or UTF-16, if only with stray bytes."""
     sample = _sample(path)
-    found = _detected(sample)[0] or ""
+    found = _detected(sample) or ""
     return sample.isascii() or found.lower().startswith("utf") or _is_mostly_utf8(sample)
 
 
@@ -102,7 +135,7 @@ def _sample(path: Path) -> bytes:
         return previous + block + file.read(_SAMPLE_BYTES)
 
 
-def _detected(sample: bytes) -> tuple[str | None, float]:
+def _detected(sample: bytes) -> str | None:
     import chardet  # here, so that answering a pipe does not wait for it
 
     found = chardet.detect(
@@ -111,7 +144,7 @@ def _detected(sample: bytes) -> tuple[str | None, float]:
         include_encodings=_UNICODE + _CODE_PAGES,
         no_match_encoding=None,
     )
-    return found["encoding"], found["confidence"]
+    return found["encoding"]
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:

@@ -14,8 +14,16 @@ from mvcnn_runtime.files.sheet import Choices, Column
 from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.additions import add_file, choices_for_data
 from mvcnn_tf.datasets.files.folders import read_splits
+from mvcnn_tf.datasets.files.label_files import name_classes
+from mvcnn_tf.datasets.files.outcome import check_outcome, check_splits
 from mvcnn_tf.datasets.files.places import Places
-from mvcnn_tf.datasets.files.review import Reading, review, split_labels, tidy_labels
+from mvcnn_tf.datasets.files.review import (
+    Reading,
+    review,
+    settle_empty_lists,
+    split_labels,
+    tidy_labels,
+)
 from mvcnn_tf.datasets.files.table import Table
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
@@ -54,24 +62,31 @@ def load(
     sheet: Column | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
+    header_rows: int | None = None,
+    records: str | Sequence[str] | None = None,
     labels: Sequence[Any] = (),
     unlabelled: bool = False,
     add: Sequence[str | os.PathLike[str]] = (),
 ) -> Splits:
-    """A benchmark by name, or your own file or folder. What is not given is found from the file.
+    """A benchmark by name, or your own file or folder.
+
+    What is not given is found from the file. Where the file leaves it in doubt, an `InputError`
+    names the argument to give.
 
     Args:
-        source: One of `NAMES`, or a path. All goes to `train`, unless it is a folder of splits.
+        source: One of `NAMES`, or a path. All goes to `train`, unless it has splits of its own.
         sentences_only: For SST, train on whole sentences and not on every labelled phrase.
         fold: For Subj, which of the 10 folds is the test set; 0 by default.
         text_column: A name, or a position counted from 1. The texts of several are joined.
-        label_column: The same. Several columns each mark their own label with 0 or 1.
+        label_column: The same. Several columns hold labels, or each mark their own with 0 or 1.
         weight_column: A name or a position, for sample weights.
         label_separator: What stands between a text's labels, for multi-label data.
         header: Whether the table's first row names its columns.
         sheet: A workbook's sheet, by name or position.
         encoding: Of a text file.
         delimiter: What divides the columns of a CSV file: one character, or "tab".
+        header_rows: How many rows the header takes. The first of them names the columns.
+        records: The path of the records in a JSON document, such as "data.rows", or several.
         labels: A model's labels. One in the file that differs only in case takes that spelling.
         unlabelled: Keep the training rows that have a text and no label, and do not skip them.
         add: Files whose labelled rows join the training rows. For a text that is there already,
@@ -81,8 +96,18 @@ def load(
         raise InputError(f"Only sst2 and sst5 have phrases to leave out; {source} does not.")
     if fold is not None and source != "subj":
         raise InputError(f"Only subj comes in folds; {source} does not.")
-    columns = (text_column, label_column, weight_column)
-    choices = Choices(*columns, label_separator, header, sheet, encoding, delimiter)
+    choices = Choices(
+        text_column=text_column,
+        label_column=label_column,
+        weight_column=weight_column,
+        label_separator=label_separator,
+        header=header,
+        sheet=sheet,
+        encoding=encoding,
+        delimiter=delimiter,
+        header_rows=header_rows,
+        records=records,
+    )
     additions = [
         Path(x).expanduser() for x in ([add] if isinstance(add, str | os.PathLike) else add)
     ]
@@ -99,13 +124,12 @@ def load(
     path = Path(source).expanduser()
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)
-    tables = read_splits(path, choices_for_data(path, choices, additions))
-    split_labels(tables.values(), label_separator, path)
-    tidy_labels(tables.values(), labels)
+    tables = _read(path, choices_for_data(path, choices, additions), labels, unlabelled)
     multi_label = any(table.multi_label for table in tables.values())
     tables["train"].multi_label = multi_label
     for file in additions:
         add_file(tables["train"], file, choices, labels)
+    check_splits(tables, path, labels)
     texts_alone = _take_unlabelled(tables["train"]) if unlabelled else None
     readings = {split: review(table, path) for split, table in tables.items()}
     parts = {split: _dataset(table, multi_label) for split, table in tables.items()}
@@ -113,6 +137,21 @@ def load(
     places = {split: table.places for split, table in tables.items()}
     layout = tables["train"].layout
     return Splits(parts["train"], validation, test, readings["train"], texts_alone, places, layout)
+
+
+def _read(path: Path, choices: Choices, known: Sequence[Any], unlabelled: bool) -> dict[str, Table]:
+    """The examples of each split, with tidy labels."""
+    source = read_splits(path, choices)
+    tables = source.tables.values()
+    has_empty_lists = any({(), "[]"} & set(t.labels) for t in tables if not t.mark_columns)
+    split_labels(tables, choices.label_separator, path)
+    if has_empty_lists and not (choices.label_separator or known):
+        settle_empty_lists(tables, path, unlabelled)
+    if source.mapping:
+        name_classes(tables, source.mapping, choices.encoding, known)
+    tidy_labels(tables, known)
+    check_outcome(source.tables["train"], path, choices, known)
+    return source.tables
 
 
 def _as_table(rows: tf.data.Dataset, name: str) -> Table:

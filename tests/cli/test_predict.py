@@ -150,7 +150,7 @@ def test_the_outputs_name_picks_its_delimiter(mvcnn, run, tmp_path, own, output,
 def test_another_column_than_the_runs_is_mentioned(
     run, tmp_path, capsys, header, flags, is_mentioned
 ):
-    (tmp_path / "in.csv").write_text(f"id,{header}\n1,2024-01-15\n2,2024-02-20\n")
+    (tmp_path / "in.csv").write_text(f"id,{header}\n1,a wet Monday\n2,a dry Friday\n")
     assert main(["predict", str(run), str(tmp_path / "in.csv"), *flags]) == 0
     assert ("trained on the column 'words'" in capsys.readouterr().err) == is_mentioned
 

@@ -69,3 +69,22 @@ def test_too_little_to_tell_the_code_page_is_refused(load):
     with pytest.raises(InputError, match=r"in doubt\. Pass --encoding"):
         load(content)
     assert examples(load(content, encoding="cp1252").train) == [("café", "a")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((encoding, texts[0]) for encoding, texts in SENTENCES.items()),
+        ("cp1250", "Moja paczka jeszcze nie dotarła, proszę o zwrot"),
+        ("cp1254", "Tom bir şey yemek istemediğini söyledi"),
+        ("cp1257", "Atsiprašau, ar aš tave pažadinau"),
+        ("cp1251", "Йде дощ"),
+        ("cp1252", "Il tavolo è verde"),
+    ],
+)
+def test_one_foreign_line_is_read_rightly_or_refused(load, encoding, text):
+    rows = [*ENGLISH[:60], (text, "a")]
+    try:
+        assert examples(load(delimited(rows).encode(encoding)).train) == rows
+    except InputError as error:
+        assert "--encoding" in str(error)

@@ -145,7 +145,7 @@ def test_json_under_a_fence_or_a_comment_is_not_taken_for_csv(load, wrapper):
 
 def test_dates_are_not_taken_for_labels_when_the_texts_are_missing(load):
     rows = (f"2024-03-{day:02}\t\t{'good' if day % 2 else 'bad'}\n" for day in range(1, 29))
-    with pytest.raises(InputError, match="only dates are left"):
+    with pytest.raises(InputError, match="no column of labels"):
         load("".join(rows))
 
 
@@ -198,7 +198,7 @@ def test_every_row_is_an_example_or_is_reported(load, caplog):
     assert "conflicting labels" in caplog.text
 
 
-def test_only_a_guessed_legacy_encoding_gets_a_warning(load, caplog):
+def test_only_a_code_page_gets_a_notice(load, caplog):
     caplog.set_level("WARNING", "mvcnn_tf")
     load(CLEAN)
     assert not caplog.text

@@ -169,10 +169,10 @@ def test_marks_beside_another_possible_label_need_the_flag(load):
     assert labels_of(load(frame.to_csv(), label_column="urgent"))[:2] == ["1", "0"]
 
 
-def test_a_mark_that_is_taken_for_the_label_by_its_name_gets_a_notice(load, caplog):
+def test_a_mark_is_not_taken_for_the_label_by_a_part_of_its_name(load):
     frame = pd.DataFrame(MARKS, columns=["off_topic", "bug", "spam"]).assign(text=TEXTS)
-    assert labels_of(load(frame.to_csv())) == [str(row[0]) for row in MARKS]
-    assert "pass --label-column for each" in caplog.text
+    with pytest.raises(InputError, match="--label-column, once for each column"):
+        load(frame.to_csv())
 
 
 def test_a_stray_word_among_marks_is_refused_with_its_line(load):

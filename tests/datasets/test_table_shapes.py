@@ -49,10 +49,9 @@ def test_a_delimiter_is_one_character(load):
         load(delimited(ROWS), delimiter="::")
 
 
-def test_two_delimiters_that_fit_equally_are_reported(load, caplog):
-    load("".join(f"{'ab'[n % 2]};text {n},{'xy'[n % 2]}\n" for n in range(20)))
-    assert "both ';' and ',' could divide its columns" in caplog.text
-    assert "--delimiter" in caplog.text
+def test_two_delimiters_that_fit_equally_are_refused(load):
+    with pytest.raises(InputError, match=r"both ';' and ',' could divide .* Pass --delimiter"):
+        load("".join(f"{'ab'[n % 2]};text {n},{'xy'[n % 2]}\n" for n in range(20)))
 
 
 def test_reading_leaves_the_limit_of_the_csv_module_alone(load):

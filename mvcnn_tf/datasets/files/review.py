@@ -1,5 +1,6 @@
 """Tidies the labels that were read, and reports what a user should know before training."""
 
+import itertools
 import logging
 import re
 import unicodedata
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.label_cells import name_positions, split_cells
 from mvcnn_tf.datasets.files.table import Skipped, Table, some
 from mvcnn_tf.datasets.split import text_key
@@ -34,7 +36,7 @@ class Reading:
         multi_label: Whether a text has a list of labels.
         repeated_texts: How many rows repeat an earlier one's text.
         conflicting_texts: How many texts occur with different labels.
-        mark_columns: The columns that each mark one label with 0 or 1, if the file has such.
+        mark_columns: The label columns, if there are several, as where each marks one label.
     """
 
     text_columns: list[str]
@@ -56,6 +58,37 @@ def split_labels(tables: Collection[Table], separator: str | None, path: Path) -
     for table in tables:
         table.labels = [labels[cell] for cell in table.labels]
         table.multi_label |= any(len(row) != 1 for row in set(table.labels))
+
+
+def settle_empty_lists(tables: Collection[Table], path: Path, are_unlabelled: bool) -> None:
+    """Where no text has two labels, `[]` may well be a row that nobody has labelled yet.
+
+    This is for cells that were lists, after `split_labels`.
+    """
+    if any(len(labels) > 1 for table in tables for labels in set(table.labels)):
+        return
+    for table in (table for table in tables if () in table.labels):
+        if not are_unlabelled:
+            file, line = table.places[table.labels.index(())]
+            raise InputError(
+                f"{file}, line {line}: its list of labels is empty, and no row has more than one. "
+                "Pass --unlabelled if such rows are not labelled yet, or --label-separator ',' if "
+                "a text can have any number of labels."
+            )
+        kept = Table()
+        for row, (text, labels) in enumerate(zip(table.texts, table.labels, strict=True)):
+            if labels:
+                kept.texts.append(text)
+                kept.places.append(*table.places[row])
+            else:
+                table.skip_unlabelled(*table.places[row], text)
+        table.weights = list(itertools.compress(table.weights, table.labels))
+        table.labels = list(filter(None, table.labels))
+        table.texts = kept.texts
+        table.places = kept.places
+        table.multi_label = False
+        if not table.labels:
+            raise InputError(f"{path} has no row with a label in column {table.label_column!r}.")
 
 
 def tidy_labels(tables: Collection[Table], known: Sequence[Any] = ()) -> None:

@@ -10,14 +10,19 @@ from pathlib import Path
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
-from mvcnn_runtime.files.label_cells import LabelCell, marked
+from mvcnn_runtime.files.label_cells import LabelCell, marked, split_cells
+from mvcnn_runtime.files.label_studio import DISAGREEMENT
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.review_columns import review_column
-from mvcnn_runtime.files.sheet import Choices, Row, Several, Sheet, label_cell
+from mvcnn_runtime.files.sheet import Choices, NoExamples, Row, Several, Sheet, label_cell
 from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.spool import TextSpool
 
 logger = logging.getLogger(__name__)
+
+# What `label_column` says where names are the labels, and what --label-column calls them.
+NAMES_AS_LABELS = {"its file's name": "file", "its folder's name": "folder"}
+_NOT_ACCEPTED = "a label that was rejected or ignored"
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,13 @@ class Table:
     has_header: bool = False
     places: Places = field(default_factory=Places)
     layout: Layout | None = None
+    column_names: set[str] = field(default_factory=set)
+
+    def skip_unlabelled(self, file: str, line: int, text: str) -> None:
+        self.skipped.append(Skipped(file, line, "no label"))
+        if text:
+            self.unlabelled.append(text)
+            self.without_label.add(self.skipped[-1])
 
     def add(self, other: "Table") -> None:
         self.texts.extend(other.texts)
@@ -68,64 +80,119 @@ def read_table(path: Path, choices: Choices, guarded: bool = False) -> Table:
 
     A column `line` says so too, since `audit` and `suggest` add one.
     """
-    sheet = _unguarded(open_sheet(path, choices)) if guarded else open_sheet(path, choices)
+    return read_sheet(open_sheet(path, choices), choices, guarded)
+
+
+def read_sheet(sheet: Sheet, choices: Choices, guarded: bool = False) -> Table:
+    """`read_table`, for a file that is open."""
+    sheet = _unguarded(sheet) if guarded else sheet
     layout = find_layout(sheet, (row for row in sheet.rows() if row.width), choices, labelled=True)
-    columns, at, marks = layout.columns, layout.columns.label, layout.columns.marks
-    assert at is not None
-    if not guarded and review_column(columns.names, "line") is not None:
+    if not guarded and review_column(layout.columns.names, "line") is not None:
         layout = dataclasses.replace(layout, sheet=_unguarded(sheet))
-    table = Table(
-        skipped=[Skipped(str(path), row.line, "a title above the table") for row in layout.titles],
+    table = _described(layout, choices)
+    _collect(table, layout, choices)
+
+    path = sheet.path
+    reasons = {row.reason for row in table.skipped}
+    if not table.texts and "no text" in reasons:
+        raise InputError(f"{path}: column {table.text_columns[0]!r} is empty. Pass --text-column.")
+    if _NOT_ACCEPTED in reasons and len(set(table.labels)) < 2 and choices.label_column is None:
+        raise InputError(
+            f"{path}: without the rejected rows, there are not two classes. If 'accept' and "
+            "'reject' are the classes, pass --label-column answer."
+        )
+    if not table.texts:
+        raise NoExamples(f"{path} has no row with a label in column {table.label_column!r}.")
+    texts = " + ".join(map(repr, table.text_columns))
+    how = "" if table.has_header else ", with no header"
+    logger.info("%s: text from column %s, labels from %r%s.", path, texts, table.label_column, how)
+    return table
+
+
+def _described(layout: Layout, choices: Choices) -> Table:
+    """A table that has no examples yet."""
+    sheet, columns = layout.sheet, layout.columns
+    above = [(row, "a title above the table") for row in layout.titles]
+    above += [(row, "a part of the header") for row in layout.under_header]
+    labels = list(dict.fromkeys(columns.names[column] for column in columns.labels))
+    header = layout.header.cells if layout.header else sheet.names or ()
+    return Table(
+        skipped=[Skipped(str(sheet.path), row.line, reason) for row, reason in above],
         multi_label=bool(choices.label_separator),
         text_columns=[columns.names[column] for column in columns.texts],
-        label_column=columns.outer or " + ".join(columns.names[n] for n in columns.labels),
-        mark_columns=[columns.names[column] for column in marks],
+        label_column=columns.outer or " + ".join(labels),
+        mark_columns=labels if columns.marks or len(labels) > 1 else [],
         has_header=bool(sheet.names[columns.texts[0]] if sheet.names else layout.header),
         layout=layout,
+        column_names={name.strip() for name in header} - {""},
     )
 
-    file = str(path)
+
+def _collect(table: Table, layout: Layout, choices: Choices) -> None:
+    """Makes each row an example, or notes why it is none."""
+    columns, file = layout.columns, str(layout.sheet.path)
+    marks = columns.marks
+    header = [cell.strip().casefold() for cell in layout.header.cells] if layout.header else [None]
+    # With Prodigy's answers as the labels, `reject` is a class.
+    is_prodigy = table.label_column == "answer" and "_task_hash" in columns.names
     spilled: list[int] = []
     seen: dict[LabelCell, LabelCell] = {}
     for row in layout.rows():
         if layout.spills(row):
             spilled.append(row.line)
         cells = layout.cells(row)
-        text, labels = layout.text(cells), label_cell(cells[at])
-        if layout.header and row.cells == layout.header.cells:
-            table.skipped.append(Skipped(str(path), row.line, "the header again"))
+        text, labels = layout.text(cells), label_cell(cells[columns.labels[0]])
+        verdict = "" if columns.verdict is None else cells[columns.verdict]
+        if all(a.strip().casefold() == b for a, b in zip(cells, header, strict=False)):
+            table.skipped.append(Skipped(file, row.line, "the header again"))
+        elif verdict in ("reject", "ignore") or (is_prodigy and labels == "ignore"):
+            table.skipped.append(Skipped(file, row.line, _NOT_ACCEPTED))
         elif all(_is_blank(cells[column], choices.label_separator) for column in columns.labels):
-            table.skipped.append(Skipped(str(path), row.line, "no label"))
-            if text:
-                table.unlabelled.append(text)
-                table.without_label.add(table.skipped[-1])
+            table.skip_unlabelled(file, row.line, text)
         elif not text:
-            table.skipped.append(Skipped(str(path), row.line, "no text"))
+            if choices.text_column is None:
+                _check_no_other_text(layout, row.line, cells)
+            table.skipped.append(Skipped(file, row.line, "no text"))
         else:
             if marks:
                 pairs = ((label, cells[column]) for column, label in marks.items())
-                labels = marked(pairs, f"{path}, line {row.line}")
+                labels = marked(pairs, f"{file}, line {row.line}")
+            elif columns.hold_names:
+                labels = _names_in([cells[at] for at in columns.labels], choices, layout.sheet.path)
+            elif labels == DISAGREEMENT:
+                raise InputError(
+                    f"{file}, task {row.line}: its annotations disagree. Delete the wrong ones in "
+                    "Label Studio, or mark one as the ground truth. A CSV export keeps them all."
+                )
             table.texts.append(text)
             table.places.append(file, row.line)
             table.labels.append(seen.setdefault(labels, labels))  # one object for equal ones
             if columns.weight is not None:
                 table.weights.append(_weight(layout, row, cells[columns.weight]))
-
-    if not table.texts:
-        if any(skipped.reason == "no text" for skipped in table.skipped):
-            raise InputError(
-                f"{path}: column {table.text_columns[0]!r} is empty. Pass --text-column."
-            )
-        raise InputError(f"{path} has no row with a label in column {table.label_column!r}.")
-    texts = " + ".join(map(repr, table.text_columns))
-    how = "" if table.has_header else ", with no header"
-    logger.info("%s: text from column %s, labels from %r%s.", path, texts, table.label_column, how)
     if spilled:
         logger.warning(
             "%s: in %d rows the text spills into further columns, and was joined (lines %s).",
-            *(path, len(spilled), some(spilled)),
+            *(file, len(spilled), some(spilled)),
         )
-    return table
+
+
+def _names_in(cells: list[str], choices: Choices, path: Path) -> LabelCell:
+    """The labels of a row that has them in several columns."""
+    filled = [label_cell(cell) for cell in cells if cell.strip()]
+    lists = split_cells(set(filled), choices.label_separator, path)
+    return tuple(label for cell in filled for label in lists[cell])
+
+
+def _check_no_other_text(layout: Layout, line: int, cells: list[str]) -> None:
+    """A labelled row is not left out while another column may have its text."""
+    columns = layout.columns
+    for at in columns.other_prose:
+        if cells[at].strip():
+            raise InputError(
+                f"{layout.sheet.path}, line {line}: it has no text in the column "
+                f"{columns.names[columns.texts[0]]!r}, but has one in {columns.names[at]!r}. Pass "
+                "--text-column, once for each column if their texts are to be joined."
+            )
 
 
 def _unguarded(sheet: Sheet) -> Sheet:
