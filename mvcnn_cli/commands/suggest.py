@@ -18,6 +18,7 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.columns import label_columns
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.sheet import Row, Several, as_list
+from mvcnn_tf.datasets.edits.row_ids import RowIds
 from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.evaluation.suggesting import suggest
 from mvcnn_tf.runs.reading import Reader
@@ -26,7 +27,8 @@ from mvcnn_tf.runs.reading import Reader
 def run(arguments: Namespace, results: TextIO) -> None:
     source = sys.stdin if arguments.file in (None, "-") else Path(arguments.file)
     read = [*run_files.model_files(arguments.model), *map(Path, arguments.exclude)]
-    review_file.check_output(arguments.output, [source, *read])
+    output = review_file.Output(arguments.output, arguments.overwrite)
+    review_file.check_output(output, [source, *read])
     model, reader = open_model(arguments.model), data_reader(arguments, arguments.model)
     others = (data_reader(arguments, arguments.model).texts(file) for file in arguments.exclude)
     excluded = itertools.chain.from_iterable(map(as_strings, others))
@@ -34,13 +36,13 @@ def run(arguments: Namespace, results: TextIO) -> None:
     layout, batches = open_inputs(arguments.file, reader, whole_lines=True)
     pool: Iterator[tuple[Row, str]]
     if layout is None:
-        names, labels = ["text"], list[int]()
+        labels: list[int] = []
         lines = enumerate(itertools.chain.from_iterable(batches), 1)
         # A line that is more than its text has a label in fastText's form.
         pool = ((Row(number, cells), text) for number, (cells, text) in lines if cells == [text])
     else:
         labels = _label_columns(layout, reader)
-        names, pool = review_file.own_names(layout, labels), _rows(layout, labels, False)
+        pool = _rows(layout, labels, False)
         if labels:
             excluded = itertools.chain(excluded, (text for _, text in _rows(layout, labels, True)))
     with tqdm(pool, "Reading", unit=" texts", mininterval=1 if sys.stderr.isatty() else 10) as rows:
@@ -51,19 +53,32 @@ def run(arguments: Namespace, results: TextIO) -> None:
             "a label, was trained on or is excluded."
         )
 
-    added = {} if labels else {"label": ""}
-    written = (
-        [*(review_file.own_cells(layout, cells) if layout else cells), *added.values(), line]
-        for line, cells in chosen
-    )
-    names = review_file.header(names, [*added, "line"])
-    review_file.write(arguments.output, layout, names, written)
+    write_suggestions(output, layout, labels, chosen)
     if len(chosen) < arguments.count:
         print(f"There are only {len(chosen):,} different texts left to label.")
     print(
         f"Wrote {len(chosen):,} rows to {arguments.output}, the most useful first. Fill in their "
         "labels, and give the file to `mvcnn train` with --add."
     )
+
+
+def write_suggestions(
+    output: review_file.Output, layout: Layout | None, labels: list[int], chosen: list[Row]
+) -> None:
+    """Writes the rows with their own columns, and with `label` if none of those is for labels."""
+    columns = review_file.OwnColumns(["text"], [0], [])
+    if layout:
+        columns = review_file.own_columns(layout, labels)
+    if not labels:
+        names = review_file.header(columns.names, ["label"])
+        columns = review_file.OwnColumns(names, columns.texts, [len(columns.names)])
+    ids = RowIds(columns.hashes(), columns.texts)
+    rows = []
+    for line, cells in chosen:
+        own = review_file.own_cells(layout, cells) if layout else cells
+        blank_label = [] if labels else [""]
+        rows.append([*own, *blank_label, line, ids.of(own)])
+    review_file.write(output, layout, review_file.header(columns.names, ["line"]), rows)
 
 
 def _label_columns(layout: Layout, reader: Reader) -> list[int]:

@@ -8,9 +8,7 @@ import sys
 
 import pytest
 
-from mvcnn_cli import review_file
-from mvcnn_tf import datasets
-from mvcnn_tf.evaluation.scores import read_rows
+from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS
 from tests.cli.commands import QUICK
 from tests.toy import LABELS, TEXTS
 
@@ -32,12 +30,14 @@ def test_an_audit_finds_a_wrong_label_and_its_correction_trains_the_next_model(m
     rows = [{"note": "=1+1", "body": x, "category": y} for x, y in zip(TEXTS, LABELS, strict=True)]
     rows[0]["note"], rows[1]["category"] = "two\nlines é", ""
     rows[2] |= {"body": "@you a warm film", "category": "neg"}
-    rows[3]["category"] = "neg"
+    rows[3]["category"], rows[4]["category"] = "neg", "wrong"
     write(data, rows, delimiter=";")
-    mvcnn("audit", data, "--output", checked, "--folds", 3, *QUICK)
+    write(earlier := tmp_path / "earlier.csv", [rows[4] | {"category": LABELS[4]}])
+    mvcnn("audit", data, "--add", earlier, "--output", checked, "--folds", 3, *QUICK)
 
     found = read(checked, delimiter=";")
-    assert list(found[0])[3:] == ["line", "suggested_label", "label_probability", "suspect"]
+    assert list(found[0])[3:] == [*AUDIT_COLUMNS, "mvcnn_id"]
+    assert {row["category"] for row in found} == {"pos", "neg", ""}
     assert checked.read_bytes().startswith(b"\xef\xbb\xbfnote;body;category")
     assert sorted(int(row["line"]) for row in found) == [2, *range(4, 163)]
     guarded, other = sorted(found[:2], key=lambda row: row["line"])
@@ -47,7 +47,7 @@ def test_an_audit_finds_a_wrong_label_and_its_correction_trains_the_next_model(m
 
     guarded["category"] = found[-1]["category"] = "pos"
     write(checked, found)
-    table = mvcnn("train", data, "--add", checked, "--out", out, *QUICK)
+    table = mvcnn("train", data, "--add", checked, earlier, "--out", out, *QUICK)
     scores = json.loads((out / "metrics.json").read_text())["validation"]
     assert (scores["examples"], scores["folds"], scores["accuracy"]) == (160, 5, 159 / 160)
     assert re.search(r"validation +0.9938 +0.9937 +160 +0.9\d\d to 0.999 ", table)
@@ -64,14 +64,17 @@ def test_suggest_skips_what_has_a_label_and_keeps_the_columns(mvcnn, run, tmp_pa
     mvcnn(
         "suggest", run, pool, "--count", 5, "--output", output, "--exclude", tmp_path / "test.txt"
     )
-    assert read(output) == [{"line": "y", "words": "'=odd one", "verdict": "", "new_line": "6"}]
+    (row,) = read(output)
+    assert row.pop("mvcnn_id")
+    assert row == {"line": "y", "words": "'=odd one", "verdict": "", "new_line": "6"}
 
 
 def test_suggest_reads_a_pipe(mvcnn, run, tmp_path, monkeypatch):
     lines = b"one more good film\n\ngood and bad\n__label__pos good or bad\n"
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(lines))))
     mvcnn("suggest", run, "--count", 1, "--output", tmp_path / "next.csv")
-    assert (tmp_path / "next.csv").read_text() == "text,label,line\ngood and bad,,3\n"
+    written = (tmp_path / "next.csv").read_text()
+    assert re.fullmatch(r"text,label,line,mvcnn_id\ngood and bad,,3,\S+\n", written)
 
 
 @pytest.mark.parametrize("command", ["audit", "suggest"])
@@ -83,20 +86,16 @@ def test_an_output_that_would_do_harm_is_refused_at_once(mvcnn, run, data, comma
     assert data.read_bytes() == before
 
 
-def test_lists_and_a_missing_header_survive_the_way_back(tmp_path):
-    """What `audit` writes of a row, without its training."""
-    files = {
-        "tags.jsonl": '{"text": "a b", "tags": ["x, z", "y"]}\n{"text": "-c", "tags": []}\n',
-        "bare.csv": "".join(f"{n},{'ab'[n % 2]},some words {n}, and more\n" for n in range(2))
-        + "".join(f"{n},{'ab'[n % 2]},other words {n}\n" for n in range(2, 20)),
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-        data = datasets.load(tmp_path / name)
-        layout, written = data.layout, tmp_path / "written.csv"
-        rows = (review_file.own_cells(layout, layout.cells(row)) for row in layout.rows())
-        review_file.write(
-            written, layout, review_file.own_names(layout, layout.columns.labels), rows
-        )
-        again = datasets.load(tmp_path / name, add=[written])
-        assert read_rows(again.train) == read_rows(data.train)
+@pytest.mark.parametrize("command", ["audit", "suggest"])
+def test_an_edited_output_is_refused_before_any_work(mvcnn, tmp_path, command):
+    (edited := tmp_path / "edited.csv").write_text("text,label\nmy work,pos\n")
+    missing = [tmp_path / "missing"] * (1 + (command == "suggest"))
+    assert "--overwrite" in mvcnn(command, *missing, "--output", edited, status=2)
+    assert "missing" in mvcnn(command, *missing, "--output", edited, "--overwrite", status=2)
+    assert edited.read_text() == "text,label\nmy work,pos\n"
+
+
+def test_an_added_file_is_not_replaced_even_with_overwrite(mvcnn, data, tmp_path):
+    (edited := tmp_path / "edited.csv").write_text("text,label\nmy work,pos\n")
+    flags = ["--add", edited, "--output", edited, "--overwrite"]
+    assert "also an input" in mvcnn("audit", data, *flags, status=2)
