@@ -475,6 +475,15 @@ def test_columns_of_marks_are_edited_and_gain_the_labels_of_added_files(project,
         project.rows([rows[0] | {"z": "1"}])
 
 
+@pytest.mark.parametrize("names", [("Labels", "Labels"), ("tag 1", "tag 2")])
+def test_labels_that_are_named_in_several_columns_are_edited(project, names):
+    project.options = {"text_column": "text", "label_column": [2, 3]}
+    project.data.write_text(f"text,{','.join(names)}\na b,x,007\nc d,y,\ne f,x,y\n")
+    project.audit(path=(path := project.new_path()))
+    path.write_text(path.read_text().replace(",007,", ",7,").replace("c d,y,", "c d,y,x"))
+    assert [y for _, y in project.rows(path)] == [("x", "007"), ("y", "x"), ("x", "y")]
+
+
 def test_a_text_in_two_columns_keeps_the_part_that_nobody_changed(project, audited):
     project.options = {"text_column": ["subject", "body"], "label_column": "label"}
     project.data.write_text("subject,body,label\n0012,is lat again,a\n0013,is lost,b\n")

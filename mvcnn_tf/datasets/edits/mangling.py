@@ -17,7 +17,9 @@ TRUTHS = dict.fromkeys(_TRUE.split(), "1") | dict.fromkeys(_FALSE.split(), "0")
 _MISSING = {"na", "n/a", "#n/a", "nan", "none", "null", "<na>"}  # which pandas saves as blanks
 _FORMULA_ERROR = re.compile(r"#[\w/¿]+[?!]?|Err:\d+")
 
-_NUMBER = re.compile(r"([-+(]?)[$€£¥]? ?([\d.,]*\d[.,]?(?:e[-+]?\d+)?) ?([%$€£]?)\)?", re.I)
+_NUMBER = re.compile(r"([-+(]?)[$€£¥]? ?([\d.,]*\d[.,]?(?:e[-+]?\d+)?) ?([-+%$€£]?)\)?", re.I)
+_MIXED_FRACTION = re.compile(r"(\d+) (\d+)/([1-9]\d*)")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _THOUSANDS = re.compile(r"[.,](?=\d{3}(?!\d))")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
@@ -124,10 +126,13 @@ def _is_same_value(written: str, saved: str) -> bool:
 
 def _numbers(cell: str) -> set[float]:
     """Lists what the cell may stand for, since a comma or a point may each mark the decimals."""
-    if not (match := _NUMBER.fullmatch(cell)):
+    if fraction := _MIXED_FRACTION.fullmatch(cell):
+        whole, numerator, denominator = map(int, fraction.groups())
+        return {whole + numerator / denominator}
+    if not (match := _NUMBER.fullmatch(_SPACED_THOUSANDS.sub("", cell))):
         return set()
     sign, digits, unit = match.groups()
-    scale = (-1 if sign in ("-", "(") else 1) / (100 if unit == "%" else 1)
+    scale = (-1 if sign in ("-", "(") or unit == "-" else 1) / (100 if unit == "%" else 1)
     values = set()
     for reading in (digits, _THOUSANDS.sub("", digits)):
         with suppress(ValueError):
@@ -151,6 +156,7 @@ def _is_same_date(written: str, saved: str) -> bool:
 
 def _date_parts(cell: str) -> Counter[int]:
     """A year counts by its last two digits, and an hour as on a clock's face."""
+    cell = re.sub(r"(:\d\d)\.\d+", r"\1", cell)  # parts of a second
     cell = re.sub(r"(?<![:\d])\d+(?=:| ?[ap]m)", lambda hour: str(int(hour[0]) % 12), cell)
     cell = re.sub(_MONTH, lambda month: f" {_MONTHS.index(month[0][:3]) + 1} ", cell)
     return Counter(int(number) % 100 for number in re.findall(r"\d+", cell))

@@ -128,6 +128,7 @@ class ReviewSheet:
 
         layout = table.places.history.layout
         data_names = layout.columns.names if layout else ["file"]
+        self._check_no_column_was_copied(data_names)
         if layout and layout.columns.weight is not None:
             weight_column = data_names[layout.columns.weight]
         nameless = [f"column_{weight_column}"]
@@ -199,28 +200,31 @@ class ReviewSheet:
         """Finds all of the columns, or none."""
         own = [(at, name_hash(name)) for at, name in enumerate(self.names) if at not in self.ours]
         groups = [[at for at, found in own if found == wanted] for wanted in dict.fromkeys(hashes)]
-        found = [at for group in groups for at in group]
-        if all(groups) and len(found) > len(hashes):
-            name = self.names[max(groups, key=len)[0]]
-            raise InputError(f"{self.title} has several columns named {name!r}. Keep only one.")
-        return found if all(groups) else []
+        return [at for group in groups for at in group] if all(groups) else []
 
     def _named(self, *alternatives: Sequence[str]) -> list[int]:
         """Finds the first set of columns that the sheet has in full."""
         names = [name.casefold() for name in self.names]
         for wanted in filter(None, alternatives):
-            found = []
+            groups = []
             for name in map(str.casefold, wanted):
                 exact = [at for at, own in enumerate(names) if own == name]
-                if len(exact) > 1:
-                    raise InputError(
-                        f"{self.title} has several columns named {name!r}. Keep only one."
-                    )
                 changed = [at for at, own in enumerate(names) if own and could_become(name, own)]
-                found += exact or (changed if len(changed) == 1 else [])
-            if len(found) == len(wanted):
-                return found
+                groups.append(exact or (changed if len(changed) == 1 else []))
+            if all(groups):
+                return [at for group in groups for at in group]
         return []
+
+    def _check_no_column_was_copied(self, data_names: Sequence[str]) -> None:
+        found = [name_hash(self.names[at]) for at in self.texts + self.labels]
+        written = list(map(name_hash, data_names))
+        if self._hashes:
+            written = [*self._hashes.texts, *self._hashes.labels]
+        for at, hashed in zip(self.texts + self.labels, found, strict=True):
+            if found.count(hashed) > max(written.count(hashed), 1):
+                raise InputError(
+                    f"{self.title} has several columns named {self.names[at]!r}. Keep only one."
+                )
 
     def _likely_texts(self) -> list[int]:
         """A pool of texts may name its column otherwise than the data does."""

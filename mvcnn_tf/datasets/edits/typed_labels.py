@@ -31,8 +31,10 @@ class TypedLabels:
         self._known = known
         self._separator = separator
         self._multi_label = table.multi_label
-        self._marks = table.mark_columns
         self._prefix = f"{table.label_column}."  # of an object's fields, such as `cats.billing`
+        # Several columns may also hold the labels' names, and are then not named after them.
+        are_marks = any(name.removeprefix(self._prefix) in known for name in table.mark_columns)
+        self._marks = table.mark_columns if are_marks else []
         firsts = (change.first_labels for change in table.places.history.changes.values())
         sets = {*table.labels, *firsts, *((label,) for label in known)}
         self._by_hash: dict[str, Labels] = {labels_hash(labels): tuple(labels) for labels in sets}
@@ -94,16 +96,17 @@ class TypedLabels:
             return None
         if written is not None and self._is_mangled(row, written):
             return None
+        has_marks = bool(self._marked_labels(row.sheet))
         if labels is None:
             if not hashed or not (row.id or row.sheet.is_audit):
                 return None
             none = ", or [] if none applies" if self._multi_label else ""
-            how = "Type 0 or 1" if len(row.label_cells) > 1 else f"Type a label{none}"
+            how = "Type 0 or 1" if has_marks else f"Type a label{none}"
             raise InputError(
                 f"{row.where}: its label was deleted. {how}. To leave the row as it is, delete "
                 "this line; to drop it, delete it from the data."
             )
-        is_exact = len(row.label_cells) > 1 or row.label_cells[0].lstrip().startswith("[")
+        is_exact = has_marks or row.label_cells[0].lstrip().startswith("[")
         resolved = self._resolved(labels, row.where, is_exact)
         return None if labels_hash(resolved) == hashed else resolved
 
@@ -161,7 +164,11 @@ class TypedLabels:
 
     def _is_mangled(self, row: ReviewRow, written: Labels) -> bool:
         spelled, cell = self._spelled(written), row.label_cells[0].strip()
-        if len(row.label_cells) > 1 or not could_become(spelled, cell):
+        if (
+            any(row.label_cells[1:])
+            or self._marked_labels(row.sheet)
+            or not could_become(spelled, cell)
+        ):
             return False
         if "?" in cell and len(rivals := self._possible_sources(cell)) > 1:
             raise _ambiguous(row.where, cell, rivals)
