@@ -138,6 +138,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--name", type=_model_name, default="model", help="its name in the URL; default: model")
     add("--host", default="127.0.0.1", help="there is no authentication; default: 127.0.0.1")
     add("--port", type=_port, default=8501, help="0 takes any free one; default: 8501")
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also accept this Host and Origin on loopback, for a proxy; may be repeated",
+    )
     _add_threads(serve)
 
     explain = command("explain", "Show the words and phrases behind a prediction.")

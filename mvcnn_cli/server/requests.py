@@ -2,6 +2,8 @@
 
 import base64
 import codecs
+import contextlib
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,13 +30,13 @@ class Texts:
 
 
 def read_texts(body: bytes, most: int) -> Texts:
-    try:
-        document = orjson.loads(body.removeprefix(codecs.BOM_UTF8))
-    except orjson.JSONDecodeError as error:
-        raise _bad(f"The body is not valid JSON: {error}.") from None
+    document = _parsed(body.removeprefix(codecs.BOM_UTF8))
     if not isinstance(document, dict):
         raise _bad(f'The body is {_kind(document)}. Send an object: {{"instances": ["a text"]}}.')
-    if (name := document.get("signature_name", "")) not in ("", SIGNATURE):
+    name = document.get("signature_name", "")
+    if not isinstance(name, str):
+        raise _bad(f"'signature_name' is {_kind(name)}. It must be a string.")
+    if name not in ("", SIGNATURE):
         raise _bad(f"There is no signature {name!r:.60}. The only one is {SIGNATURE!r}.")
     if ("instances" in document) == ("inputs" in document):
         raise _bad("The body needs exactly one of the keys 'instances' and 'inputs'.")
@@ -47,6 +49,22 @@ def read_texts(body: bytes, most: int) -> Texts:
             raise _bad(f"'inputs' lacks the model's one input, {INPUT!r}.")
         column, key = column[INPUT], f"inputs.{INPUT}"
     return Texts(_texts(_batch(column, key, most), key), in_rows=False)
+
+
+def _parsed(body: bytes) -> Any:
+    """Takes stray bytes and halves of characters, which the tokenizer reads as spaces.
+
+    TF Serving does not check that a body is UTF-8. orjson does, so such a body needs the slower
+    parser.
+    """
+    with contextlib.suppress(orjson.JSONDecodeError):
+        return orjson.loads(body)
+    try:
+        return json.loads(body.decode(errors="replace"))
+    except RecursionError:
+        raise _bad("The body is not valid JSON: it is nested too deeply.") from None
+    except ValueError as error:
+        raise _bad(f"The body is not valid JSON: {error}.") from None
 
 
 def _batch(value: Any, key: str, most: int) -> list[Any]:

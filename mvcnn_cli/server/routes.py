@@ -1,12 +1,12 @@
 """The paths of TF Serving's REST API, and the limits on a batch."""
 
+import functools
 import logging
 import re
 import traceback
 from typing import Any
 
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,6 +15,7 @@ from starlette.routing import Route
 from mvcnn_cli.answering import Answerer
 from mvcnn_cli.server import signature
 from mvcnn_cli.server.bodies import Json, Refusal, read_body, unpacked
+from mvcnn_cli.server.lanes import Lanes, size_of
 from mvcnn_cli.server.requests import read_texts
 from mvcnn_cli.server.watching import Version, WatchedModel
 
@@ -22,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 MAX_TEXTS = 10_000
 MAX_PROBABILITIES = 2_000_000  # texts times classes, which sets the size of the answer
-_QUICK_BYTES = 1 << 10
 
 _VERSION = "/versions/(?P<version>[0-9]{1,19})|/labels/(?P<label>[^/:]+)"
 _MODEL = f"/v1/models/(?P<name>[^/:]+)(?:{_VERSION})?"
@@ -31,6 +31,8 @@ _POST_PATH = re.compile(rf"{_MODEL}:(?P<verb>predict|classify|regress)", re.IGNO
 
 
 def make_app(served: WatchedModel, name: str) -> Starlette:
+    lanes = Lanes()
+
     def find(request: Request, pattern: re.Pattern[str]) -> tuple[re.Match[str], Version]:
         version = served.current
         if not (path := pattern.fullmatch(request.scope["path"])):
@@ -54,10 +56,9 @@ def make_app(served: WatchedModel, name: str) -> Starlette:
             raise HTTPException(400, f"The model has no :{path['verb']} signature. Use :predict.")
         body = await read_body(request)
         is_gzip = "gzip" in request.headers.get("content-encoding", "").lower()
-        # Handing a short request to a thread would take longer than answering it.
-        if len(body) <= _QUICK_BYTES and not is_gzip and not model.uses_tensorflow:
-            return _predict(model, body, is_gzip)
-        return await run_in_threadpool(_predict, model, body, is_gzip)
+        work = functools.partial(_predict, model, body, is_gzip)
+        size = size_of(body, is_gzip, len(model.classes))
+        return await lanes.run(work, size, model, request.scope["state"]["connection"])
 
     async def respond(request: Request) -> Response:
         return await (post if request.method == "POST" else get)(request)

@@ -1,20 +1,23 @@
 """Listens on a port, and runs uvicorn there until a signal stops it."""
 
 import contextlib
+import functools
 import ipaddress
 import logging
 import signal
 import socket
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from mvcnn_cli.server.connections import SECONDS_IDLE, Connection, Connections
 from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_TO_FINISH = 20  # after a signal; Kubernetes, for one, kills the process after 30
-_SECONDS_IDLE = 75  # more than the 60 after which common proxies drop a connection themselves
+_SEND_BUFFER_BYTES = 256 << 10
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -28,28 +31,40 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
     # Connections inherit it. Without it, an answer's body waits for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # The system's own buffer grows to megabytes, and would hide whether a slow client is reading.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     return listener
 
 
-def run_server(app: ASGIApp, listener: socket.socket, path: str) -> None:
-    """On SIGTERM or Ctrl-C it finishes the open requests, and returns."""
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def make_server(app: ASGIApp) -> uvicorn.Server:
+    protocol: Any = functools.partial(Connection, Connections())  # uvicorn calls it as a class
     config = uvicorn.Config(
         app,
+        http=protocol,
         ws="none",
         lifespan="off",
         log_config=None,
         access_log=False,  # A client may have put a text in the URL.
         proxy_headers=False,
-        timeout_keep_alive=_SECONDS_IDLE,
+        timeout_keep_alive=SECONDS_IDLE,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
-    server = uvicorn.Server(config)
+    return uvicorn.Server(config)
+
+
+def run_server(app: ASGIApp, listener: socket.socket, path: str) -> None:
+    """On SIGTERM or Ctrl-C it finishes the open requests, and returns."""
+    server = make_server(app)
     host, port, *_ = listener.getsockname()
     with contextlib.ExitStack() as handlers:
         # uvicorn ends by raising the signal again, for the handler that it found in place.
         for number in (signal.SIGINT, signal.SIGTERM):
             handlers.callback(signal.signal, number, signal.signal(number, server.handle_exit))
-        if not ipaddress.ip_address(host).is_loopback:
+        if not is_loopback(listener):
             logger.warning("There is no authentication: whoever can reach this port may use it.")
         logger.info("Serving at http://%s:%d%s", f"[{host}]" if ":" in host else host, port, path)
         server.run([listener])

@@ -1,27 +1,43 @@
-"""`mvcnn serve` as a process of its own, on a free port of loopback."""
+"""`mvcnn serve` on a free port of loopback, as a process of its own or in a thread."""
 
 import contextlib
 import http.client
 import json
 import re
+import socket
 import subprocess
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
+from mvcnn_cli.server.routes import make_app
+from mvcnn_cli.server.running import listen, make_server
+from mvcnn_cli.server.watching import Version
 from tests.cli.commands import COMMAND
 
-PREDICT = "/v1/models/model:predict"
+STATUS = "/v1/models/model"
+PREDICT = f"{STATUS}:predict"
 
 
 @dataclass
 class Server:
-    process: subprocess.Popen
-    log: Path
+    process: subprocess.Popen | None = None
+    log: Path | None = None
     port: int = 0
 
     def connect(self):
         return contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))
+
+    def send(self, data=b""):
+        """Returns a socket that has sent `data`, and has too small a buffer for a large answer."""
+        client = socket.socket()
+        client.settimeout(60)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        client.connect(("127.0.0.1", self.port))
+        client.sendall(data)
+        return client
 
     def ask(self, path, body=None, headers=None, method=None):
         """The status and the JSON. A dictionary or a list is sent as JSON."""
@@ -43,6 +59,28 @@ def read(connection):
     response = connection.getresponse()
     assert response.headers["Content-Type"] == "application/json"
     return response.status, json.loads(response.read())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def serving_in_thread(model):
+    """Yields the server, and the `Connections` that it keeps."""
+    server = make_server(make_app(SimpleNamespace(current=Version(1, model)), "model"))
+    with listen("127.0.0.1", 0) as listener:
+        port = listener.getsockname()[1]
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield Server(port=port), server.config.http.args[0]
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @contextlib.contextmanager

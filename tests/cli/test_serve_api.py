@@ -4,6 +4,8 @@ import base64
 import codecs
 import gzip
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
 from mvcnn_cli.server.bodies import MAX_BODY_BYTES
 from mvcnn_cli.server.routes import MAX_TEXTS
-from tests.cli.servers import PREDICT, read, serving
+from tests.cli.servers import PREDICT, STATUS, read, serving
 
 TEXTS = ["a good film", "", "a dull 词 🙂 plot\0", "bad , good " * 500]
 
@@ -24,8 +26,14 @@ def b64(data):
 
 @pytest.fixture(scope="module")
 def server(run, tmp_path_factory):
-    with serving(run, tmp_path_factory.mktemp("server") / "log") as started:
+    proxies = ["--allow-host", "Proxy.example", "--allow-host", "https://second.example:8443"]
+    with serving(run, tmp_path_factory.mktemp("server") / "log", *proxies) as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def saved_model(run):
+    return tf.saved_model.load(str(run / "serving" / "1"))
 
 
 def assert_speaks_as(export, server, name):
@@ -101,8 +109,12 @@ def test_status(server, path):
     [
         (b"", "not valid JSON"),
         (b'{"instances": ["a"', "not valid JSON"),
-        (b'{"instances": ["\xff"]}', "not valid JSON"),
-        (b'{"instances": ["\\ud800"]}', "not valid JSON"),
+        (b'{"instances": [\xff]}', "not valid JSON"),
+        (b'{"instances": ["a"], "signature_name": "\\ud800"}', "no signature"),
+        (b'{"instances": [{"b64": "\\ud800"}]}', "not valid base64"),
+        (b'{"instances": [NaN]}', "is a number"),
+        pytest.param(b'{"instances": [%s]}' % (b"1" * 9999), "not valid JSON", id="long number"),
+        pytest.param('{"instances": ["a"]}'.encode("utf-16"), "not valid JSON", id="UTF-16"),
         pytest.param(b"[" * 100_000, "not valid JSON", id="nested"),
         (["a"], "is a list"),
         ({}, "exactly one"),
@@ -119,7 +131,7 @@ def test_status(server, path):
         ({"instances": [{"b64": "no base64!"}]}, "not valid base64"),
         ({"instances": [{"b64": "é"}]}, "not valid base64"),
         ({"instances": ["a"], "signature_name": "other"}, "no signature 'other'"),
-        ({"instances": ["a"], "signature_name": []}, "no signature []"),
+        ({"instances": ["a"], "signature_name": []}, "'signature_name' is a list"),
         ({"inputs": {"words": ["a"]}}, "'text'"),
         ({"inputs": {"text": [True]}}, "Item 0 of 'inputs.text' is true or false"),
         ({"inputs": "a"}, "must be a list"),
@@ -129,6 +141,79 @@ def test_a_bad_body_gets_its_cause(server, body, cause):
     status, answer = server.ask(PREDICT, body)
     assert (status, list(answer)) == (400, ["error"])
     assert cause in answer["error"]
+
+
+@pytest.mark.parametrize("depth", [500, 1000, 1020, 5000])
+@pytest.mark.parametrize(("opening", "closing"), [(b"[", b"]"), (b'{"text":', b"}")])
+def test_deep_nesting_is_a_bad_request_wherever_it_is(server, depth, opening, closing):
+    nested = opening * depth + b"0" + closing * depth
+    for body in (
+        b"%s",
+        b'{"instances": ["a"], "signature_name": %s}',
+        b'{"instances": ["\xff"], "signature_name": %s}',
+        b'{"instances": [%s]}',
+        b'{"instances": [{"b64": %s}]}',
+        b'{"inputs": %s}',
+    ):
+        assert server.ask(PREDICT, body % nested)[0] == 400
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [b"\xff", b"\xf0\x9f\x99", b"\xed\xa0\xbd", b"\xc0\xaf", rb"\ud83d", rb"\ude42\ud83d"],
+)
+def test_a_broken_character_gets_the_saved_models_answer(server, saved_model, broken):
+    texts = [b"good%sfilm" % broken, b"a dull plot%s" % broken, "a good café 🙂".encode()]
+    status, answer = server.ask(PREDICT, b'{"inputs": ["%s"]}' % b'", "'.join(texts))
+    # Half a surrogate pair reaches the graph as the three bytes that would encode it.
+    raw = [
+        text.replace(rb"\ud83d", b"\xed\xa0\xbd").replace(rb"\ude42", b"\xed\xb9\x82")
+        for text in texts
+    ]
+    expected = saved_model.signatures["serving_default"](text=tf.constant(raw))
+    assert status == 200
+    np.testing.assert_allclose(
+        answer["outputs"]["probabilities"], expected["probabilities"], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "status"),
+    [
+        ("Host", "localhost:8501", 200),
+        ("Host", "LOCALHOST.", 200),
+        ("Host", "[::1]:8501", 200),
+        ("Host", "127.0.0.2", 200),
+        ("Host", "proxy.example:443", 200),
+        ("Host", "second.example", 200),
+        ("Host", "other.example:8501", 403),
+        ("Host", "localhost.other.example", 403),
+        ("Host", "127.0.0.1.other.example", 403),
+        ("Host", "localhost@other.example", 403),
+        ("Host", "0.0.0.0:8501", 403),
+        ("Host", "é", 403),
+        ("Origin", "http://localhost:3000", 200),
+        ("Origin", "https://proxy.example", 200),
+        ("Origin", "http://other.example", 403),
+        ("Origin", "https://sub.proxy.example", 403),
+        ("Origin", "null", 403),
+    ],
+)
+def test_only_local_and_allowed_names_are_answered(server, header, value, status):
+    for path, body in [(PREDICT, {"instances": ["a"]}), (STATUS, None)]:
+        actual, answer = server.ask(path, body, {header: value})
+        assert actual == status
+        assert status == 200 or "--allow-host" in answer["error"]
+
+
+def test_allow_host_takes_one_name(mvcnn, run):
+    assert "one name" in mvcnn("serve", run, "--allow-host", "a.example,b.example", status=2)
+
+
+@pytest.mark.parametrize("page", ["docs/serving.md", "notebooks/4-serving.ipynb"])
+def test_docker_is_told_to_publish_on_loopback_only(page):
+    text = (Path(__file__).parents[2] / page).read_text("utf-8")
+    assert set(re.findall(r"docker run .*?-p (\S+)", text)) == {"127.0.0.1:8501:8501"}
 
 
 @pytest.mark.parametrize(
