@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import mvcnn_runtime
 from mvcnn_cli import tensorflow_start
@@ -17,7 +17,7 @@ from mvcnn_runtime.kernel_errors import NoKernel
 from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.model_file import read_source
 from mvcnn_runtime.run_files import MODEL_FILE, RUNTIME_FILE, is_runtime_file
-from mvcnn_runtime.source import has_changed
+from mvcnn_runtime.source import describe, has_changed
 
 if TYPE_CHECKING:
     from mvcnn_tf import TextClassifier
@@ -27,12 +27,19 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Answerer:
-    """`threshold` is the multi-label cut. `abstain_below` is None if every text is answered."""
+    """A model that is ready to answer.
+
+    Attributes:
+        threshold: The cut for a multi-label model.
+        abstain_below: The least confidence that is answered, or None if every text is.
+        origin: The record of the `.keras` file that the model came from, if there is one.
+    """
 
     classes: Labels
     threshold: float
     abstain_below: float | None
     assess: Callable[[Sequence[str | bytes]], Assessment]
+    origin: dict[str, Any] | None = None
     uses_tensorflow: bool = False
 
 
@@ -43,13 +50,23 @@ class _NeedsTensorFlow(Exception):
         self.source, self.reason, self.remedy = str(source), reason, remedy
 
 
-def open_answerer(source: str, threads: int | None = None, strict: bool = False) -> Answerer:
-    """With `strict`, a damaged model.safetensors is an error even beside a whole model.keras."""
+def open_answerer(
+    source: str, threads: int | None = None, replacing: Answerer | None = None
+) -> Answerer:
+    """Opens MODEL. Where a run folder's two files disagree, its model is `model.keras`.
+
+    A server passes the model that it is `replacing`. It then gets an error with the reason, where
+    TensorFlow would only open that same model again, or stand in for a file that is half copied.
+    """
+    strict = replacing is not None and not replacing.uses_tensorflow
     try:
         return _in_runtime(source, threads, strict)
     except _NeedsTensorFlow as need:
         fallback = need
-    return _through_tensorflow(fallback, threads)
+    origin = describe(Path(fallback.source))
+    if replacing and origin and origin == replacing.origin:
+        raise InputError(f"{fallback.source} holds the same model. {fallback.reason}")
+    return _through_tensorflow(fallback, threads, origin)
 
 
 def open_model(source: str) -> "TextClassifier":
@@ -95,7 +112,8 @@ def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
         if belongs_to_run and has_changed(keras_file, recorded):
             reason = (
                 f"{keras_file} has changed since {RUNTIME_FILE} was written, or the two come from "
-                "different runs."
+                f"different runs, so {RUNTIME_FILE} is not used. If that is the model that you "
+                f"want, copy its own {MODEL_FILE} too, or move this one away."
             )
             raise _NeedsTensorFlow(keras_file, reason, remedy)
         model = mvcnn_runtime.load(file, threads)
@@ -104,10 +122,12 @@ def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
         if may_fall_back and keras_file.exists():
             raise _NeedsTensorFlow(keras_file, str(error)) from None
         raise
-    return Answerer(model.classes, model.threshold, model.abstain_below, model.assess)
+    return Answerer(model.classes, model.threshold, model.abstain_below, model.assess, model.source)
 
 
-def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer:
+def _through_tensorflow(
+    need: _NeedsTensorFlow, threads: int | None, origin: dict[str, Any] | None
+) -> Answerer:
     tensorflow_start.require(need.reason, need.remedy)
     if "tensorflow" not in sys.modules:
         # oneDNN builds and keeps code for each shape of matrix, and here no two batches are alike.
@@ -120,7 +140,7 @@ def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer
     from mvcnn_tf.network import Predictor, precomputed
 
     folded = open_model(need.source).folded()
-    reason, advice = need.reason, need.remedy and f" To do without it, run: {need.remedy}"
+    reason, advice = need.reason, need.remedy and f" To do without TensorFlow, run: {need.remedy}"
     if any(operation.kind == "call_keras" for operation in folded.encoder):
         reason, advice = f"{need.source} has branches or layers that the runtime cannot run.", ""
     logger.warning("%s The answers come through TensorFlow, which is slower.%s", reason, advice)
@@ -133,7 +153,7 @@ def _through_tensorflow(need: _NeedsTensorFlow, threads: int | None) -> Answerer
         familiar = None if points is None else predictor.familiar(strings, points).numpy()
         return Assessment(probabilities(strings).numpy(), familiar)
 
-    return Answerer(folded.labels, folded.threshold, below, assess, uses_tensorflow=True)
+    return Answerer(folded.labels, folded.threshold, below, assess, origin, uses_tensorflow=True)
 
 
 def _export_command(source: str | Path, folder: str | Path) -> str:

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mvcnn_cli.server import signature
+from mvcnn_cli.answering import open_answerer
+from mvcnn_cli.server import signature, watching
 from mvcnn_cli.server.watching import WatchedModel
 from mvcnn_tf.runs import folder as run_folder
-from tests.cli.servers import PREDICT, read, serving
+from tests.cli.commands import FIXTURES
+from tests.cli.servers import PREDICT, read, serving, wait_until
 
 BODY = json.dumps({"instances": ["a good film"]}).encode()
 
@@ -46,6 +48,12 @@ def version(server):
     return server.ask("/v1/models/model")[1]["model_version_status"][0]["version"]
 
 
+def assert_predict_agrees(server, folder):
+    (served,) = server.ask(PREDICT, BODY)[1]["predictions"]
+    (expected,) = open_answerer(str(folder)).assess(["a good film"]).probabilities
+    assert served["probabilities"] == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_damaged_model_is_left_and_a_new_one_taken_up(copy_of_run, tagger, tmp_path):
     file = copy_of_run / "model.safetensors"
     with serving(copy_of_run, tmp_path / "log") as server, steady_clients(server) as answers:
@@ -62,6 +70,45 @@ def test_a_damaged_model_is_left_and_a_new_one_taken_up(copy_of_run, tagger, tmp
         server.wait_for("Still serving version 2")
     assert set(answers) == {(200, ("neg", "pos")), (200, tuple(tagger.labels))}
     assert answers[-1][1] == tuple(tagger.labels)
+
+
+def test_a_runtime_file_from_another_run_is_said_not_to_be_served(copy_of_run, tmp_path):
+    other = FIXTURES / "format-4" / "tuned"
+    with serving(copy_of_run, tmp_path / "log") as server:
+        before = server.ask(PREDICT, BODY)
+        shutil.copy(other / "model.safetensors", copy_of_run)
+        server.wait_for("Still serving version 1. .*model.safetensors is not used.*copy its own")
+        assert (version(server), server.ask(PREDICT, BODY)) == ("1", before)
+        assert_predict_agrees(server, copy_of_run)
+
+        shutil.copy(other / "model.keras", copy_of_run)
+        server.wait_for("Now serving version 2")
+        assert server.ask(PREDICT, BODY) != before
+        assert_predict_agrees(server, other)
+    assert "through TensorFlow" not in server.log.read_text()
+
+
+def test_only_another_model_takes_a_new_version_number(copy_of_run, caplog, monkeypatch):
+    monkeypatch.setattr(watching, "_SECONDS_BETWEEN_LOOKS", 0.02)
+    caplog.set_level("INFO", watching.__name__)
+    served = WatchedModel(str(copy_of_run), threads=None)
+
+    def after(change, *arguments):
+        caplog.clear()
+        change(*arguments)
+        wait_until(lambda: "serving version" in caplog.text)
+        number, model = served.current
+        assert f"serving version {number}" in caplog.text
+        assert model.classes.names == open_answerer(str(copy_of_run)).classes.names
+        return number, model.classes.multi
+
+    with served.watching():
+        assert after((copy_of_run / "model.safetensors").touch) == (1, False)
+        assert after((copy_of_run / "model.keras").unlink) == (1, False)
+        other = FIXTURES / "format-3" / "multi_label.keras"
+        assert after(shutil.copyfile, other, copy_of_run / "model.keras") == (2, True)
+        assert after((copy_of_run / "model.keras").touch) == (2, True)
+        assert after((copy_of_run / "model.keras").unlink) == (3, False)
 
 
 def test_a_run_that_needs_tensorflow_is_served_too(copy_of_run, tagger):
