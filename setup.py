@@ -80,6 +80,7 @@ if __name__ == "__main__":
             "tensorflow>=2.22,<3",
             "tensorflow-datasets>=4.9.10",
             "tensorflow-serving-api",
+            "threadpoolctl",
             "tqdm",
         ],
         extras_require=EXTRAS,

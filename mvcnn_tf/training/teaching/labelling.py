@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvcnn_tf.training.teaching.known import Known, merits
 from mvcnn_tf.training.teaching.material import Material
+from mvcnn_tf.training.teaching.progress import progress_bar
+from mvcnn_tf.training.teaching.regression import LabelledRows, weight_factors
 from mvcnn_tf.training.teaching.spreading import probabilities, spread
-from mvcnn_tf.training.teaching.views import View, dense_view
+from mvcnn_tf.training.teaching.views import View, dense_view, one_blas_thread
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +50,15 @@ def make_lesson(
     truth, given = truth.astype(np.float32), data.train.weights
     rows = np.flatnonzero(given > 0)
     present = truth[rows].any(0)  # A class that has no example is not guessed either.
-    known = Known(rows, truth[rows][:, present], given[rows] / given[rows].mean(), multi_label)
+    labelled = LabelledRows(
+        rows, truth[rows][:, present], given[rows] / given[rows].mean(), multi_label
+    )
 
     views = list(own)
-    if teachers is not None:
-        views.append(dense_view(teachers, _TEACHERS_WEIGHT, material.real))
-    factors = merits(views, known)
+    with one_blas_thread():
+        if teachers is not None:
+            views.append(dense_view(teachers, _TEACHERS_WEIGHT, material.real))
+        factors = weight_factors(views, labelled)
     if notice and teachers is not None and factors[-1] < _MERIT_OF_NO_HELP:
         logger.warning(
             "The teacher does not help on the labelled texts, so it gets %.0f%% of its usual "
@@ -67,7 +71,8 @@ def make_lesson(
     real = len(material.unlabelled)
     if real < _FEWEST_TEXTS_TO_GO_BY:  # The variants have to stand in for unlabelled texts.
         real = len(guessed)
-    guesses = spread(views, known, guessed[:real], guessed[real:])
+    with one_blas_thread(), progress_bar("Labelling", len(guessed), verbose) as bar:
+        guesses = spread(views, labelled, guessed[:real], guessed[real:], bar.update)
 
     def widened(temperature: float) -> np.ndarray:
         every_class = np.zeros((len(guessed), len(data.labels)), np.float32)

@@ -7,7 +7,7 @@ from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
-from mvcnn_tf.training.teaching.views import View, dense_view, spelling_views
+from mvcnn_tf.training.teaching.views import View, dense_view, one_blas_thread, spelling_views
 
 _BATCH = 128
 _WEIGHTS = (0.5, 0.5)
@@ -29,9 +29,11 @@ def own_views(network: Network, texts: Tokenized, real: int) -> list[View]:
 
     batches = Batches(texts, network.word_list, np.arange(len(texts)), _BATCH).by_length()
     traced = tf.function(vectors, autograph=False).get_concrete_function(batches.element_spec[0])
-    columns = zip(*((rows, *traced(words)) for words, rows, _ in batches), strict=True)
-    rows, *kinds = map(np.concatenate, columns)
+    kinds = [np.empty((len(texts), kind.shape[1]), np.float32) for kind in traced.outputs]
+    for words, rows, _ in batches:
+        for kind, values in zip(kinds, traced(words), strict=True):
+            kind[rows.numpy()] = values
     weights = _WEIGHTS if network.input_stage.pieces is None else _WEIGHTS_WITH_PIECES
-    pairs = zip(kinds, weights, strict=True)
-    learned = [dense_view(kind[np.argsort(rows)], weight, real) for kind, weight in pairs]
-    return [*spelling_views(list(texts.sentences()), real), *learned]
+    with one_blas_thread():
+        learned = [dense_view(kinds.pop(0), weight, real) for weight in weights]  # Each is freed.
+        return [*spelling_views(texts, real), *learned]

@@ -1,14 +1,19 @@
 """From a few labelled texts to the class probabilities of many others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse, special
 
 from mvcnn_tf.training.calibration import fit_temperature
-from mvcnn_tf.training.teaching.known import Known
-from mvcnn_tf.training.teaching.views import View, leaving_each_out, ridge_scores, similarities
+from mvcnn_tf.training.teaching.regression import (
+    LabelledRows,
+    leave_one_out,
+    ridge_scores,
+    similarities,
+)
+from mvcnn_tf.training.teaching.views import View
 
 _BLOCK = 4000  # Only texts in one block are compared, so that time grows in step with the texts.
 _ROUNDS = 3
@@ -55,7 +60,11 @@ def probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
 
 
 def spread(
-    views: Sequence[View], known: Known, unlabelled: np.ndarray, variants: np.ndarray
+    views: Sequence[View],
+    labelled: LabelledRows,
+    unlabelled: np.ndarray,
+    variants: np.ndarray,
+    progress: Callable[[int], object] = lambda texts: None,
 ) -> Guesses:
     """For the `unlabelled` rows of the views, and then for the `variants`.
 
@@ -64,39 +73,41 @@ def spread(
     mistake cannot simply harden. The variants would only echo their originals, so they have no
     say, and are scored at the end by a regression on all the others.
     """
-    first = ridge_scores(views, known.rows, known.targets, known.weights)[unlabelled]
-    sample = known.sample
+    first = ridge_scores(views, labelled.rows, labelled.targets, labelled.weights)[unlabelled]
+    sample = labelled.sample
     checked = sample.left_out_scores(similarities(views, sample.rows))
-    strength = 1.0 if known.multi_label else _likeness_of_shares(checked, first)
-    balance = Balance(known.targets.mean(0), strength, known.multi_label)
+    strength = 1.0 if labelled.multi_label else _likeness_of_shares(checked, first)
+    balance = Balance(labelled.targets.mean(0), strength, labelled.multi_label)
 
     logits = np.zeros_like(first)
     order = np.random.default_rng(0).permutation(len(unlabelled))
     for block in np.array_split(order, -(-len(order) // _BLOCK)):
         alike = similarities(views, np.append(unlabelled[block], sample.rows))
-        logits[block] = _after_rounds(_standardised(first[block]), alike, known, balance)
+        logits[block] = _after_rounds(_standardised(first[block]), alike, labelled, balance)
+        progress(len(block))
     if len(variants):
-        targets = np.concatenate([known.targets, probabilities(logits, known.multi_label)])
-        rows = np.append(known.rows, unlabelled)
+        targets = np.concatenate([labelled.targets, probabilities(logits, labelled.multi_label)])
+        rows = np.append(labelled.rows, unlabelled)
         scores = ridge_scores(views, rows, targets, np.ones(len(rows))) + targets.mean(0)
         slope, offset = np.polyfit(scores[unlabelled].ravel(), logits.ravel(), 1)
         logits = np.concatenate([logits, slope * scores[variants] + offset], dtype=np.float32)
+        progress(len(variants))
     temperature = fit_temperature(
-        balance.logits(checked) / _SHARPNESS, sample.targets, sample.weights, known.multi_label
+        balance.logits(checked) / _SHARPNESS, sample.targets, sample.weights, labelled.multi_label
     )
     return Guesses(logits, _SHARPNESS * temperature)
 
 
 def _after_rounds(
-    first: np.ndarray, alike: np.ndarray, known: Known, balance: Balance
+    first: np.ndarray, alike: np.ndarray, labelled: LabelledRows, balance: Balance
 ) -> np.ndarray:
-    """`alike` has the rows of the `first` scores, and then those of `known.sample`."""
-    faith = _MOST_FAITH_IN_OTHERS / (1 + known.rows_a_class / _LABELS_A_CLASS_THAT_HALVE_IT)
-    regression, neighbours = leaving_each_out(alike, _PENALTY_ON_GUESSES), _neighbours(alike)
+    """`alike` has the rows of the `first` scores, and then those of `labelled.sample`."""
+    faith = _MOST_FAITH_IN_OTHERS / (1 + labelled.rows_per_class / _LABELS_A_CLASS_THAT_HALVE_IT)
+    regression, neighbours = leave_one_out(alike, _PENALTY_ON_GUESSES), _neighbours(alike)
     scores, own = first, slice(len(first))
     for _ in range(_ROUNDS):
-        guessed = probabilities(balance.logits(scores), known.multi_label)
-        votes = np.concatenate([guessed, known.sample.targets])
+        guessed = probabilities(balance.logits(scores), labelled.multi_label)
+        votes = np.concatenate([guessed, labelled.sample.targets])
         mean = votes.mean(0)
         # A large class has more voters everywhere, and would swallow the small ones.
         votes = (votes - mean) * np.sqrt(balance.shares / mean.clip(1e-6))

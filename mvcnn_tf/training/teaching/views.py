@@ -1,28 +1,26 @@
-"""Views of texts as vectors, and ridge regression on several views at once."""
+"""A view describes each text as a vector, such that texts of one class tend to be alike."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import linalg
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd, safe_sparse_dot
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
-PENALTY = 2.0
-INTERCEPT = 3.0  # a constant feature's weight; without it, a large class's texts score too low
+from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.training.teaching.tfidf import TfIdf
+
 _AXES = 200
 _TEXTS_THAT_CHOOSE_AXES = 10_000
-_STRESS_ON_LONG_AXES = 0.4
+_MOST_FEATURES_OF_AN_AXIS = 100_000
+_STRETCH_EXPONENT = 0.4
 
 
 @dataclass(frozen=True)
 class View:
-    """`vectors` is an array or a sparse matrix with a row, of length 1 at most, for each text."""
+    """`vectors` is an array or a `TfIdf`, with a row, of length 1 at most, for each text."""
 
     vectors: Any
     weight: float
@@ -31,81 +29,30 @@ class View:
         return dataclasses.replace(self, weight=self.weight * factor)
 
 
+def one_blas_thread() -> threadpool_limits:
+    """NumPy and SciPy each have threads that spin as they wait, and so stall the other's."""
+    return threadpool_limits(1, "blas")
+
+
 def dense_view(vectors: np.ndarray, weight: float, real: int | None = None) -> View:
     """Stretches the axes along which the texts differ most, since classes tend to lie along them.
 
     A few labels cannot find those axes, but unlabelled texts can. Only the first `real` are asked.
     """
-    vectors = normalize(vectors).astype(np.float32)
+    vectors = normalize(vectors).astype(np.float32, copy=False)
     vectors -= vectors[:real].mean(0)
     variances, axes = np.linalg.eigh(vectors[:real].T @ vectors[:real])
-    stretched = axes[:, -_AXES:] * variances[-_AXES:].clip(0) ** (_STRESS_ON_LONG_AXES / 2)
-    return View(normalize(vectors @ stretched), weight)
+    stretched = axes[:, -_AXES:] * variances[-_AXES:].clip(0) ** (_STRETCH_EXPONENT / 2)
+    return View(normalize(vectors @ stretched, copy=False), weight)
 
 
-def spelling_views(sentences: Sequence[list[str]], real: int) -> list[View]:
-    """TF-IDF of words, pairs and character n-grams; and its main axes, which are topics."""
-    parts = [_tfidf(features, sentences, real) for features in (_words, _characters)]
-    tfidf = normalize(sparse.hstack(parts, "csr", np.float32))
+def spelling_views(texts: Tokenized, real: int) -> list[View]:
+    """Returns the texts' TF-IDF, and their places along its main axes, which are topics."""
+    tfidf = TfIdf(texts, real)
     sample = tfidf[: real : real // _TEXTS_THAT_CHOOSE_AXES + 1]
+    common = np.argsort(-sample.getnnz(0), kind="stable")[:_MOST_FEATURES_OF_AN_AXIS]
+    sample = sample[:, common]
     axes = randomized_svd(sample, min(_AXES, *sample.shape), n_iter=2, random_state=0)[2]
-    return [View(tfidf, 1.0), dense_view(tfidf @ axes.T, 0.5, real)]
-
-
-def similarities(views: Sequence[View], rows: np.ndarray) -> np.ndarray:
-    """`[rows, rows]`: the weighted sum of each view's cosines."""
-    total = np.zeros((len(rows), len(rows)), np.float32)
-    for view in views:
-        chosen = view.vectors[rows]
-        total += view.weight * safe_sparse_dot(chosen, chosen.T, dense_output=True)
-    return total
-
-
-def ridge_scores(
-    views: Sequence[View], rows: np.ndarray, targets: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """For every text, by a ridge regression on `rows`. It takes time in step with their number."""
-    views = [*views, View(np.ones((views[0].vectors.shape[0], 1), np.float32), INTERCEPT)]
-    chosen = [(view.weight, view.vectors[rows]) for view in views]
-    wanted = (targets - targets.mean(0)).astype(np.float32)
-
-    def product(flat: np.ndarray) -> np.ndarray:
-        duals = flat.reshape(wanted.shape)
-        fitted = sum(weight * (vectors @ (vectors.T @ duals)) for weight, vectors in chosen)
-        return (fitted + PENALTY / weights[:, None] * duals).astype(np.float32).ravel()
-
-    system = linalg.LinearOperator((wanted.size, wanted.size), product, dtype=np.float32)
-    duals = linalg.cg(system, wanted.ravel(), rtol=1e-3, maxiter=200)[0].reshape(wanted.shape)
-    pairs = zip(views, chosen, strict=True)
-    parts = (view.vectors @ (weight * (vectors.T @ duals)) for view, (weight, vectors) in pairs)
-    return np.asarray(sum(parts))
-
-
-def leaving_each_out(similarities: np.ndarray, penalty: float) -> np.ndarray:
-    """The matrix that takes targets to each row's score by a ridge regression on all the others."""
-    system = similarities + np.float32(INTERCEPT)
-    system[np.diag_indices_from(system)] += penalty
-    inverse = np.linalg.inv(system)
-    inverse /= -np.diag(inverse)[:, None].copy()
-    np.fill_diagonal(inverse, 0)
-    return inverse
-
-
-def _tfidf(
-    features: Callable[[list[str]], list[str]], sentences: Sequence[list[str]], real: int
-) -> Any:
-    """Of the features that two real texts have, since no other says which texts are alike."""
-    counter = CountVectorizer(analyzer=features, dtype=np.float32)
-    counts = counter.fit_transform([*sentences, ["", ""]])[:-1]  # which is never without features
-    is_shared = np.bincount(counts[:real].indices, minlength=counts.shape[1]) > 1
-    counts = counts[:, is_shared] if is_shared.any() else counts
-    return TfidfTransformer(sublinear_tf=True).fit(counts[:real]).transform(counts)
-
-
-def _words(words: list[str]) -> list[str]:
-    return [*words, *map(" ".join, itertools.pairwise(words))]
-
-
-def _characters(words: list[str]) -> list[str]:
-    padded = (f" {word} " for word in words)
-    return [x[at : at + n] for x in padded for n in range(2, 6) for at in range(len(x) - n + 1)]
+    axes = np.ascontiguousarray(axes.T)  # or each sparse product would copy it
+    topics = np.concatenate([part[:, common] @ axes for part in tfidf.parts()])
+    return [View(tfidf, 1.0), dense_view(topics, 0.5, real)]
