@@ -1,5 +1,6 @@
 """A trained classifier that answers without TensorFlow."""
 
+import logging
 import numbers
 import os
 from pathlib import Path
@@ -14,8 +15,11 @@ from mvcnn_runtime.kernel.engine import Engine
 from mvcnn_runtime.labels import Label, Threshold, checked_threshold
 from mvcnn_runtime.model_file import FILE_NAME, Contents, PathLike
 from mvcnn_runtime.planning import BadContents, plan
+from mvcnn_runtime.rules import notice_of_cutting
 from mvcnn_runtime.source import KERAS_FILE, has_changed
 from mvcnn_runtime.texts import as_rows, as_utf8
+
+logger = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE = 8192  # Python sees Ctrl-C between two calls of the kernel.
 
@@ -27,7 +31,7 @@ class Model:
 
     Attributes:
         classes: The labels, with their names and the decisions made from their probabilities.
-        max_tokens: How many tokens of a text are read.
+        max_tokens: How many tokens of a text are read. The first longer text brings a notice.
         source: The record of the `model.keras` that it came from, or None.
     """
 
@@ -41,6 +45,8 @@ class Model:
         self.abstain_below = planned.abstain_below
         self._has_familiarity = planned.familiarity is not None
         self.max_tokens = planned.max_tokens
+        self._tokenizer_version = int(planned.tokenizer_tables[0])
+        self._has_cut_a_text = False
         self.source = contents.description.get("source")
 
     @property
@@ -134,12 +140,20 @@ class Model:
         """Plain strings are encoded all at once. Anything else takes a look at each text."""
         try:
             joined = "\0".join(texts).encode()
-            return self._engine.answer(joined, len(texts), self._threads, familiar)
+            probabilities = self._engine.answer(joined, len(texts), self._threads, familiar)
         except (TypeError, ValueError):  # not strings, a lone surrogate, or a NUL in a text
-            pass
-        encoded = as_utf8(as_rows(texts, "texts"), first_position)
-        joined = b"\0".join([text.replace(b"\0", b" ") for text in encoded])  # same tokens
-        return self._engine.answer(joined, len(texts), self._threads, familiar)
+            encoded = as_utf8(as_rows(texts, "texts"), first_position)
+            joined = b"\0".join([text.replace(b"\0", b" ") for text in encoded])  # same tokens
+            probabilities = self._engine.answer(joined, len(texts), self._threads, familiar)
+        # A token takes a byte at least, so one short text is spared the call.
+        if len(joined) > self.max_tokens and not self._has_cut_a_text:
+            self._notice_cutting()
+        return probabilities
+
+    def _notice_cutting(self) -> None:
+        if self._engine.has_cut_a_text():
+            self._has_cut_a_text = True
+            logger.warning(notice_of_cutting(self.max_tokens, self._tokenizer_version))
 
 
 def load(path: PathLike, threads: int | None = None) -> Model:

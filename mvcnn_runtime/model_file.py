@@ -16,7 +16,7 @@ from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 
 FILE_NAME = "model.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _METADATA_KEY = "mvcnn"
 _DTYPES = ("F32", "I8", "I16", "I32", "U8", "U32")

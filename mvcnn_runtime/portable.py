@@ -13,6 +13,7 @@ As a script, `python mvcnn_loader.py MODEL` prints a JSON line for each line of 
 import base64
 import itertools
 import json
+import logging
 import os
 import sys
 import zlib
@@ -26,7 +27,10 @@ from mvcnn_runtime.abstention import Assessment, is_familiar
 from mvcnn_runtime.hashing import text_features, word_hashes
 from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.pieces import phrase_rows, piece_rows
-from mvcnn_runtime.tokenizer import tokenize
+from mvcnn_runtime.rules import notice_of_cutting
+from mvcnn_runtime.tokenizer import is_cut, tokenize
+
+logger = logging.getLogger(__name__)
 
 _CHARACTERS_AT_ONCE = 8192
 _NO_ROW = -1  # pads a list of table rows
@@ -39,6 +43,8 @@ class Classifier:
         self._facts = facts = json.loads(Path(f"{path}.json").read_text("utf-8"))
         self._run = _opened(str(path), facts["runtime"])
         self._ids = {word: n for n, word in enumerate(facts["words"], facts["first_word_id"])}
+        self._limit = (facts["max_tokens"], facts["tokenizer_version"])
+        self._has_cut_a_text = False
         self._pieces = {key: row for row, key in enumerate(facts.get("piece_keys", ()))}
         self.labels = facts["labels"]
         self.multi_label = facts["threshold"] is not None
@@ -84,7 +90,11 @@ class Classifier:
         return Assessment(probabilities, np.array(familiar, bool))
 
     def tokenize(self, text: str) -> list[str]:
-        return tokenize(text, self._facts["max_tokens"], self._facts["tokenizer_version"])
+        may_be_first_cut = not self._has_cut_a_text and len(text) > self._facts["max_tokens"]
+        if may_be_first_cut and is_cut(text, *self._limit):
+            self._has_cut_a_text = True
+            logger.warning(notice_of_cutting(*self._limit))
+        return tokenize(text, *self._limit)
 
     def inputs(self, rows: Sequence[list[str]]) -> dict[str, np.ndarray]:
         """What the graph takes for tokenized texts."""

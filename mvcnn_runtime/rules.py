@@ -1,38 +1,43 @@
 """The tokenizer's rules, as data that any RE2 engine can apply.
 
 1. A text is cut to `read_bytes * max_tokens` bytes, and decoded as UTF-8. Invalid bytes and C0
-   controls become spaces.
-2. Version 1 lower-cases it. Version 2 normalizes it, as `normalization.py` says, and only then cuts
-   it to `BYTES_PER_TOKEN * max_tokens` bytes, so that the cut does not depend on how it was stored.
+   controls become spaces. Versions 1 and 2 keep the first bytes. Version 3 keeps half from the
+   start and half from the end, with a space between them.
+2. Version 1 lower-cases it. Later versions normalize it, as `normalization.py` says. Version 2 then
+   cuts it again, to `kept_bytes * max_tokens` bytes.
 3. `ESCAPES` are applied.
 4. The text is cut at both ends of every match of `spelling`, and each piece is looked up in
    `spellings()`.
 5. `rewrites` are applied, and what is left is split at ASCII spaces.
+6. Versions 1 and 2 keep the first `max_tokens` tokens. Version 3 keeps the last `max_tokens // 2`,
+   and takes the rest from the start.
 
 No rule looks across a space. Saved models depend on these rules: a change that gives any text
 other tokens needs a new version, with the earlier ones kept beside it.
 """
 
+import dataclasses
 import functools
 import string
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.spellings import SPELLING_1, SPELLING_2, TREEBANK, spellings_1, spellings_2
 
-VERSION = 2  # of a new model
-BYTES_PER_TOKEN = 32
+VERSION = 3  # of a new model
 
 Rewrite = tuple[str, str]  # an RE2 pattern, and its replacement
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Rules:
     """What differs from one version to another."""
 
+    max_tokens: int  # unless the user gives another limit
+    keeps_end: bool
     read_bytes: int  # for each token
+    kept_bytes: int  # for each token
     normalizes: bool
     spelling: str
     spellings: Callable[[], dict[str, str]]
@@ -102,7 +107,10 @@ _HEBREW_ARABIC_THAI_JAMO = "".join(
 
 RULES = {
     1: Rules(
-        read_bytes=BYTES_PER_TOKEN,
+        max_tokens=512,
+        keeps_end=False,
+        read_bytes=32,
+        kept_bytes=32,
         normalizes=False,
         spelling=SPELLING_1,
         spellings=spellings_1,
@@ -111,7 +119,10 @@ RULES = {
         clusters=(),
     ),
     2: Rules(
-        read_bytes=4 * BYTES_PER_TOKEN,  # decomposed text is up to three times as long
+        max_tokens=512,
+        keeps_end=False,
+        read_bytes=128,  # decomposed text is up to three times as long
+        kept_bytes=32,
         normalizes=True,
         spelling=SPELLING_2,
         spellings=spellings_2,
@@ -120,6 +131,9 @@ RULES = {
         clusters=(_CLUSTER,),
     ),
 }
+RULES[3] = dataclasses.replace(
+    RULES[2], max_tokens=8192, keeps_end=True, read_bytes=64, kept_bytes=64
+)
 
 # A shortcut, which changes no token: the rules leave alone a run of characters between spaces
 # that matches all of `PLAIN` and not all of `NOT_PLAIN_AFTER_ALL`.
@@ -133,3 +147,14 @@ def rules_of(version: int) -> Rules:
     if version not in RULES:
         raise InputError(f"There is no tokenizer version {version!r}. Choose from {list(RULES)}.")
     return RULES[version]
+
+
+def notice_of_cutting(max_tokens: int, version: int) -> str:
+    """Returns what a model says, once, when it meets a text past its limit."""
+    rules = rules_of(version)
+    return (
+        f"A text is longer than this model's limit of {max_tokens:,} tokens (or "
+        f"{rules.kept_bytes * max_tokens:,} bytes). Such texts are cut, and only their "
+        f"{'start and end are' if rules.keeps_end else 'start is'} read. To read more, train with "
+        "a larger max_tokens."
+    )

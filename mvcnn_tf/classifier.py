@@ -29,7 +29,7 @@ from mvcnn_tf.network import Folded, Network, Parts, Predictor, calling, fold, s
 from mvcnn_tf.scopes import outside_strategy
 from mvcnn_tf.storage import archive, arrays, checkpoints, legacy
 from mvcnn_tf.storage import config as stored
-from mvcnn_tf.text.tokenizer import MAX_TOKENS, Tokenizer
+from mvcnn_tf.text.tokenizer import Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling
 from mvcnn_tf.training.data import ClassWeight, FitArguments, scoring_batches
@@ -79,7 +79,7 @@ class TextClassifier(SteppingModel):
         labels: Iterable[Label] = (),
         channels: ChannelSet | None = None,
         recipe: Recipe | None = None,
-        max_tokens: int = MAX_TOKENS,
+        max_tokens: int | None = None,
         origin: stored.Origin | None = None,
         seed: int = 0,
         fits: int = 0,

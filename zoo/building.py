@@ -20,7 +20,6 @@ from mvcnn_tf.network import Network, Parts
 from mvcnn_tf.network.input_stage import empty_tables
 from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.storage.config import Origin
-from mvcnn_tf.text.tokenizer import MAX_TOKENS
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.random_start import RandomStart
@@ -104,7 +103,8 @@ def build(
         mutual_learning: Whether a channel's missing words are predicted from the other channels.
         extra_words: How many of the channels' most frequent words are kept beside the training
             text's, to be known at prediction time.
-        max_tokens: A text is cut to this many tokens; 512 by default.
+        max_tokens: How many tokens of a text are read: 8,192 by default, or the limit of `weights`
+            that are not the general ones. A new model keeps the start and end of a longer text.
         word_pieces: Whether the general weights of `mvcnn_plus` bring the shipped word pieces of
             the training texts' languages, if those are not only English.
         **options: Fields of the model's architecture (`filter_sizes`, `k_top`, ...) or of its
@@ -273,9 +273,10 @@ def _inherited_state(
 ) -> dict[str, Any]:
     """Returns the arguments of `TextClassifier` that a stored model gives unless the user does."""
     labels, max_tokens = request.labels, request.max_tokens
-    state: dict[str, Any] = {"max_tokens": MAX_TOKENS}
+    state: dict[str, Any] = {}
     if stored is not None:
-        state["max_tokens"] = stored.tokenizer.max_tokens
+        if not request.is_general:
+            state["max_tokens"] = stored.tokenizer.max_tokens
         if labels is None:
             state |= {"labels": stored.labels, "multi_label": stored.multi_label}
         if keeps_head:

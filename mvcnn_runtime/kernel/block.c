@@ -5,18 +5,23 @@
 
 /* Enough rows for full tiles in the products, and few enough to stay in the processor's cache. */
 enum { ENOUGH_TOKENS = 512 };
+/* A longer text starts a block, so that only the first text's scratch memory grows large. */
+enum { MOST_BYTES_OF_A_LATER_TEXT = 16384 };
 
-static bool tokenize_some(const Model *model, const char *const *bounds, size_t count, Block *block,
+static bool tokenize_some(Model *model, const char *const *bounds, size_t count, Block *block,
                           Workspace *workspace) {
     Flow *flow = &block->flow;
     for (size_t text = 0; text < count && flow->starts[text] < ENOUGH_TOKENS; text++) {
         size_t size = (size_t)(bounds[text + 1] - bounds[text]) - 1;
+        if (text && size > MOST_BYTES_OF_A_LATER_TEXT) break;
         size_t needed = tokenizer_scratch_size(model->tokenizer, size);
         void *scratch = reserve(&workspace->tokenizing[text], needed, 1);
         if (!scratch) return false;
         const uint8_t *bytes = (const uint8_t *)bounds[text];
-        size_t tokens = tokenize(model->tokenizer, bytes, size, scratch, &block->tokens[text]);
-        flow->starts[++flow->texts] = flow->starts[text] + tokens;
+        Tokens found = tokenize(model->tokenizer, bytes, size, scratch);
+        if (found.is_cut) model->has_cut_a_text = true;
+        block->tokens[text] = found.tokens;
+        flow->starts[++flow->texts] = flow->starts[text] + found.count;
     }
     return true;
 }

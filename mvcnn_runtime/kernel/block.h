@@ -15,6 +15,7 @@ typedef struct {
     Tokenizer *tokenizer;
     StringIndex vocabulary;
     WordCache cache;
+    atomic_bool has_cut_a_text;
 } Model;
 
 enum { NAMES, WORDS, ROWS, NEW_TOKENS, NEW_WORDS, NEW_SLOTS, INPUTS, SEEN, PAIRS, SUMS, USES };

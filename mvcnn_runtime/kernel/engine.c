@@ -75,6 +75,8 @@ void engine_close(Engine *engine) {
 
 void engine_after_fork(Engine *engine) { cache_after_fork(&engine->model.cache); }
 
+bool engine_has_cut_a_text(const Engine *engine) { return engine->model.has_cut_a_text; }
+
 static Workspace *borrow(Engine *engine) {
     for (size_t at = 0; at < MOST_THREADS; at++) {
         Workspace *workspace = atomic_exchange(&engine->idle[at], NULL);

@@ -59,6 +59,9 @@ class Engine:
             raise ValueError("A text holds a NUL.")
         raise MemoryError
 
+    def has_cut_a_text(self) -> bool:
+        return bool(self._lib.engine_has_cut_a_text(self._engine))
+
     def after_fork(self) -> None:
         self._lib.engine_after_fork(self._engine)
 

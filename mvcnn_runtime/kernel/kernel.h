@@ -124,4 +124,7 @@ void engine_after_fork(Engine *engine);
 Outcome engine_answer(Engine *engine, const char *joined, size_t size, size_t count,
                       size_t threads, float *probabilities, bool *familiar);
 
+/* Whether any text so far was longer than the model reads. */
+bool engine_has_cut_a_text(const Engine *engine);
+
 #endif

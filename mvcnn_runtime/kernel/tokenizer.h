@@ -1,10 +1,11 @@
-/* The tokenizer of mvcnn_runtime/rules.py, in both versions: from bytes to tokens.
+/* The tokenizer of mvcnn_runtime/rules.py, in every version: from bytes to tokens.
  *
  * Nothing here allocates or keeps state, so any number of threads may share one Tokenizer.
  */
 #ifndef MVCNN_TOKENIZER_H
 #define MVCNN_TOKENIZER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,13 @@ typedef struct {
     const uint8_t *bytes;
     size_t size;
 } Token;
+
+/* What a model reads of a text. `is_cut` says that the text had more bytes or more tokens. */
+typedef struct {
+    const Token *tokens;
+    size_t count;
+    bool is_cut;
+} Tokens;
 
 /* So many bytes after the end of any token may be read. Their values mean nothing. */
 enum { TOKEN_SLACK = 16 };
@@ -30,18 +38,17 @@ size_t tokenizer_size(void);
 const char *tokenizer_open(Tokenizer *tokenizer, const uint32_t *tables, size_t count,
                            size_t max_tokens);
 
-/* 1 or 2, as the tables say. */
+/* 1, 2 or 3, as the tables say. */
 int tokenizer_version(const Tokenizer *tokenizer);
 
 /* The scratch bytes that a text of up to `text_size` bytes needs. `max_tokens` bounds them. */
 size_t tokenizer_scratch_size(const Tokenizer *tokenizer, size_t text_size);
 
-/* Splits any bytes, valid UTF-8 or not, and returns the number of tokens: `max_tokens` at most.
+/* Splits any bytes, valid UTF-8 or not, into `max_tokens` tokens at most.
  *
- * `scratch` is aligned as malloc aligns it, and need not be cleared. `*tokens` and their bytes
+ * `scratch` is aligned as malloc aligns it, and need not be cleared. The tokens and their bytes
  * lie in it, and last until it is used again. No byte outside `text` is read.
  */
-size_t tokenize(const Tokenizer *tokenizer, const uint8_t *text, size_t text_size, void *scratch,
-                const Token **tokens);
+Tokens tokenize(const Tokenizer *tokenizer, const uint8_t *text, size_t text_size, void *scratch);
 
 #endif

@@ -6,7 +6,7 @@
 #include "tokenizer_utf8.h"
 
 enum { VERSION, CHARACTERS, PARTS, COMPOSITIONS, SPELLINGS, SPELLING_WORDS, HEADER_SIZE };
-enum { NEWEST_VERSION = 2, WORDS_IN_A_ROW = 3 };
+enum { NEWEST_VERSION = 3, WORDS_IN_A_ROW = 3 };
 
 /* No text in memory has so many tokens, and sizes that are worked out from it cannot overflow. */
 static const size_t MOST_TOKENS = SIZE_MAX >> 14;

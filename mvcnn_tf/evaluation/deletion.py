@@ -1,5 +1,7 @@
 """Explains a prediction by deleting parts of the text and asking the model again."""
 
+import itertools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,16 +9,17 @@ import tensorflow as tf
 from scipy import special
 
 from mvcnn_runtime.labels import Label
-from mvcnn_runtime.tokenizer import Token, token_spans
+from mvcnn_runtime.tokenizer import Token, is_cut, token_spans, tokenize
 from mvcnn_tf.evaluation.explanation import Explanation, Span
 from mvcnn_tf.network import Predictor
 from mvcnn_tf.text.tokenizer import Tokens
 
 Run = tuple[int, int]  # of words: the first, and one past the last
 
-# Trying every word of a long text would cost the square of its length. So blocks of words are
-# tried first, and then the words of the strongest blocks.
-_MOST_WORDS_TRIED = 96
+# Trying every word of a long text would cost the square of its length. So wide blocks of words
+# are tried first, then short blocks within the strongest of those, and then single words.
+_MOST_RUNS_TRIED = 96  # of each size
+_TOKENS_AT_ONCE = 65_536
 _BLOCK = 8
 _PHRASE_LENGTHS = (2, 3, 4)
 _PHRASE_SEEDS = 5
@@ -26,11 +29,9 @@ def explain(predictor: Predictor, text: str, label: Label | None) -> Explanation
     labels = predictor.folded.labels
     tokenizer = predictor.folded.tokenizer
     words = _grouped(token_spans(text, tokenizer.max_tokens, tokenizer.version))
-
-    def logits_without(runs: Sequence[Run]) -> np.ndarray:
-        kept = [[t.text for word in (*words[:a], *words[b:]) for t in word] for a, b in runs]
-        return predictor.logits_of_tokens(_as_tokens(kept)).numpy()
-
+    if is_cut(text, tokenizer.max_tokens, tokenizer.version):
+        tokenizer.notice_cutting()
+    logits_without = _deleting(predictor, words)
     of_all_words = logits_without([(0, 0)])
     column = int(of_all_words.argmax()) if label is None else labels.column(label)
 
@@ -45,26 +46,45 @@ def explain(predictor: Predictor, text: str, label: Label | None) -> Explanation
         start, end = words[run[0]][0].start, words[run[1] - 1][-1].end
         return Span(text[start:end], start, end, float(score))
 
+    def is_unbroken(run: Run) -> bool:
+        """A phrase cannot reach across the part of a long text that was cut out."""
+        pairs = itertools.pairwise(words[run[0] : run[1]])
+        return not any(tokenize(text[left[-1].end : right[0].start], 1) for left, right in pairs)
+
     scores = _word_scores(len(words), effects)
     order = np.argsort(-scores, kind="stable").tolist()
+    phrases = _phrases(scores, order[:_PHRASE_SEEDS], effects)
     return Explanation(
         text,
         labels.values[column],
         float(special.expit(log_odds(of_all_words))[0]),
         [span((n, n + 1), scores[n]) for n in order],
-        [span(*found) for found in _phrases(scores, order[:_PHRASE_SEEDS], effects)],
+        [span(*found) for found in phrases if is_unbroken(found[0])],
     )
 
 
-def _as_tokens(texts: list[list[str]]) -> Tokens:
+def _deleting(
+    predictor: Predictor, words: list[list[Token]]
+) -> Callable[[Sequence[Run]], np.ndarray]:
+    """Returns a function that gives the logits of the text without each of some runs in turn."""
     numbers: dict[str, int] = {}
-    places = [numbers.setdefault(token, len(numbers)) for text in texts for token in text]
-    splits = np.cumsum([0, *map(len, texts)])
-    return Tokens(
-        tf.constant(list(numbers), tf.string),
-        tf.constant(places, tf.int32),
-        tf.constant(splits, tf.int32),
-    )
+    listed = [numbers.setdefault(token.text, len(numbers)) for word in words for token in word]
+    places = np.array(listed, np.int32)
+    distinct = tf.constant(list(numbers), tf.string)
+    bounds = np.cumsum([0, *map(len, words)])
+    at_once = max(_TOKENS_AT_ONCE // (len(places) + 1), 1)
+
+    def logits_of_some(runs: Sequence[Run]) -> np.ndarray:
+        texts = [np.delete(places, slice(bounds[first], bounds[end])) for first, end in runs]
+        splits = tf.constant(np.cumsum([0, *map(len, texts)]), tf.int32)
+        tokens = Tokens(distinct, tf.constant(np.concatenate(texts)), splits)
+        return predictor.logits_of_tokens(tokens).numpy()
+
+    def logits_without(runs: Sequence[Run]) -> np.ndarray:
+        parts = (runs[at : at + at_once] for at in range(0, len(runs), at_once))
+        return np.concatenate(list(map(logits_of_some, parts)))
+
+    return logits_without
 
 
 def _grouped(tokens: list[Token]) -> list[list[Token]]:
@@ -79,12 +99,14 @@ def _grouped(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _word_scores(count: int, effects: Callable[[Sequence[Run]], np.ndarray]) -> np.ndarray:
-    scores, tried = np.zeros(count), np.arange(count)
-    if count > _MOST_WORDS_TRIED:
-        by_block = effects([(start, start + _BLOCK) for start in range(0, count, _BLOCK)])
-        scores = np.repeat(by_block / _BLOCK, _BLOCK)[:count]
-        tried = np.argsort(-np.abs(scores), kind="stable")[:_MOST_WORDS_TRIED]
-    scores[tried] = effects([(n, n + 1) for n in tried.tolist()])
+    scores, sizes = np.zeros(count), {1}
+    if count > _MOST_RUNS_TRIED:
+        sizes |= {_BLOCK, _BLOCK * math.ceil(count / (_BLOCK * _MOST_RUNS_TRIED))}
+    for size in sorted(sizes, reverse=True):
+        starts = size * np.argsort(-np.abs(scores[::size]), kind="stable")[:_MOST_RUNS_TRIED]
+        runs = [(start, min(start + size, count)) for start in starts.tolist()]
+        for (start, end), effect in zip(runs, effects(runs), strict=True):
+            scores[start:end] = effect / size
     return scores
 
 

@@ -257,7 +257,7 @@ class Network:
     def take_tokenizer(self, version: int) -> None:
         """Changes to the rules that some stored weights were trained with."""
         if version != self.tokenizer.version:
-            self.tokenizer = Tokenizer(self.tokenizer.max_tokens, version)
+            self.tokenizer = self.tokenizer.with_version(version)
             self.revision += 1
 
     def read_channels(self, vector_range: float) -> None:

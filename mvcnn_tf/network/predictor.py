@@ -27,8 +27,16 @@ class Predictor:
 
     @functools.cached_property
     def probabilities(self) -> Callable[[tf.Tensor], tf.Tensor]:
-        """From a vector of strings to `[texts, classes]`."""
-        return _traced(functools.partial(text_probabilities, self.folded), TEXTS)
+        """From a vector of strings to `[texts, classes]`, with a notice if a text is cut."""
+        traced = _traced(functools.partial(_probabilities_and_cut, self.folded), TEXTS)
+
+        def answer(texts: tf.Tensor) -> tf.Tensor:
+            probabilities, is_any_cut = traced(texts)
+            if is_any_cut.numpy():
+                self.folded.tokenizer.notice_cutting()
+            return probabilities
+
+        return answer
 
     @functools.cached_property
     def sentence_vectors(self) -> Callable[[tf.Tensor], tf.Tensor]:
@@ -51,7 +59,7 @@ class Predictor:
 
 
 def text_probabilities(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
-    """The graph behind `Predictor.probabilities`, to be made part of a larger one."""
+    """What `Predictor.probabilities` gives, as a graph to be made part of a larger one."""
 
     def logits(part: tf.Tensor) -> tf.Tensor:
         return _logits(folded, folded.tokenizer.distinct(part))
@@ -73,6 +81,17 @@ def head_logits(
 
 def as_probabilities(folded: Folded, logits: tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(logits) if folded.labels.multi else tf.nn.softmax(logits)
+
+
+def _probabilities_and_cut(folded: Folded, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def logits_and_cut(part: tf.Tensor) -> tf.Tensor:
+        tokens, are_cut = folded.tokenizer.distinct_and_cut(part)
+        marks = tf.expand_dims(tf.cast(are_cut, tf.float32), 1)
+        return tf.concat([_logits(folded, tokens), marks], 1)
+
+    classes = len(folded.labels)
+    logits, marks = tf.split(_in_parts(folded, logits_and_cut, texts, classes + 1), [classes, 1], 1)
+    return as_probabilities(folded, logits), tf.reduce_max(marks) > 0
 
 
 def _sentence_vectors(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
@@ -125,7 +144,7 @@ def _in_parts(
     return map_in_parts(function, texts, width, folded.tokenizer.max_bytes)
 
 
-def _traced(function: Callable[[Any], tf.Tensor], signature: Any) -> Any:
+def _traced(function: Callable[[Any], Any], signature: Any) -> Any:
     return tf.function(lambda given: function(given), autograph=False).get_concrete_function(
         signature
     )

@@ -35,6 +35,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
 def read_arrays(store: Any, network: Network) -> None:
     """The network has to have the right shapes already: these files give no words or labels."""
     network.take_pieces(None)  # which the fit that gave it those shapes may have added
+    network.take_tokenizer(1)
     stage, head = network.input_stage, network.head
     places = {
         "": head.calibration,

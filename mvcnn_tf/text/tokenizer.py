@@ -1,6 +1,7 @@
 """Applies the rules of `mvcnn_runtime.rules` in TensorFlow ops."""
 
 import functools
+import logging
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -14,10 +15,11 @@ from mvcnn_tf.graph_ops import if_any, ranges
 from mvcnn_tf.text.normalization import normalized
 from mvcnn_tf.text.tables import string_table
 
-MAX_TOKENS = 512
+logger = logging.getLogger(__name__)
 
 # Control characters cannot occur in a text once it has been transcoded.
 _SEPARATOR = "\x01"
+_HIGHEST_LIMIT = 2**24 - 1  # The graph counts the limit's bytes in 32 bits.
 _ASCII = r"[\x00-\x7f]*"
 _CLUSTER = "[{}].*".format("".join(f"{chr(codes[0])}-{chr(codes[-1])}" for codes in CLUSTERED))
 
@@ -31,20 +33,28 @@ class Tokens(NamedTuple):
 
 
 class Tokenizer:
-    """Splits raw text into lower-case tokens, keeping the first `max_tokens`.
+    """Splits raw text into lower-case tokens, and keeps `max_tokens` of them at most.
 
-    A model keeps the `version` of the rules that it was first trained with.
+    A model keeps the `version` of the rules that it was first trained with. The version says which
+    tokens of a longer text are kept, and gives the limit if `max_tokens` is None.
 
     >>> Tokenizer().tokenize(["Don’t miss it (soooo good)!"])
     [['do', "n't", 'miss', 'it', '(', 'soo', 'good', ')', '!']]
     """
 
-    def __init__(self, max_tokens: int = MAX_TOKENS, version: int = rules.VERSION) -> None:
-        if max_tokens < 1:
+    def __init__(self, max_tokens: int | None = None, version: int = rules.VERSION) -> None:
+        if max_tokens is not None and max_tokens < 1:
             raise InputError(f"max_tokens must be at least 1, got {max_tokens}.")
-        self.max_tokens = max_tokens
+        chosen = rules.rules_of(version)
         self.version = version
-        self.max_bytes = rules.rules_of(version).read_bytes * max_tokens  # no more of a text counts
+        self.max_tokens = max_tokens or chosen.max_tokens
+        self.max_bytes = chosen.read_bytes * min(self.max_tokens, _HIGHEST_LIMIT)  # that are read
+        self._asked_tokens = max_tokens
+        self._has_cut_a_text = False
+
+    def with_version(self, version: int) -> "Tokenizer":
+        """Returns a tokenizer with that version's limit too, unless this one was given its own."""
+        return Tokenizer(self._asked_tokens, version)
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """String `[batch]` to string `[batch, (tokens)]`."""
@@ -54,7 +64,17 @@ class Tokenizer:
 
     def distinct(self, texts: tf.Tensor) -> Tokens:
         """The same tokens, with each distinct word given once."""
-        return _splitter(self.version)(texts, tf.constant(self.max_tokens))
+        return self.distinct_and_cut(texts)[0]
+
+    def distinct_and_cut(self, texts: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
+        """Returns those tokens, and for each text whether it is longer than the limit."""
+        return _splitter(self.version)(texts, tf.constant(min(self.max_tokens, _HIGHEST_LIMIT)))
+
+    def notice_cutting(self) -> None:
+        """Tells the user that a text was cut, the first time that it is called."""
+        if not self._has_cut_a_text:
+            self._has_cut_a_text = True
+            logger.warning(rules.notice_of_cutting(self.max_tokens, self.version))
 
     def clusters(self, words: tf.Tensor) -> tf.Tensor | None:
         """Which tokens are of Thai or a script like it. None if this version cuts none."""
@@ -77,17 +97,24 @@ def spelling_table(version: int) -> tf.lookup.StaticHashTable:
 
 @functools.cache
 def _splitter(version: int) -> Any:
-    def split(texts: tf.Tensor, max_tokens: tf.Tensor) -> Tokens:
-        return _split(_prepared(texts, max_tokens, version), max_tokens, version)
+    chosen = rules.rules_of(version)
+
+    def split(texts: tf.Tensor, max_tokens: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
+        sizes = tf.strings.length(texts)
+        tokens = _split(_prepared(texts, sizes, max_tokens, chosen), version)
+        counts = tokens.splits[1:] - tokens.splits[:-1]
+        are_cut = (counts > max_tokens) | (sizes > chosen.kept_bytes * max_tokens)
+        return _kept(tokens, max_tokens, chosen), are_cut
 
     signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)]
     return tf.function(split, signature, autograph=False)
 
 
-def _prepared(texts: tf.Tensor, max_tokens: tf.Tensor, version: int) -> tf.Tensor:
+def _prepared(
+    texts: tf.Tensor, sizes: tf.Tensor, max_tokens: tf.Tensor, chosen: rules.Rules
+) -> tf.Tensor:
     """Cut to size, with ASCII in lower case, and normalized if the version does that."""
-    chosen = rules.rules_of(version)
-    texts = tf.strings.lower(tf.strings.substr(texts, 0, chosen.read_bytes * max_tokens))
+    texts = tf.strings.lower(_bytes_read(texts, sizes, chosen.read_bytes * max_tokens, chosen))
     if not chosen.normalizes:
         return texts
     beyond_ascii = ~tf.strings.regex_full_match(texts, _ASCII)
@@ -97,10 +124,33 @@ def _prepared(texts: tf.Tensor, max_tokens: tf.Tensor, version: int) -> tf.Tenso
         return tf.tensor_scatter_nd_update(texts, at, normalized(tf.gather_nd(texts, at)))
 
     whole = if_any(tf.cast(beyond_ascii, tf.int32), normalize, lambda: texts)
-    return tf.strings.substr(whole, 0, rules.BYTES_PER_TOKEN * max_tokens)
+    if chosen.kept_bytes == chosen.read_bytes:
+        return whole
+    return tf.strings.substr(whole, 0, chosen.kept_bytes * max_tokens)
 
 
-def _split(texts: tf.Tensor, max_tokens: tf.Tensor, version: int) -> Tokens:
+def _bytes_read(
+    texts: tf.Tensor, sizes: tf.Tensor, limit: tf.Tensor, chosen: rules.Rules
+) -> tf.Tensor:
+    if not chosen.keeps_end:
+        return tf.strings.substr(texts, 0, limit)
+    from_end = tf.where(sizes > limit, limit // 2, 0)
+    start = tf.strings.substr(texts, tf.zeros_like(sizes), limit - from_end)
+    return tf.strings.join([start, tf.strings.substr(texts, sizes - from_end, from_end)], " ")
+
+
+def _kept(tokens: Tokens, max_tokens: tf.Tensor, chosen: rules.Rules) -> Tokens:
+    """Each text keeps two ranges of its tokens, of which the second may be empty."""
+    starts, ends = tokens.splits[:-1], tokens.splits[1:]
+    from_end = max_tokens // 2 if chosen.keeps_end else 0
+    gap_starts = tf.minimum(ends, starts + (max_tokens - from_end))
+    gap_ends = tf.maximum(gap_starts, ends - from_end)
+    firsts, limits = tf.stack([starts, gap_ends], 1), tf.stack([gap_starts, ends], 1)
+    splits, kept = ranges(tf.reshape(firsts, [-1]), tf.reshape(limits, [-1]))
+    return Tokens(tokens.words, tf.gather(tokens.places, kept), splits[::2])
+
+
+def _split(texts: tf.Tensor, version: int) -> Tokens:
     """No rule looks across a space, so each distinct run between spaces is rewritten once."""
     runs, run_splits = _at_spaces(texts)
     runs, run_places = tf.unique(runs)
@@ -121,9 +171,7 @@ def _split(texts: tf.Tensor, max_tokens: tf.Tensor, version: int) -> Tokens:
         token_splits, chosen = ranges(tf.gather(splits, rows), tf.gather(splits, rows + 1))
         return words, tf.gather(word_places, chosen), tf.gather(token_splits, run_splits)
 
-    words, places, splits = if_any(odd, rewritten, lambda: (runs, run_places, run_splits))
-    splits, kept = ranges(splits[:-1], tf.minimum(splits[1:], splits[:-1] + max_tokens))
-    return Tokens(words, tf.gather(places, kept), splits)
+    return Tokens(*if_any(odd, rewritten, lambda: (runs, run_places, run_splits)))
 
 
 def _at_spaces(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

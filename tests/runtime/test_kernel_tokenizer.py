@@ -18,7 +18,7 @@ from tests.text.odd_texts import odd_texts
 KERNEL = Path(mvcnn_runtime.__file__).with_name("kernel")
 FLAGS = ["-std=c11", "-O1", "-g", "-Wall", "-Wextra", "-Wconversion", "-Wpedantic", "-Werror"]
 FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-both_versions = pytest.mark.parametrize("version", [1, 2])
+every_version = pytest.mark.parametrize("version", [1, 2, 3])
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +40,16 @@ def drive(tmp_path_factory):
 
 def assert_as_in_the_graph(drive, texts, version, max_tokens=512):
     texts = [text.encode() if isinstance(text, str) else text for text in texts]
-    tokens = Tokenizer(max_tokens, version)(tf.constant(texts))
-    expected = tf.strings.reduce_join(tokens, 1, separator=" ").numpy()
+    tokenizer = Tokenizer(max_tokens, version)
+    tokens = tf.strings.reduce_join(tokenizer(tf.constant(texts)), 1, separator=" ")
+    _, are_cut = tokenizer.distinct_and_cut(tf.constant(texts))
+    expected = (tokens + tf.where(are_cut, "\tcut", "")).numpy()
     found = drive(kernel_tables(version), max_tokens, texts)
     for text, from_c, from_graph in zip(texts, found, expected, strict=True):
         assert from_c == from_graph, ascii(text.decode(errors="backslashreplace"))
 
 
-@both_versions
+@pytest.mark.parametrize("version", [1, 3])  # Version 2 has the characters of version 3.
 def test_every_character(drive, version):
     codes = [*range(0xD800), *range(0xE000, 0x20000), *range(0x2F800, 0x2FA20)]
     codes += [*range(0xE0000, 0xE0200), *range(0x20000, sys.maxunicode + 1, 97), sys.maxunicode]
@@ -57,13 +59,13 @@ def test_every_character(drive, version):
     )
 
 
-@both_versions
+@every_version
 @pytest.mark.parametrize("max_tokens", [1, 3, 512])
 def test_odd_texts(drive, version, max_tokens):
     assert_as_in_the_graph(drive, odd_texts(4000, max_tokens, longest=40), version, max_tokens)
 
 
-@both_versions
+@every_version
 def test_the_shortcut_for_plain_words(drive, version):
     words = ["", "Word", "a1", "Gonna", "cannot", "xwanna", "aaa", "1000", "www", "x" * 29 + "yz"]
     texts = [
@@ -77,7 +79,7 @@ def test_the_shortcut_for_plain_words(drive, version):
         assert_as_in_the_graph(drive, texts, version, max_tokens)
 
 
-@both_versions
+@every_version
 def test_broken_bytes(drive, version):
     chance = random.Random(0)
     edges = b"ab \x00\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xcc\xdf\xe0\xe1\xed\xef\xf0\xf4\xf5\xff"
@@ -86,7 +88,7 @@ def test_broken_bytes(drive, version):
         assert_as_in_the_graph(drive, texts, version, max_tokens)
 
 
-@both_versions
+@every_version
 def test_long_texts_and_those_that_grow_most(drive, version):
     pieces = [
         "@a ",
@@ -107,7 +109,7 @@ def test_long_texts_and_those_that_grow_most(drive, version):
     assert_as_in_the_graph(drive, ["@a", "…" * 999], version, 100_000)
 
 
-@both_versions
+@every_version
 def test_altered_tables_are_refused_or_do_no_harm(drive, version):
     tables, chance = kernel_tables(version), random.Random(version)
     text = " ".join(odd_texts(40, seed=0)).encode()

@@ -1,7 +1,8 @@
 /* Runs the C tokenizer alone, in buffers of exactly the sizes that it asks for.
  *
  * As a program, `driver TABLES MAX_TOKENS` reads inputs, each after its size in four bytes, and
- * prints a line of tokens for each. With "altered" for MAX_TOKENS, they go to `run_altered`.
+ * prints a line of tokens for each, with a tab and "cut" after those of a text that was cut. With
+ * "altered" for MAX_TOKENS, they go to `run_altered`.
  *
  * For libFuzzer, compile this and the kernel's tokenizer*.c with
  * `clang -DLIBFUZZER -fsanitize=fuzzer,address,undefined`. Write the tables to a file with
@@ -38,12 +39,13 @@ static void check_promises(Token token) {
 
 static void run(const Tokenizer *tokenizer, const uint8_t *text, size_t size, FILE *out) {
     void *scratch = malloc(tokenizer_scratch_size(tokenizer, size));
-    const Token *tokens;
-    size_t count = tokenize(tokenizer, text, size, scratch, &tokens);
-    for (size_t n = 0; n < count; n++) {
+    Tokens found = tokenize(tokenizer, text, size, scratch);
+    const Token *tokens = found.tokens;
+    for (size_t n = 0; n < found.count; n++) {
         check_promises(tokens[n]);
         if (out) fprintf(out, "%s%.*s", n ? " " : "", (int)tokens[n].size, tokens[n].bytes);
     }
+    if (out && found.is_cut) fputs("\tcut", out);
     free(scratch);
 }
 

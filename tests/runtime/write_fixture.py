@@ -11,7 +11,7 @@ from tests.fixtures.write import QUESTIONS
 from tests.toy import TAGS, scrambled
 
 if __name__ == "__main__":
-    folder, model = Path(sys.argv[1]), scrambled(TAGS)
+    folder, model = Path(sys.argv[1]), scrambled(TAGS, max_tokens=4)
     model.export(folder, "runtime")
     answers = {
         "texts": QUESTIONS,

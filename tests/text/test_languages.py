@@ -76,13 +76,13 @@ def test_the_graph_normalizes_every_character_as_python_does():
 @pytest.mark.parametrize("max_tokens", [1, 512])
 def test_composed_and_decomposed_texts_agree_wherever_they_are_cut(max_tokens):
     texts = [*odd_texts(2000, seed=1), "한국어" * 9, "대한민국대한민국 " * 600]
-    expected = Tokenizer(max_tokens).tokenize(texts)
+    expected = Tokenizer(max_tokens, 2).tokenize(texts)
     for form in ("NFC", "NFD"):
         others = [unicodedata.normalize(form, text) for text in texts]
-        assert Tokenizer(max_tokens).tokenize(others) == expected
+        assert Tokenizer(max_tokens, 2).tokenize(others) == expected
 
 
-@pytest.mark.parametrize(("version", "max_tokens"), [(1, 512), (2, 512), (2, 1)])
+@pytest.mark.parametrize(("version", "max_tokens"), [(1, 512), (2, 512), (2, 1), (3, 2)])
 def test_the_graph_and_python_agree_on_odd_texts(version, max_tokens):
     texts = odd_texts(1500, seed=2)
     for text, found in zip(texts, Tokenizer(max_tokens, version).tokenize(texts), strict=True):

@@ -3,7 +3,7 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mvcnn_runtime.tokenizer import token_spans, tokenize
+from mvcnn_runtime.tokenizer import is_cut, token_spans, tokenize
 from mvcnn_tf.text import Tokenizer
 
 
@@ -54,9 +54,23 @@ def test_broken_text_is_not_an_error():
     assert Tokenizer().tokenize([]) == []
 
 
-def test_long_text_is_cut():
-    assert tokens("a b c d", max_tokens=3) == ["a", "b", "c"]
-    assert len(tokens("word " * 2_000_000)) == 512
+def test_a_long_text_keeps_its_start_and_its_end():
+    assert tokens("a b c d e", max_tokens=3) == ["a", "b", "e"]
+    assert tokens("a b c d e", max_tokens=1) == ["a"]
+    assert len(tokens("word " * 8192)) == 8192
+    text = "first " + "word " * 2_000_000 + "last"
+    assert tokens(text) == tokenize(text, 8192) == ["first", *["word"] * 8190, "last"]
+    assert [text[x.start : x.end] for x in token_spans(text, 2)] == ["first", "last"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_earlier_versions_keep_only_the_start(version):
+    assert tokens("a b c d", max_tokens=3, version=version) == ["a", "b", "c"]
+    assert tokens("word " * 2_000_000 + "last", version=version) == ["word"] * 512
+
+
+def test_a_limit_beyond_any_text_cuts_nothing():
+    assert tokens("a b c", max_tokens=10**12) == ["a", "b", "c"]
 
 
 PIECES = [*"abN '’\"-.@&;#/(🙂好İ\u0301\n", "n't", "&amp;", "-LRB-", "http://", "ooo", "cannot"]
@@ -72,8 +86,14 @@ def test_the_rules_give_the_same_tokens_without_tensorflow(text):
 
 @settings(max_examples=200)
 @given(st.text(st.characters(max_codepoint=0x3100), max_size=80), st.integers(1, 3))
+@example("好" * 21 + "a", 1)
+@example("x" + "é" * 70 + " y", 2)
 def test_both_tokenizers_cut_any_text_at_the_same_place(text, max_tokens):
-    assert tokenize(text, max_tokens) == tokens(text, max_tokens=max_tokens)
+    for version in (2, 3):
+        expected = tokens(text, max_tokens=max_tokens, version=version)
+        assert tokenize(text, max_tokens, version) == expected
+        _, are_cut = Tokenizer(max_tokens, version).distinct_and_cut(tf.constant([text]))
+        assert are_cut.numpy().tolist() == [is_cut(text, max_tokens, version)]
 
 
 def test_the_shortcut_agrees_with_the_rules_on_every_ascii_character_and_special_word():

@@ -59,7 +59,7 @@ def test_other_files_are_named_for_what_they_are(file, tmp_path):
 
     assert "not one of this package's models" in refusal({"format": "pt"})
     assert not model_file.is_model_file(file)
-    assert "Upgrade" in refusal({"mvcnn": json.dumps({"format_version": 2, "description": {}})})
+    assert "Upgrade" in refusal({"mvcnn": json.dumps({"format_version": 3, "description": {}})})
     assert "unknown type" in refusal({"mvcnn": '{"format_version": 1, "description": {}}'})
     assert "damaged" in refusal({"mvcnn": "[" * 100_000})
     with pytest.raises(InputError, match="There is no file"):

@@ -37,9 +37,11 @@ def new_words(batch, count=2000):
     return [f"a film {batch}x{n} good {n}y{batch} , film" for n in range(count)]
 
 
-def test_a_file_of_format_1_answers_as_it_did():
-    stored = json.loads((FIXTURE / "answers.json").read_text("utf-8"))
-    model = mvcnn_runtime.load(FIXTURE)
+@pytest.mark.parametrize("version", range(1, model_file.FORMAT_VERSION + 1))
+def test_a_file_of_each_format_answers_as_it_did(version):
+    folder = FIXTURE.with_name(f"runtime-{version}")
+    stored = json.loads((folder / "answers.json").read_text("utf-8"))
+    model = mvcnn_runtime.load(folder)
     assert_allclose(model.predict(stored["texts"]), stored["probabilities"], atol=1e-5)
     assert model.classify(stored["texts"]) == stored["labels"]
 
