@@ -19,19 +19,22 @@ _FINE_WIDTHS = np.array(
     [2, 4, 6, *(step << power for power in range(1, 27) for step in range(4, 8))]
 )
 _MOST_TOKENS_KEPT = 100_000
+_LONGEST_SHORT_TEXT = 512
+MOST_PADDED_TOKENS = 32_768
 
 
 class Batches:
     """Cuts examples into (words, targets, weights) batches, padded to their length bucket.
 
     Examples are sorted by bucket and then cut, so an epoch has `ceil(examples / batch_size)`
-    steps, as it would without buckets.
+    steps, as it would without buckets. Only long texts can make more, as `batch_bounds` says.
 
     Args:
         examples: With their weights.
         word_list: A network's method of that name, which turns their words into numbers.
         targets: One for each example.
         batch_size: How many examples a batch has.
+        most_tokens: As for `batch_bounds`.
     """
 
     def __init__(
@@ -40,9 +43,12 @@ class Batches:
         word_list: Callable[[tf.Tensor], WordList],
         targets: np.ndarray,
         batch_size: int,
+        most_tokens: int | None = MOST_PADDED_TOKENS,
     ) -> None:
         self.batch_size = batch_size
-        self.steps = -(-len(examples) // batch_size)
+        self._own_bounds = batch_bounds(examples.lengths, batch_size, most_tokens)
+        self._bounds = batch_bounds(np.sort(examples.lengths), batch_size, most_tokens)
+        self.steps = len(self._bounds) - 1
         self._words = word_list(tf.constant(["", *examples.words]))
         widths = _FINE_WIDTHS if self._words.spelled else _WIDTHS
         self._widths = widths[np.searchsorted(widths, examples.lengths)]
@@ -57,21 +63,21 @@ class Batches:
 
     def first_epoch(self, seed: int) -> Iterator[Batch]:
         """What `shuffled` starts with, without the cost of setting up a pipeline."""
-        rows, steps = self._order(seed, tf.constant(0, tf.int64))
-        return (self._batch(rows, step) for step in steps.numpy().tolist())
+        rows, spans = self._order(seed, tf.constant(0, tf.int64))
+        return (self._batch(rows[start:end]) for start, end in spans.numpy().tolist())
 
     def first(self) -> Batch:
-        """What `in_order` starts with, again without a pipeline."""
-        return self._batch(tf.range(len(self._widths)), 0)
+        """The first `batch_size` examples, again without a pipeline."""
+        return self._batch(tf.range(min(len(self._widths), self.batch_size)))
 
     def in_order(self) -> tf.data.Dataset:
         """One epoch, in the examples' own order."""
-        return prefetched(self._cut(tf.range(len(self._widths)), tf.range(self.steps)))
+        return prefetched(self._cut(tf.range(len(self._widths)), _spans(self._own_bounds)))
 
     def by_length(self) -> tf.data.Dataset:
         """One epoch, shortest first."""
         rows = tf.constant(np.argsort(self._widths, kind="stable"))
-        return prefetched(self._cut(rows, tf.range(self.steps)))
+        return prefetched(self._cut(rows, _spans(self._bounds)))
 
     def for_every_epoch(self) -> tf.data.Dataset:
         """As `by_length`. If they are few they are kept, since a pipeline is slow to start."""
@@ -79,20 +85,44 @@ class Batches:
         return self.by_length().cache() if is_small else self.by_length()
 
     def _order(self, seed: int, epoch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The rows, shuffled within their buckets, and the order in which to take the batches."""
+        """The rows, shuffled within their buckets, and the span of each batch in its turn."""
         seeds = tf.random.split(tf.stack([tf.constant(seed, tf.int64), epoch]))
         jitter = tf.random.stateless_uniform(self._widths.shape, seeds[0], dtype=tf.float64)
         rows = tf.argsort(tf.cast(self._columns[2], tf.float64) + jitter)
-        return rows, tf.argsort(tf.random.stateless_uniform([self.steps], seeds[1]))
+        steps = tf.argsort(tf.random.stateless_uniform([self.steps], seeds[1]))
+        return rows, tf.gather(_spans(self._bounds), steps)
 
-    def _cut(self, rows: tf.Tensor, steps: tf.Tensor) -> tf.data.Dataset:
-        return tf.data.Dataset.from_tensor_slices(steps).map(lambda step: self._batch(rows, step))
+    def _cut(self, rows: tf.Tensor, spans: tf.Tensor) -> tf.data.Dataset:
+        each = tf.data.Dataset.from_tensor_slices(spans)
+        return each.map(lambda span: self._batch(rows[span[0] : span[1]]))
 
-    def _batch(self, rows: tf.Tensor, step: tf.Tensor) -> Batch:
-        chosen = rows[step * self.batch_size : (step + 1) * self.batch_size]
+    def _batch(self, chosen: tf.Tensor) -> Batch:
         starts, lengths, widths, targets, weights = (tf.gather(c, chosen) for c in self._columns)
         numbers = padded_rows(self._tokens_at, starts, lengths, tf.reduce_max(widths), -1)
         return self._words.batch(numbers + 1), targets, weights
+
+
+def batch_bounds(lengths: np.ndarray, batch_size: int, most_tokens: int | None) -> np.ndarray:
+    """Returns where each batch of texts of these lengths starts, and where the last one ends.
+
+    A batch ends early if padding would take it past both `most_tokens` and the size of a full
+    batch of short texts. With None, none does.
+    """
+    if most_tokens is None or lengths.max(initial=0) <= _LONGEST_SHORT_TEXT:
+        return np.append(np.arange(0, len(lengths), batch_size), len(lengths))
+    room = max(most_tokens, batch_size * _LONGEST_SHORT_TEXT)
+    # Powers of two, which are the same for a whole bucket, whatever order its texts come in.
+    widths = 2 ** np.ceil(np.log2(np.maximum(lengths, 1)))
+    bounds = [0]
+    while bounds[-1] < len(lengths):
+        widest = np.maximum.accumulate(widths[bounds[-1] : bounds[-1] + batch_size])
+        fitting = np.count_nonzero(widest * np.arange(1, len(widest) + 1) <= room)
+        bounds.append(bounds[-1] + max(int(fitting), 1))
+    return np.array(bounds)
+
+
+def _spans(bounds: np.ndarray) -> tf.Tensor:
+    return tf.constant(np.stack([bounds[:-1], bounds[1:]], 1), tf.int32)
 
 
 def prefetched(batches: tf.data.Dataset) -> tf.data.Dataset:

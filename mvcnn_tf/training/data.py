@@ -13,7 +13,8 @@ import numpy as np
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, label_name
-from mvcnn_tf.datasets.batches import Batches
+from mvcnn_runtime.rules import rules_of
+from mvcnn_tf.datasets.batches import MOST_PADDED_TOKENS, Batches
 from mvcnn_tf.datasets.examples import labelled_examples, to_python, validation_examples
 from mvcnn_tf.datasets.folds import assign_folds
 from mvcnn_tf.datasets.split import tenth, text_keys
@@ -21,6 +22,7 @@ from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labels, has_target
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
+from mvcnn_tf.text import Tokenizer
 from mvcnn_tf.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -70,9 +72,11 @@ class Rules:
 
     Attributes:
         enough_to_spare: From this many rows on, every kind of `fit` holds a tenth of them out.
+        most_padded_tokens: A batch of long texts ends early to stay within this. None is no limit.
     """
 
     enough_to_spare: int = 1000
+    most_padded_tokens: int | None = MOST_PADDED_TOKENS
 
 
 @dataclass(frozen=True)
@@ -159,7 +163,7 @@ def read_and_split(
     rows = tokenize(examples, network.tokenizer, texts if plans or given.teaches else None)
     labels = extended_labels(network.labels, rows.labels)
     _check_classes(rows, network.labels, labels)
-    _notice_cut_texts(rows, network.tokenizer.max_tokens)
+    _notice_cut_texts(rows, network.tokenizer)
 
     held_out = np.zeros(len(rows), bool)
     if plans:
@@ -241,12 +245,14 @@ def _check_classes(train: Tokenized, before: Labels, after: Labels) -> None:
         )
 
 
-def _notice_cut_texts(train: Tokenized, max_tokens: int) -> None:
-    if cut := int((train.lengths >= max_tokens).sum()):
+def _notice_cut_texts(train: Tokenized, tokenizer: Tokenizer) -> None:
+    if cut := int((train.lengths >= tokenizer.max_tokens).sum()):
         logger.warning(
-            "%d texts reach the limit of %d tokens, and are cut there. max_tokens raises it.",
+            "%d texts reach the limit of %s tokens. Longer ones are cut, and only their %s read. "
+            "max_tokens raises the limit.",
             cut,
-            max_tokens,
+            f"{tokenizer.max_tokens:,}",
+            "start and end are" if rules_of(tokenizer.version).keeps_end else "start is",
         )
 
 

@@ -69,7 +69,7 @@ def fit(
         recipe = self_training.students_recipe(network, recipe)
     for_training = (guessed or labelled).for_training
     data = for_training()
-    schedule = make_schedule(recipe, data, given)
+    schedule = make_schedule(recipe, data, given, rules)
 
     # Train. The model that is kept goes first, so a run that stops early leaves it.
     fold_count = 0 if folds is None else int(folds.max()) + 1
@@ -124,7 +124,8 @@ def _train(
     """Runs the epochs in Keras's loop. The history's `kept_epoch` is the best one, if any."""
     model, network, recipe = trainer.model, trainer.network, trainer.recipe
     seed, trained = derive_seed(network.seed, trainer.fits), trainer.trained_classes
-    batches = Batches(data.train, network.word_list, data.targets, schedule.batch_size)
+    size, most_tokens = schedule.batch_size, schedule.most_padded_tokens
+    batches = Batches(data.train, network.word_list, data.targets, size, most_tokens)
     priming.prime(network, data, trained, seed)
     drops_out = not schedule.is_single_pass
     uses_xla = trainer.compilation.jit_compile is True and not model.strategy
@@ -141,8 +142,8 @@ def _train(
     trainer.count_fits(trainer.fits + 1)
     validation = None
     if data.validation is not None:
-        size = given.validation_batch_size
-        validation = scoring_batches(network, data.validation, size).for_every_epoch()
+        scored = scoring_batches(network, data.validation, given.validation_batch_size)
+        validation = scored.for_every_epoch()
 
     scheduled_by = recipe if trainer.compilation.uses_recipe else None
     with rate_callbacks(scheduled_by, given.callbacks) as rates:

@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from mvcnn_tf.training.data import FitArguments, FitData
+import numpy as np
+
+from mvcnn_tf.datasets.batches import batch_bounds
+from mvcnn_tf.training.data import FitArguments, FitData, Rules
 from mvcnn_tf.training.recipe import Recipe
 
 _MOST_EPOCHS_ON_SMALL_DATA = 25
@@ -18,6 +21,7 @@ class Schedule:
     Attributes:
         is_single_pass: Whether the data is so large that one epoch is all that fits. No text is
             then seen twice, so dropout has nothing to prevent.
+        most_padded_tokens: As in `Rules`.
     """
 
     batch_size: int
@@ -25,21 +29,25 @@ class Schedule:
     first_epoch: int
     end_epoch: int
     is_single_pass: bool
+    most_padded_tokens: int | None
 
     @property
     def epochs(self) -> int:
         return self.end_epoch - self.first_epoch
 
 
-def make_schedule(recipe: Recipe, data: FitData, given: FitArguments) -> Schedule:
+def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rules) -> Schedule:
     usual = automatic_batch_size(recipe, len(data.train)) if given.keep_best else recipe.batch_size
     batch_size = data.batch_size or usual
-    steps = given.steps_per_epoch or math.ceil(len(data.train) / batch_size)
+    lengths = np.sort(data.train.lengths) if given.shuffle else data.train.lengths
+    most_tokens = rules.most_padded_tokens
+    steps = given.steps_per_epoch or len(batch_bounds(lengths, batch_size, most_tokens)) - 1
     first = given.initial_epoch
     if given.epochs is not None:
-        return Schedule(batch_size, steps, first, given.epochs, is_single_pass=False)
+        return Schedule(batch_size, steps, first, given.epochs, False, most_tokens)
     epochs = automatic_epochs(recipe, steps)
-    return Schedule(batch_size, steps, first, first + epochs, epochs == 1 < recipe.max_epochs)
+    is_single_pass = epochs == 1 < recipe.max_epochs
+    return Schedule(batch_size, steps, first, first + epochs, is_single_pass, most_tokens)
 
 
 def automatic_batch_size(recipe: Recipe, examples: int) -> int:
