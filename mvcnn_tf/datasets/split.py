@@ -1,11 +1,11 @@
 """The automatic validation split."""
 
-import hashlib
 from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_tf.datasets.duplicates import text_key
 from mvcnn_tf.datasets.examples import Examples, as_examples, interned
 from mvcnn_tf.datasets.label_sets import are_sets
 from mvcnn_tf.datasets.spool import TextSpool
@@ -67,9 +67,3 @@ def shared_texts(train: tf.data.Dataset, other: tf.data.Dataset) -> int:
 def _keys(examples: Examples) -> np.ndarray:
     texts = (text for chunk in examples.texts().as_numpy_iterator() for text in chunk)
     return text_keys(text.decode(errors="replace") for text in texts)
-
-
-def text_key(text: str) -> int:
-    """A stable hash, which texts that differ only in case and spacing share."""
-    folded = " ".join(text.casefold().split()).encode(errors="replace")
-    return int.from_bytes(hashlib.blake2b(folded, digest_size=8).digest(), "big")
