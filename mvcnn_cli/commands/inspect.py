@@ -14,8 +14,9 @@ from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import print_table
 from mvcnn_runtime.labels import as_set
 from mvcnn_tf.channels import coverage
+from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key
 from mvcnn_tf.datasets.examples import as_examples, to_python
-from mvcnn_tf.datasets.split import shared_texts
+from mvcnn_tf.datasets.split import shared_texts, texts_and_labels
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.text import Tokenizer
 
@@ -32,6 +33,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
         "examples": len(rows),
         "labels": dict(counts.most_common()),
         "lengths": {"min": shortest, "median": median, "max": longest},
+        "near_duplicates": _near_duplicates(data.train),
         **(dataclasses.asdict(data.reading) if data.reading else {}),
     }
     parts = {"validation": data.validation, "test": data.test}
@@ -51,10 +53,18 @@ def run(arguments: Namespace, results: TextIO) -> None:
         _print_tables(report, results)
 
 
+def _near_duplicates(dataset: tf.data.Dataset) -> int:
+    """How many rows nearly repeat an earlier one, not counting those that repeat it exactly."""
+    texts, _ = texts_and_labels(as_examples(dataset))
+    distinct = np.unique(np.fromiter(map(text_key, texts), np.uint64))
+    return len(distinct) - len(np.unique(duplicate_keys(texts)))
+
+
 def _print_tables(report: dict[str, Any], results: TextIO) -> None:
     facts = [
         ("examples", f"{report['examples']:,}"),
         ("tokens a text", "{min} to {max}, median {median}".format(**report["lengths"])),
+        ("near-duplicates", f"{report['near_duplicates']:,}"),
     ]
     if "label_column" in report:
         facts += [

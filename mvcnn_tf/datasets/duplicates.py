@@ -25,30 +25,42 @@ _LEAST_SHARED = 0.55  # of the trigrams of two texts; one typo in 20 words leave
 _HASHES = 64
 _WORDS_AT_ONCE = 1 << 16
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
 _ADDRESS = re.compile(r"(?:https?://|www\.)[!-~]+|(?<![\w.+-])[\w.+-]*@[\w.-]+", re.ASCII)
+_CUE = r"(?:ticket|case|order|invoice|issue|ref|reference|id|no|number)"
+_MONTH = (
+    "(?:january|february|march|april|may|june|july|august|september|october|november|december"
+    "|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
 _ID = re.compile(
-    rf"""\b(?:
-        (?:ticket|case|order|invoice|issue|ref|reference|id)\b[ ]?(?:id|no|number)?[ :.\#]{{0,3}}
-            [a-z-]{{0,12}}\d[\w-]*
-      | \d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(?:t[\d:.]+z?)? | \d\d?:\d\d(?::\d\d)?(?:[ ]?[ap]m\b)?
-      | (?:{_MONTH}[ ]{_DAY}|{_DAY}[ ]{_MONTH})\b(?:,?[ ]\d{{4}})?
-      | (?<!error[ ])(?<!-)(?=[\w-]{{5}})(?=[a-z_-]*\d(?:[a-z_-]*\d\d|\d*[a-z_-]+\d|(?<=[a-z].)[a-z]))[\w-]+
-    ) | [\[(][^\[\]()\#]{{0,20}}\#[ ]?[\w-]+[\])] | \#\d\d+\b | \d{{4}}年\d\d?月\d\d?日""",
-    re.ASCII | re.VERBOSE,
-)
-_OPENING = re.compile(
-    r"^(?:\W*(?:rt\b|(?:re|fwd?|aw|wg) ?:|(?:hi|hello|dear)(?: \w+){0,2} ?[,!]))+"
-)
-_SIGNATURE = re.compile(
-    r"(?: sent from my| (?:best|kind|warm) (?:regards|wishes)| regards| sincerely"
-    r"|(?<=[.!?]) (?:--|(?:many )?thanks[,.!]|thank you[,.!]|cheers|best,)| thanks,| cheers,)"
-    r"\W*(?:\w+\b\W*){0,6}$"
+    rf"""
+    [\[(] (?:[^\[\]()\#]{{0,20}}\#|{_CUE}\b) [ \w:.-]{{0,40}} [\])]  # [Ticket #12345]
+    | \#\d\d+\b
+    | \b(?=[\w-]{{0,20}}[ :.]{{0,2}}[\d\#])(?:  # The look-ahead passes quickly over plain words.
+        ({_CUE}) (?:[ :.]{{1,2}}\d{{3,}}\b | [ ]?\#[\w-]+)  # order 123, of which "order" stays
+        | \d{{1,4}}[-/.年]\d\d?[-/.月]\d{{1,4}}(?:日|t[\d:.]+z?)?
+        | \d\d?:\d\d(?::\d\d)?(?:[ ]?[ap]m\b)?
+        | (?:{_MONTH}\.?[ ]{_DAY}|{_DAY}[ ]{_MONTH})\b(?:,?[ ]\d{{4}})?
+        # Five characters or more, with three digits or with digits among letters: AB-123, a3f9c
+        | (?<!error[ ])(?<!-)(?=[\w-]{{5}})
+            (?=(?:[a-z_-]{{0,20}}\d){{3}}|[\w-]{{0,20}}[a-z]\d\d?[a-z])[\w-]+
+    )""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
 _CAPITALS = "".join(filter(str.isupper, map(chr, range(0x530))))  # Latin, Greek and Cyrillic
-_CAPITALISED = re.compile(rf"(?<=[\w,] )(?:[{_CAPITALS}][^\W{_CAPITALS}]+\b ?)+")
+_NAME = rf"[{_CAPITALS}]\w*\b"
+_CAPITALISED = re.compile(rf" (?<=[\w,] )(?:[{_CAPITALS}][^\W{_CAPITALS}]+\b ?)+")
+_OPENING = re.compile(
+    rf"(?:\W{{0,4}}(?:(?i:rt\b|(?:re|fwd?|aw|wg) ?:|{_CUE}\W*:)"
+    rf"|(?i:hi|hey|hello|dear)(?:(?: {_NAME}\.?){{0,3}}| \w+) ?[,!:]))*"
+)
+_SIGNATURE = re.compile(
+    r"\s(?:Sent from .*|(?i:sent from my (?:iphone|ipad|android).*)"
+    r"|(?i:(?:(?:best|kind|warm) )?regards|best wishes|sincerely|(?:many )?thanks|thank you|cheers)"
+    rf"(?:,\s+\w+\b)?(?:\W+{_NAME})*)\W*$"
+)
 _UP_TO_LAST_BREAK = re.compile(r".*(?=\n)|.*(?:[.!?]\s|[。！？]|\s[-–—|~])(?=\W*\w)")
+_DIGIT = re.compile(r"[\d#]")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -67,8 +79,8 @@ def duplicate_keys(texts: Iterable[str]) -> np.ndarray:
     own, wording, nameless, unsigned = hashes.T
     keys = _merged(own, map(_neighbours, (wording, nameless)))
     # One row stands for each cluster so far, so that its copies do not pass for boilerplate.
-    rows = np.unique(own, return_index=True)[1]
-    rows = rows[keys[rows] == own[rows]]
+    order = np.lexsort((wording, own))
+    rows = order[np.unique(keys[order], return_index=True)[1]]
     most_copies = max(10, math.isqrt(len(rows)) // 2)
     signed = _signed_copies(wording, unsigned, keys, most_copies)
     long, signatures = _signatures(wordings, np.isin(np.arange(len(own)), rows), most_copies)
@@ -102,13 +114,17 @@ _SEPARATORS = _Separators()
 
 
 def _wording(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", " ".join(text.casefold().split()))
+    """The words of a text, without what commonly differs between copies."""
+    text = unicodedata.normalize("NFKC", text)
     if "@" in text or "://" in text or "www." in text:
         text = _ADDRESS.sub(" ", text)
-    if re.search(r"[\d#]", text):
-        text = _ID.sub(" ", text)
-    text = _SIGNATURE.sub("", _OPENING.sub("", text))
-    return text.replace(":)", "🙂").replace(":(", "🙁").translate(_SEPARATORS).split()
+    if _DIGIT.search(text):
+        text = _ID.sub(r" \1 ", text)
+    text = _OPENING.sub("", text, count=1)
+    if signature := _SIGNATURE.search(text, max(len(text) - 80, 10)):
+        text = text[: signature.start()]
+    text = text.casefold().replace(":)", "🙂").replace(":(", "🙁")
+    return text.translate(_SEPARATORS).split()
 
 
 def _hashes(text: str, long_wordings: TextSpool) -> tuple[int, int, int, int]:
@@ -125,7 +141,8 @@ def _hashes(text: str, long_wordings: TextSpool) -> tuple[int, int, int, int]:
             rest = [word for word in words if word not in names]
             nameless = _hash(" ".join(rest)) if len(rest) >= _FEWEST_WORDS_LEFT else wording
     if body := _UP_TO_LAST_BREAK.match(text, max(len(text) // 2, len(text) - 80, 20)):
-        unsigned = _hash(" ".join(_wording(text[: body.end()])))
+        beginning = _wording(text[: body.end()])
+        unsigned = _hash(" ".join(beginning)) if len(beginning) > 3 else 0
     return own, wording, nameless, unsigned
 
 
