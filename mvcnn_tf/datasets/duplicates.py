@@ -1,8 +1,9 @@
 """Finds the texts that are copies of one another, so that a split can keep them on one side.
 
-A text is reduced to its wording, without ids, addresses, signature and punctuation. Short texts are
-copies if their wordings are equal, since any one word may decide their label. Long texts are also
-copies if MinHash (Broder, 1997) finds that they share most of their word trigrams.
+A text is reduced to its wording, without ids, addresses, greeting, sign-off and punctuation. Any
+one word may decide a short text's label, so its copies have the same wording, apart from names or
+an added last line. Long texts are also copies if MinHash (Broder, 1997) finds that they share most
+of their word trigrams. Trigrams that very many texts share are boilerplate, and do not count.
 """
 
 import hashlib
@@ -22,6 +23,7 @@ from mvcnn_tf.datasets.spool import TextSpool
 _LONG = 16  # words that are not boilerplate
 _FEWEST_WORDS_LEFT = 10  # when names are taken out
 _LEAST_SHARED = 0.55  # of the trigrams of two texts; one typo in 20 words leaves 0.71
+_LONGEST_SIGNATURE = 80  # characters
 _HASHES = 64
 _WORDS_AT_ONCE = 1 << 16
 
@@ -34,7 +36,8 @@ _MONTH = (
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _ID = re.compile(
     rf"""
-    [\[(] (?:[^\[\]()\#]{{0,20}}\#|{_CUE}\b) [ \w:.-]{{0,40}} [\])]  # [Ticket #12345]
+    [\[(] (?=[^\])]{{0,40}}\d|\w+[ ]\#)  # [Ticket #12345]
+        (?:[^\[\]()\#]{{0,20}}\#|{_CUE}\b) [ \w:.-]{{0,40}} [\])]
     | \#\d\d+\b
     | \b(?=[\w-]{{0,20}}[ :.]{{0,2}}[\d\#])(?:  # The look-ahead passes quickly over plain words.
         ({_CUE}) (?:[ :.]{{1,2}}\d{{3,}}\b | [ ]?\#[\w-]+)  # order 123, of which "order" stays
@@ -51,16 +54,17 @@ _CAPITALS = "".join(filter(str.isupper, map(chr, range(0x530))))  # Latin, Greek
 _NAME = rf"[{_CAPITALS}]\w*\b"
 _CAPITALISED = re.compile(rf" (?<=[\w,] )(?:[{_CAPITALS}][^\W{_CAPITALS}]+\b ?)+")
 _OPENING = re.compile(
-    rf"(?:\W{{0,4}}(?:(?i:rt\b|(?:re|fwd?|aw|wg) ?:|{_CUE}\W*:)"
-    rf"|(?i:hi|hey|hello|dear)(?:(?: {_NAME}\.?){{0,3}}| \w+) ?[,!:]))*"
+    rf"(?:\W{{0,4}}(?:(?i:rt\b|(?:re|fwd?|aw|wg) ?:|(?!no){_CUE}\W*:)"
+    rf"|(?i:hi|hey|hello|dear)(?:(?: {_NAME}\.?){{0,3}}| \w+) ?[,!:]))+"
 )
+_SIGN_OFF = re.compile("sent from|regards|wishes|sincerely|thank|cheers")  # a quick first look
 _SIGNATURE = re.compile(
     r"\s(?:Sent from .*|(?i:sent from my (?:iphone|ipad|android).*)"
     r"|(?i:(?:(?:best|kind|warm) )?regards|best wishes|sincerely|(?:many )?thanks|thank you|cheers)"
     rf"(?:,\s+\w+\b)?(?:\W+{_NAME})*)\W*$"
 )
 _UP_TO_LAST_BREAK = re.compile(r".*(?=\n)|.*(?:[.!?]\s|[。！？]|\s[-–—|~])(?=\W*\w)")
-_DIGIT = re.compile(r"[\d#]")
+_DIGIT = re.compile(r"[0-9#]")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -119,9 +123,10 @@ def _wording(text: str) -> list[str]:
     if "@" in text or "://" in text or "www." in text:
         text = _ADDRESS.sub(" ", text)
     if _DIGIT.search(text):
-        text = _ID.sub(r" \1 ", text)
-    text = _OPENING.sub("", text, count=1)
-    if signature := _SIGNATURE.search(text, max(len(text) - 80, 10)):
+        text = _ID.sub(lambda found: f" {found[1] or ''} ", text)
+    text = text[opening.end() :] if (opening := _OPENING.match(text)) else text
+    end = max(len(text) - _LONGEST_SIGNATURE, 10)
+    if _SIGN_OFF.search(text[end:].lower()) and (signature := _SIGNATURE.search(text, end)):
         text = text[: signature.start()]
     text = text.casefold().replace(":)", "🙂").replace(":(", "🙁")
     return text.translate(_SEPARATORS).split()
@@ -133,16 +138,19 @@ def _hashes(text: str, long_wordings: TextSpool) -> tuple[int, int, int, int]:
     joined = " ".join(words)
     long_wordings.append(joined if len(words) >= _LONG else "")
     own = text_key(text)
-    wording = nameless = _hash(joined) if words else own
+    wording = _hash(joined) if words else own
+    nameless = wording
     unsigned = 0
     if len(words) > _FEWEST_WORDS_LEFT:
         runs = (run.casefold().split() for run in _CAPITALISED.findall(text))
         if names := {word for run in runs if len(run) <= 3 for word in run}:
             rest = [word for word in words if word not in names]
             nameless = _hash(" ".join(rest)) if len(rest) >= _FEWEST_WORDS_LEFT else wording
-    if body := _UP_TO_LAST_BREAK.match(text, max(len(text) // 2, len(text) - 80, 20)):
-        beginning = _wording(text[: body.end()])
-        unsigned = _hash(" ".join(beginning)) if len(beginning) > 3 else 0
+    earliest_break = max(len(text) // 2, len(text) - _LONGEST_SIGNATURE, 20)
+    if body := _UP_TO_LAST_BREAK.match(text, earliest_break):
+        end = _wording(text[body.end() :])
+        if len(words) > len(end) + 3 and words[-len(end) :] == end:
+            unsigned = _hash(" ".join(words[: -len(end)]))
     return own, wording, nameless, unsigned
 
 
@@ -159,7 +167,9 @@ def _signed_copies(
 
 def _trigrams(wordings: Iterable[str]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Batches of each trigram's row, its hash, and how much of a word it adds to its text."""
-    rows, lengths, words = [], [], []
+    rows: list[int] = []
+    lengths: list[int] = []
+    words: list[str] = []
     for row, wording in itertools.chain(enumerate(wordings), [(-1, "")]):
         if wording:
             rows.append(row)
@@ -168,6 +178,7 @@ def _trigrams(wordings: Iterable[str]) -> Iterator[tuple[np.ndarray, np.ndarray,
         if len(words) >= _WORDS_AT_ONCE or (words and row < 0):
             owner = np.repeat(rows, lengths)
             codes = np.fromiter(map(zlib.crc32, map(str.encode, words)), np.uint32)
+            # A word of one character is mostly an ideograph or a letter, which says less.
             sizes = np.where(np.fromiter(map(len, words), int) > 1, 1, 0.4)
             hashes = _mixed(_mixed(_mixed(codes[:-2]) + codes[1:-1]) + codes[2:])
             whole = owner[:-2] == owner[2:]
@@ -188,7 +199,7 @@ def _signatures(
     for owner, hashes, _ in _trigrams(wordings):
         once = np.unique((owner << 32 | hashes)[chosen[owner]]).astype(np.uint32)
         np.add.at(counts, once % len(counts), np.uint32(1))
-    most = most_copies + counts.mean()
+    most = most_copies + counts.mean()  # The mean allows for trigrams that share a counter.
     rows, signatures = [np.zeros(0, int)], [np.zeros((0, _HASHES), np.uint16)]
     for owner, hashes, sizes in _trigrams(wordings):
         kept = chosen[owner] & (counts[hashes % len(counts)] <= most)
@@ -199,7 +210,7 @@ def _signatures(
         signature = np.empty((len(long), _HASHES), np.uint16)
         for column in signature.T:
             hashes = _mixed(hashes)
-            column[:] = np.minimum.reduceat(hashes, starts)
+            column[:] = np.minimum.reduceat(hashes, starts)  # its low 16 bits
         rows.append(long)
         signatures.append(signature)
     return np.concatenate(rows), np.concatenate(signatures)

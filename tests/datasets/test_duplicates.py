@@ -18,7 +18,10 @@ LONG = (
     "The kettle that we bought last spring has started leaking around its base, and yesterday "
     "morning the switch stayed down until all the water had boiled away, so please replace it."
 )
-CHINESE = "我们去年春天买的水壶底部开始漏水，昨天早上开关一直没有跳起来，直到水全部烧干为止，所以请你们尽快给我们换一个新的。"
+CHINESE = (
+    "我们去年春天买的水壶底部开始漏水，昨天早上开关一直没有跳起来，"
+    "直到水全部烧干为止，所以请你们尽快给我们换一个新的。"
+)
 FOOTER = (
     "This message and its attachments are confidential and meant for the named recipient alone. "
     "If it reached you by mistake, tell the sender at Acme Limited and delete every copy of it."
@@ -78,6 +81,7 @@ def test_copies_get_the_smallest_of_their_keys(copies):
         ["this is good", "this is not good", "this is good, not"],
         ["1 star", "5 stars", "5 star", "rate it 1", "rate it 5", "2-star", "4-star"],
         ["error 404", "error 500", "error 50001", "error 50002", "order 1 pizza", "order 5 pizza"],
+        ["an update (issue solved)", "an update (issue remains)", "No: go on", "go on"],
         ["where is my order 12345", "where is my invoice 12345"],
         ["a question with regards to refunds", "a question with regards to cards"],
         ["it was sent from my savings account", "it was sent from my credit card"],
