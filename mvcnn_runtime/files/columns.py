@@ -30,7 +30,7 @@ _NUMBER_AT_THE_END = re.compile(r"[ _.-]?\d+$")
 # A column whose name has one of these words says who labelled a row, or what a model made of it.
 _NOT_LABELS = {"annotator", "pred", "predicted", "predictions", "suggested", "probability"}
 _NOT_LABELS_UNLESS_MARKS = {"split", "session", "prediction", "suggestion", "confidence", "options"}
-_VERDICTS = {"accept", "reject", "ignore"}  # in Prodigy's column `answer`
+VERDICTS = {"accept", "reject", "ignore"}  # in Prodigy's column `answer`
 
 
 @dataclass(frozen=True)
@@ -159,8 +159,11 @@ def _fields_of(outer: str, header: list[str]) -> list[int]:
 
 
 def _verdict(columns: list[Profile]) -> int | None:
-    answers = (column for column in columns if column.name == "answer" and column.values)
-    return next((c.position for c in answers if _VERDICTS.issuperset(c.values)), None)
+    for column in (column for column in columns if column.name == "answer"):
+        verdicts = sum(value.strip().casefold() in VERDICTS for value in column.values)
+        if verdicts > 0.1 * len(column.values):
+            return column.position
+    return None
 
 
 def _text(path: Path, free: list[Profile], labelled: bool) -> int:
@@ -230,10 +233,11 @@ def _labels(
     free = [c for c in free if c.holds_marks or _NOT_LABELS_UNLESS_MARKS.isdisjoint(c.words)]
     filled = [column for column in free if column.values]
     likely = [column for column in filled if column.could_be_label(path, separator)]
-    named = [c for c in filled if c.name in LABEL_NAMES or (c in likely and _ends_like_label(c))]
+    rest = likely or _could_be_rare_labels(filled)
+    named = [c for c in filled if c.name in LABEL_NAMES or (c in rest and _ends_like_label(c))]
     if not named and (empty := [column for column in free if column.name in LABEL_NAMES]):
         return empty[:1]  # The rows are still to be labelled.
-    candidates = named or likely or _could_be_rare_labels(filled)
+    candidates = named or rest
     if len(candidates) == 2 and candidates[0].says_the_same(candidates[1]):
         candidates = [min(candidates, key=lambda column: column.is_numbers)]
     if len({_uncopied(column.name) or column for column in candidates}) == 1:
@@ -270,7 +274,7 @@ def _with_copies(path: Path, first: Profile, free: list[Profile]) -> list[Profil
     stem = _NUMBER_AT_THE_END.sub("", first.name)
     alike = [c for c in free if stem and _NUMBER_AT_THE_END.sub("", c.name) == stem] or [first]
     are_copies = len({_uncopied(column.name) for column in alike}) == 1
-    if are_copies and len(alike[-1].values) < len(alike[0].values):
+    if are_copies and len({len(column.values) for column in alike}) > 1:
         return alike
     return _only_one(path, [c for c in alike if c is first or c.values])
 

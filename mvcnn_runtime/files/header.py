@@ -10,7 +10,7 @@ from statistics import median_high
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.names import KINDS_OF_TEXT, has_column_word, has_usual_name, is_column_name
 from mvcnn_runtime.files.profiles import DATE, NUMBER, word_count
-from mvcnn_runtime.files.sheet import Choices, Column, Row
+from mvcnn_runtime.files.sheet import Choices, Column, Row, Sheet
 
 _MOST_TITLE_ROWS = 20
 _MOST_HEADER_ROWS = 3
@@ -26,8 +26,9 @@ class Top:
     header: list[Row] = field(default_factory=list)
 
 
-def find_top(path: Path, rows: Sequence[Row], choices: Choices, named: Sequence[Column]) -> Top:
+def find_top(sheet: Sheet, rows: Sequence[Row], choices: Choices, named: Sequence[Column]) -> Top:
     """`rows` are not empty, and `named` are the columns that the user asked for."""
+    path = sheet.path
     count = choices.header_rows
     if count is not None and (count < 1 or choices.header is False):
         raise InputError("--header-rows takes a number from 1, and does not go with --no-header.")
@@ -41,7 +42,8 @@ def find_top(path: Path, rows: Sequence[Row], choices: Choices, named: Sequence[
         undecided = _above_data(top, table)[start:]
         at = start + (len(undecided) - 1 if len(undecided) == 2 and not count else 0)
     if at is None:
-        if not table.is_data(top[start]) and not table.could_only_be_data(top[start]):
+        is_record = sheet.is_of_records and max(map(word_count, top[start].cells)) > 1
+        if not (is_record or table.is_data(top[start]) or table.could_only_be_data(top[start])):
             raise InputError(
                 f"{path}, line {top[start].line}: cannot tell whether {_shown(top[start])} is an "
                 "example. Pass --no-header if it is, and --header if it is a title or names the "
@@ -109,7 +111,7 @@ class _Table:
             for column, cell in _cells(row):
                 self._values[column][_plain(cell)] += 1
         below: dict[int, list[str]] = defaultdict(list)
-        body = rows[_MOST_HEADER_ROWS:] if len(rows) > 2 * _MOST_HEADER_ROWS else rows[1:]
+        body = rows[min(1 + len(rows) // 3, _MOST_TITLE_ROWS) :]
         for row in body[:: len(body) // _SAMPLE_ROWS + 1]:
             for column, cell in _cells(row):
                 below[column].append(cell)
@@ -124,14 +126,6 @@ class _Table:
             for column in self._below
             if list(self._values[column].values()).count(1) < self._values[column].total() / 4
         ]
-        # The first rows of a header may share a name, as `Progress` in a survey.
-        self._on_top = Counter(
-            (column, _plain(cell))
-            for row in rows[:2]
-            if len(rows) > 2 * _MOST_HEADER_ROWS
-            for column, cell in _cells(row)
-            if column in self._numeric
-        )
 
     def is_full(self, row: Row) -> bool:
         return _filled(row) >= self._least_filled
@@ -139,8 +133,10 @@ class _Table:
     def is_data(self, row: Row) -> bool:
         """A cell of it comes again in another row, as labels do, or is a number among numbers."""
         copies = self._copies[tuple(row.cells)]  # which joining files makes of a header
+        if self.words_over_numbers(row):  # Two rows of a survey's header may share a name.
+            copies *= 2
         return self.is_full(row) and any(
-            self._values[column][_plain(cell)] > max(copies, self._on_top[column, _plain(cell)])
+            self._values[column][_plain(cell)] > copies
             or (_is_numeric(cell) and _shape(cell) in self._numeric.get(column, ()))
             for column, cell in _cells(row)
         )

@@ -105,7 +105,7 @@ def find_layout(sheet: Sheet, rows: Iterable[Row], choices: Choices, labelled: b
         return Layout(sheet, choose_columns(sheet, names, sample, choices, labelled), [], None, 0)
 
     named = as_list(choices.text_column) + as_list(choices.label_column if labelled else None)
-    top = find_top(sheet.path, sample, choices, named)
+    top = find_top(sheet, sample, choices, named)
     above = top.titles + top.header
     header = top.header[0] if top.header else None
     body = sample[len(above) :]

@@ -70,7 +70,7 @@ def _have_headers(parts: list[Sheet]) -> bool:
     if len(parts) > 1 and len(first_rows) == 1:
         return True
     largest = max(parts, key=lambda part: part.path.stat().st_size)
-    return bool(find_top(largest.path, _sample([largest]), Choices(), []).header)
+    return bool(find_top(largest, _sample([largest]), Choices(), []).header)
 
 
 def _under_header(part: Sheet) -> Sheet:

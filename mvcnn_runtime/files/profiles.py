@@ -11,7 +11,7 @@ from mvcnn_runtime.files.sheet import Row, label_cell
 
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
-_INDEX_NAME = re.compile(r"(.*[ _.-])?(id|index|idx|no|row)|#|unnamed: \d+|__index_level_\d+__")
+_INDEX_NAME = re.compile(r"(.*[ _.-])?(id|index|idx|key|no|row)|#|unnamed: \d+|__index_level_\d+__")
 DATE = re.compile(r".*(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d).{0,16}")
 _PROSE = re.compile(r"\S\s\S|[\u0e00-\U0010ffff]")  # several words, or a script without spaces
 _LONGEST_LABEL = 80

@@ -70,7 +70,9 @@ def sheet_of_records(
     def rows() -> Iterator[Row]:
         return (Row(number, list(map(as_cell, cells(record)))) for number, record in records())
 
-    return Sheet(path, rows, names or None, label_names=[*label_names, *controls])
+    return Sheet(
+        path, rows, names or None, label_names=[*label_names, *controls], is_of_records=True
+    )
 
 
 def _field_names(records: Records) -> tuple[list[str], list[str]]:

@@ -56,7 +56,7 @@ class Sheet:
     """Rows that can be read again.
 
     A format that names its columns gives `names`, and one that says which of them are labels gives
-    `label_names`.
+    `label_names`. One that `is_of_records`, as JSON is, has no titles.
     """
 
     path: Path
@@ -65,6 +65,7 @@ class Sheet:
     delimiter: str = ","
     is_delimited: bool = False
     label_names: Collection[str] = ()
+    is_of_records: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,8 @@ logger = logging.getLogger(__name__)
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _CODE_PAGES = [*(f"cp{n}" for n in range(1250, 1258)), "cp874", "cp932", "cp949", "gb18030", "big5"]
-_LEAST_CONFIDENCE = 0.1
-_FEW_LINES = 5
-_LEAD = 1.25  # the best code page's confidence, over that of the next
-_LEAD_IN_FEW_LINES = 2.25
+# From so many different foreign words on: the least confidence, and its least ratio to the next.
+_EVIDENCE = ((1, 0.05, 2.25), (5, 0.1, 1.3), (15, 0.1, 1.1))
 _SAMPLE_BYTES = 8 << 20
 _BLOCK_BYTES = 1 << 10
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -110,9 +108,12 @@ def _code_page(sample: bytes) -> str | None:
         return None
     (best, confidence), *others = readings.values()
     rival = others[0][1] if others else 0
-    leads = confidence >= _LEAST_CONFIDENCE and confidence > _LEAD * rival
-    leads_by_far = confidence >= _LEAST_CONFIDENCE / 2 and confidence > _LEAD_IN_FEW_LINES * rival
-    return best if leads_by_far or (leads and len(lines) >= _FEW_LINES) else None
+    count = len({word for word in foreign.split() if not word.isascii()})
+    is_clear = any(
+        count >= words and confidence >= least and confidence > lead * rival
+        for words, least, lead in _EVIDENCE
+    )
+    return best if is_clear else None
 
 
 def is_unicode(path: Path) -> bool:

@@ -233,7 +233,7 @@ READ = {
         TRAIN,
     ),
     "Prodigy as a table": (
-        pd.DataFrame(prodigy(TEST, "reject") + prodigy(TRAIN)).to_csv(index=False),
+        pd.DataFrame(prodigy(TEST, " Reject") + prodigy(TRAIN)).to_csv(index=False),
         TRAIN,
     ),
     "Prodigy's choices": (
@@ -330,6 +330,22 @@ READ = {
     ),
     "Qualtrics": (delimited(x.survey(TRAIN, x.QUESTIONS, x.IMPORT_IDS), ()), TRAIN),
     "Qualtrics's workbook": (x.workbook(Sheet0=x.survey(TRAIN, x.QUESTIONS)), TRAIN),
+    "Qualtrics under a title": (
+        "Our survey,,,,\n"
+        + delimited(
+            (*row, "Finished" if n < 2 else "True")
+            for n, row in enumerate(x.survey(TRAIN, x.QUESTIONS))
+        ).partition("\n")[2],
+        TRAIN,
+    ),
+    "pairs whose first label is rare": (
+        json.dumps([("Thanks a lot", "rare"), *TRAIN]),
+        [("Thanks a lot", "rare"), *TRAIN],
+    ),
+    "a test file whose first label is rare there": (
+        {"train.csv": delimited(TRAIN, ()), "test.csv": delimited([TEST[0], *[TEST[1]] * 9], ())},
+        {"train": TRAIN, "test": [TEST[0], *[TEST[1]] * 9]},
+    ),
     "Qualtrics, two questions": (
         delimited([x.QUESTIONS[3:], x.IMPORT_IDS[3:], *(r[::-1] for r in TRAIN)], ("Q1", "Q2")),
         TRAIN,
@@ -513,6 +529,10 @@ ASKED = {
         "--label-column answer",
         {"label_column": "answer"},
         [(text, "accept" if n < 9 else "reject") for n, text in enumerate(TEXTS)],
+    ),
+    "Prodigy with a mistyped answer": (
+        x.json_lines(prodigy(TRAIN) + prodigy(TEST, "rejct")),
+        "line 31: the answer 'rejct'",
     ),
     "Label Studio with two questions": (
         json.dumps([x.task(t, [x.choice(y), x.choice(t[-1], "topic")]) for t, y in TRAIN]),

@@ -261,11 +261,16 @@ def _read_only_file(file: Path, choices: Choices, like: Table | None) -> Table:
 
 def _read_like(path: Path, choices: Choices, like: Table | None) -> Table:
     """With the columns of `like`, if the file has the same ones."""
-    if like is None or not like.column_names:
+    if like is None:
         return read_table(path, choices)
     sheet = open_sheet(path, choices)
-    top = itertools.islice((row for row in sheet.rows() if row.width), 20)
-    headers = [sheet.names] if sheet.names else (row.cells for row in top)
+    top = [row.cells for row in itertools.islice((row for row in sheet.rows() if row.width), 20)]
+    if not like.column_names:
+        known = set(like.labels)  # which may be too rare here to show that the first row is data
+        if choices.header is None and any(cell in known for cells in top[:1] for cell in cells):
+            choices = dataclasses.replace(choices, header=False)
+        return read_sheet(sheet, choices)
+    headers = [sheet.names] if sheet.names else top
     labels = like.mark_columns or [like.label_column]
     for names in ({name.strip() for name in header} - {""} for header in headers):
         if names == like.column_names and names >= {*labels, *like.text_columns}:

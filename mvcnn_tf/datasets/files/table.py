@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.files.columns import VERDICTS
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
 from mvcnn_runtime.files.label_cells import LabelCell, marked, split_cells
@@ -142,10 +143,9 @@ def _collect(table: Table, layout: Layout, choices: Choices) -> None:
             spilled.append(row.line)
         cells = layout.cells(row)
         text, labels = layout.text(cells), label_cell(cells[columns.labels[0]])
-        verdict = "" if columns.verdict is None else cells[columns.verdict]
         if all(a.strip().casefold() == b for a, b in zip(cells, header, strict=False)):
             table.skipped.append(Skipped(file, row.line, "the header again"))
-        elif verdict in ("reject", "ignore") or (is_prodigy and labels == "ignore"):
+        elif _is_rejected(layout, row.line, cells) or (is_prodigy and labels == "ignore"):
             table.skipped.append(Skipped(file, row.line, _NOT_ACCEPTED))
         elif all(_is_blank(cells[column], choices.label_separator) for column in columns.labels):
             table.skip_unlabelled(file, row.line, text)
@@ -174,6 +174,17 @@ def _collect(table: Table, layout: Layout, choices: Choices) -> None:
             "%s: in %d rows the text spills into further columns, and was joined (lines %s).",
             *(file, len(spilled), some(spilled)),
         )
+
+
+def _is_rejected(layout: Layout, line: int, cells: list[str]) -> bool:
+    at = layout.columns.verdict
+    verdict = "" if at is None else cells[at].strip().casefold()
+    if verdict and verdict not in VERDICTS:
+        raise InputError(
+            f"{layout.sheet.path}, line {line}: the answer {verdict!r:.40} is not accept, reject or "
+            "ignore. Correct it. If the answers are the labels, pass --label-column answer."
+        )
+    return verdict in ("reject", "ignore")
 
 
 def _names_in(cells: list[str], choices: Choices, path: Path) -> LabelCell:
