@@ -88,12 +88,12 @@ def choose_columns(
     free = [column for column in profiles if column.position not in taken]
     declared = [column for column in free if header[column.position] in sheet.label_names]
     if verdict is not None:
-        declared += [column for column in free if column.name in ("accept", "label")]
+        declared += [column for column in free if column.name == "accept"]
     if not texts:
         texts = [_text(path, [column for column in free if column not in declared], labelled)]
     if labelled and not labels:
-        rest = [column for column in declared or free if column.position not in texts]
-        found = _labels(path, rest, choices.label_separator, bool(declared))
+        rest = [column for column in free if column.position not in texts]
+        found = _declared(path, declared, rest) or _labels(path, rest, choices.label_separator)
         labels = [column.position for column in found]
 
     labels = list(dict.fromkeys(labels))
@@ -215,13 +215,18 @@ def _whole_texts(path: Path, column: Profile) -> int:
     return column.position
 
 
-def _labels(
-    path: Path, free: list[Profile], separator: str | None, are_declared: bool
-) -> list[Profile]:
-    """One column of labels, or several. `are_declared` says that the format calls them labels."""
-    if are_declared:
-        filled = [column for column in free if any(column.values)] or free[:1]
-        return _only_one(path, filled)
+def _declared(path: Path, declared: list[Profile], free: list[Profile]) -> list[Profile]:
+    """The column that the format calls the label, unless another is named like one."""
+    if not declared:
+        return []
+    candidates = [c for c in free if c.values and (c in declared or c.name in LABEL_NAMES)]
+    if all(column.name != "accept" for column in declared):
+        candidates = [column for column in candidates if column.name == "label"] or candidates
+    return _only_one(path, candidates or declared[:1])
+
+
+def _labels(path: Path, free: list[Profile], separator: str | None) -> list[Profile]:
+    """One column of labels, or several."""
     for names in ({"label"}, SURE_LABEL_NAMES):
         sure = [column for column in free if _uncopied(column.name) in names]
         if len({_uncopied(column.name) for column in sure}) == 1:

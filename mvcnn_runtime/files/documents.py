@@ -64,6 +64,8 @@ def _records(path: Path, node: Any, prefix: str) -> list[Any]:
         if _may_hold_texts(rows) and route.rpartition(".")[2] not in _NOT_EXAMPLES
     }
     inner = {key: x for key, x in node.items() if isinstance(x, dict) and _holds_lists(x)}
+    if not with_texts and any(map(_may_hold_texts, (lists[x] for x in lists.keys() - tables))):
+        tables = {}  # The texts are in a plain list, so lists of lists are no records either.
     candidates = with_texts or tables or inner
     if len(candidates) == 1:
         return list(follow(path, node, next(iter(candidates)), prefix))
@@ -105,7 +107,7 @@ def _refuse_splits(path: Path, node: dict[str, Any], prefix: str) -> None:
     raise SeveralTables(
         f"{path} is divided into {listed([key for keys in routes.values() for key in keys])}. "
         "Pass --records for each part that is to be read.",
-        {} if "" in routes else {split: [{"records": keys}] for split, keys in routes.items()},
+        {} if "" in routes else {split: {"records": keys} for split, keys in routes.items()},
     )
 
 

@@ -35,7 +35,7 @@ KINDS_OF_TEXT |= {"message", "no", "note", "query", "question", "request", "revi
 _NUMBERED_NAME = re.compile(
     r"[a-z]|_?(?:[cfqvx]|col|column|field|var|unnamed:)[ _.]?\d+", re.IGNORECASE
 )
-_SPLITS = {
+SPLITS = {
     "train": re.compile(r"train(ing)?(set|data)?"),
     "validation": re.compile(r"(val|valid|validation|dev|development)(set|data)?"),
     "test": re.compile(r"test(ing)?(set|data)?"),
@@ -74,7 +74,7 @@ def splits_named(name: str) -> list[str]:
     >>> splits_named("oos_val"), splits_named("contest.csv")
     (['validation'], [])
     """
-    return [split for split, word in _SPLITS.items() if any(map(word.fullmatch, words(name)))]
+    return [split for split, word in SPLITS.items() if any(map(word.fullmatch, words(name)))]
 
 
 def says_unlabelled(name: str) -> bool:

@@ -103,12 +103,10 @@ class NoRows(NoExamples):
 class SeveralTables(InputError):
     """A file holds several tables.
 
-    If they are named like splits, `splits` has for each the `Choices` fields that read its tables.
+    If they are named like splits, `splits` has for each the `Choices` fields that read its table.
     """
 
-    def __init__(
-        self, message: str, splits: Mapping[str, list[dict[str, Any]]] | None = None
-    ) -> None:
+    def __init__(self, message: str, splits: Mapping[str, dict[str, Any]] | None = None) -> None:
         super().__init__(message)
         self.splits = splits or {}
 

@@ -3,12 +3,11 @@
 import functools
 import logging
 from pathlib import Path
-from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from mvcnn_runtime.errors import InputError, unknown_name
-from mvcnn_runtime.files.names import has_column_word, splits_named
+from mvcnn_runtime.files.names import SPLITS, has_column_word, splits_named
 from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.sheet import Column, NotInFile, Row, SeveralTables, Sheet, as_cell, listed
 
@@ -52,13 +51,12 @@ def _only_table(path: Path, sheets: dict[str, Sheet]) -> Sheet:
         if any(row.width for _, sheet in others for row in sheet.rows()):
             logger.info("%s: read the sheet %r. The others hold no further examples.", path, first)
         return longest
-    splits: dict[str, list[dict[str, Any]]] = {}
-    for name in tables:
-        splits.setdefault("+".join(splits_named(name)), []).append({"sheet": name})
+    splits = {"+".join(splits_named(name)): {"sheet": name} for name in tables}
+    are_splits = len(splits) == len(tables) and splits.keys() <= set(SPLITS)
     raise SeveralTables(
         f"{path} has rows on the sheets {listed(tables)}. Pass --sheet to say which one to read, "
         "or put them on one sheet.",
-        splits if splits.keys() <= {"train", "validation", "test"} else {},
+        splits if are_splits else {},
     )
 
 

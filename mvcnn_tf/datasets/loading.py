@@ -13,7 +13,6 @@ from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.sheet import Choices, Column
 from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.additions import add_file, choices_for_data
-from mvcnn_tf.datasets.files.folders import read_splits
 from mvcnn_tf.datasets.files.label_files import name_classes
 from mvcnn_tf.datasets.files.outcome import check_outcome, check_splits
 from mvcnn_tf.datasets.files.places import Places
@@ -24,6 +23,7 @@ from mvcnn_tf.datasets.files.review import (
     split_labels,
     tidy_labels,
 )
+from mvcnn_tf.datasets.files.splits import read_splits
 from mvcnn_tf.datasets.files.table import Table
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")

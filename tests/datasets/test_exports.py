@@ -193,8 +193,12 @@ READ = {
         },
         IDS,
     ),
+    "hidden lists of test labels": (
+        json.dumps({"train": x.records(TAGGED), "test": x.records((t, []) for t in TEXTS)}),
+        TAGGED,
+    ),
     "Hugging Face, with any name for the label": (
-        x.hugging_face(x.as_ids(TRAIN), column="queue", topic=["a", "b"] * 15),
+        x.hugging_face(x.as_ids(TRAIN), column="queue", site=["a", "b"] * 15),
         TRAIN,
     ),
     "Hugging Face, with several labels": (
@@ -497,6 +501,28 @@ ASKED = {
         json.dumps({"a": {"old": x.records(TEST), "new": x.records(TRAIN)}}),
         "'a.old' and 'a.new'.*--records",
         {"records": "a.new"},
+        TRAIN,
+    ),
+    "JSON of columns beside other fields": (
+        json.dumps({"name": "a", "texts": TEXTS, "tags": [y for _, y in TAGGED]}),
+        "--records",
+    ),
+    "a file for each text": (
+        {f"{n}.txt": f"{text}\nRegards\n" for n, text in enumerate(TEXTS)},
+        "--label-column 'file'",
+    ),
+    "test labels in a table of their own": (
+        {
+            "train.csv": delimited(TRAIN),
+            "test.csv": delimited(enumerate(TEXTS), ("id", "text")),
+            "test_labels.csv": delimited(enumerate(NAMES * 10), ("id", "label")),
+        },
+        "--label-column",
+    ),
+    "Hugging Face, with two columns of classes": (
+        x.hugging_face(x.as_ids(TRAIN), column="queue", topic=["a", "b"] * 15),
+        "'queue' and 'topic'.*--label-column",
+        {"label_column": "queue"},
         TRAIN,
     ),
     "JSON with train and eval": (json.dumps({"train": TRAIN, "eval": TEST}), "--records"),

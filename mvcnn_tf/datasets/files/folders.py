@@ -1,13 +1,11 @@
-"""Splits, and folders: of tables, of parallel files, or of a folder or a file for each class."""
+"""One split's files: tables, parallel files, or a folder or a file for each class."""
 
 import dataclasses
-import functools
 import itertools
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
@@ -20,154 +18,31 @@ from mvcnn_runtime.files.sheet import (
     Choices,
     NoExamples,
     NoRows,
-    SeveralTables,
     as_list,
     bounded_lines,
     listed,
 )
 from mvcnn_runtime.files.text_file import read_lines
 from mvcnn_runtime.files.unlabelled import read_texts
-from mvcnn_tf.datasets.files.label_files import is_mapping, open_parallel
+from mvcnn_tf.datasets.files.label_files import open_parallel
 from mvcnn_tf.datasets.files.table import NAMES_AS_LABELS, Skipped, Table, read_sheet, read_table
 
 logger = logging.getLogger(__name__)
 
-_SPLITS = ("train", "validation", "test")
 _IF_CLASSES = "If each file holds the texts of a class, pass --label-column file."
 _PART = re.compile(r"(part|batch|chunk|shard|fold|file|data|doc|export)[ _.-]?\d+\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Source:
-    """The examples of each split, and the file that gives names to their labels, if any."""
-
-    tables: dict[str, Table]
-    mapping: Path | None = None
-
-
-def read_splits(path: Path, choices: Choices) -> Source:
-    """A file or a folder that is not divided into splits is all `train`."""
-    if not path.is_dir():
-        return Source(_read_file(path, choices))
-    entries = listing.entries(path)
-    if _label_by_name(choices) and not _are_splits(entries, choices):
-        return Source({"train": _read_entries(path, entries, choices)})
-    mappings = [e for e in entries if is_mapping(e, set(entries) - {e}, choices.encoding)]
-    if len(mappings) > 1:
-        raise InputError(f"{path}: {_names(mappings)} each name the classes. Leave one of them.")
-    entries = [entry for entry in entries if entry not in mappings]
-    if len(entries) == 1:
-        inner = read_splits(entries[0], choices)
-        return Source(inner.tables, inner.mapping or next(iter(mappings), None))
-    if _are_splits(entries, choices):
-        tables = _read_folder_of_splits(path, entries, choices)
-    elif is_in_parts(path):
-        tables = {"train": read_table(path, choices)}
-    else:
-        tables = {"train": _read_entries(path, entries, choices)}
-    return Source(tables, next(iter(mappings), None))
-
-
-def _label_by_name(choices: Choices) -> bool:
+def label_by_name(choices: Choices) -> bool:
     """Whether the user has said that the names of the files or folders are the labels."""
     return as_list(choices.label_column) in (["file"], ["folder"])
 
 
-def _names(entries: list[Path]) -> str:
+def listed_names(entries: list[Path]) -> str:
     return listed([entry.name for entry in entries])
 
 
-def _read_file(path: Path, choices: Choices) -> dict[str, Table]:
-    """A JSON document or a workbook may have its splits inside."""
-    try:
-        return {"train": read_table(path, choices)}
-    except SeveralTables as several:
-        if "train" not in several.splits:
-            raise
-        parts = several.splits
-
-    def read(split: str, like: Table | None) -> Table:
-        own = (dataclasses.replace(choices, **fields) for fields in parts[split])
-        return _joined([_read_like(path, each, like) for each in own])
-
-    return _read_each_split(path, {split: functools.partial(read, split) for split in parts})
-
-
-def _read_each_split(
-    path: Path, readers: dict[str, Callable[[Table | None], Table]]
-) -> dict[str, Table]:
-    """A reader is given the training table, once there is one."""
-    train = readers["train"](None)
-    tables = {"train": train}
-    for split in filter(readers.__contains__, _SPLITS[1:]):
-        try:
-            table = readers[split](train)
-        except NoExamples:
-            table = Table()
-        # Benchmarks keep their test labels secret in this way.
-        are_hidden = set(table.labels) == {"-1"} and "-1" not in train.labels
-        if table.labels and not are_hidden:
-            tables[split] = table
-        else:
-            logger.warning("%s: the %s split has no labels, so it is not used.", path, split)
-    return tables
-
-
-def _are_splits(entries: list[Path], choices: Choices) -> bool:
-    """`train` and `test` may be classes too, beside `bus` or `exam`."""
-    named = [entry for entry in entries if splits_named(entry.name)]
-    kinds = {split for entry in named for split in splits_named(entry.name)}
-    if _label_by_name(choices):
-        is_one_deep = choices.label_column in ("folder", ["folder"]) and not all(
-            any(map(Path.is_dir, listing.entries(entry))) for entry in named if entry.is_dir()
-        )
-        are_classes = len(named) == len(kinds) and not any(map(Path.is_dir, named))
-        return len(kinds) > 1 and not (is_one_deep or are_classes)
-    if len(kinds) > 1 or (bool(named) and len(named) == len(entries) and "train" in kinds):
-        return True
-    others = [entry for entry in entries if entry not in named]
-    if "train" in kinds and all(says_unlabelled(entry.name) for entry in others):
-        return True
-    is_train_or_test = not kinds.isdisjoint(("train", "test")) and bool(others)
-    return is_train_or_test and any(_is_data_set(entry, choices) for entry in named)
-
-
-def _is_data_set(entry: Path, choices: Choices) -> bool:
-    """Whether it has labels of its own, and so is not one class."""
-    if entry.is_dir():
-        return any(inner.is_dir() or is_table(inner) for inner in listing.entries(entry))
-    return is_table(entry) or _holds_examples(entry, choices)
-
-
-def _read_folder_of_splits(folder: Path, entries: list[Path], choices: Choices) -> dict[str, Table]:
-    unlabelled = [entry for entry in entries if says_unlabelled(entry.name)]
-    groups: dict[str, list[Path]] = {}
-    for entry in entries:
-        if entry not in unlabelled:
-            groups.setdefault("+".join(splits_named(entry.name)), []).append(entry)
-    others = [entry for key, group in groups.items() if key not in _SPLITS for entry in group]
-    unplaced = [e for e in others if splits_named(e.name) or _holds_examples(e, choices)]
-    if unplaced or "train" not in groups:
-        raise InputError(
-            f"{folder} is a folder of splits, but "
-            + (f"it is unclear where {_names(unplaced)} belongs" if unplaced else "has no `train`")
-            + ". Give the training data alone, and the rest with --add, --validation or --test. If "
-            "these are the names of classes, pass --label-column file or --label-column folder."
-        )
-    if others:
-        logger.info("%s: not read, having no labelled texts: %s.", folder, _names(others))
-
-    def read(split: str, like: Table | None) -> Table:
-        return _read_entries(folder, groups[split], choices, like)
-
-    readers = {split: functools.partial(read, split) for split in _SPLITS if split in groups}
-    tables = _read_each_split(folder, dict(readers))
-    for entry in unlabelled:
-        _add_unlabelled(tables["train"], entry, choices)
-    return tables
-
-
-def _holds_examples(entry: Path, choices: Choices) -> bool:
+def holds_examples(entry: Path, choices: Choices) -> bool:
     """Whether it may hold labelled texts, which must not be passed over."""
     if entry.is_dir():
         return bool(listing.files_under(entry))
@@ -194,11 +69,11 @@ def _is_divided(file: Path, choices: Choices) -> bool:
     return sum(bool(re.search("|".join(marks), line)) for line in top) > 0.9 * len(top)
 
 
-def _read_entries(
+def read_entries(
     folder: Path, entries: list[Path], choices: Choices, like: Table | None = None
 ) -> Table:
     """The examples of one split. `like` is the training table, if this is another split."""
-    unlabelled = [] if _label_by_name(choices) else [e for e in entries if says_unlabelled(e.name)]
+    unlabelled = [] if label_by_name(choices) else [e for e in entries if says_unlabelled(e.name)]
     labelled = [entry for entry in entries if entry not in unlabelled]
     if not labelled:
         raise NoExamples(
@@ -206,7 +81,7 @@ def _read_entries(
         )
     table = _read_labelled(folder, labelled, choices, like)
     for entry in unlabelled:
-        _add_unlabelled(table, entry, choices)
+        add_unlabelled(table, entry, choices)
     return table
 
 
@@ -215,25 +90,27 @@ def _read_labelled(
 ) -> Table:
     first = entries[0]
     if len(entries) == 1 and first.is_dir() and not is_in_parts(first):
-        return _read_entries(first, listing.entries(first), choices, like)
+        return read_entries(first, listing.entries(first), choices, like)
     if len(entries) == 1:
         return _read_only_file(first, choices, like)
     if classes := [entry for entry in entries if entry.is_dir()]:
         loose = [entry for entry in entries if entry not in classes]
-        if tables := [file for file in loose if _holds_examples(file, choices)]:
+        if tables := [file for file in loose if holds_examples(file, choices)]:
             raise InputError(
-                f"{folder} has folders, and beside them the labelled rows of {_names(tables)}. "
+                f"{folder} has folders, and beside them the labelled rows of {listed_names(tables)}. "
                 "Give one or the other, and further files with --add."
             )
         if loose:
-            logger.warning("%s: not read, being in no class's folder: %s.", folder, _names(loose))
+            logger.warning(
+                "%s: not read, being in no class's folder: %s.", folder, listed_names(loose)
+            )
         return _folder_for_each_class(folder, classes, choices)
-    if _label_by_name(choices):
+    if label_by_name(choices):
         return _file_for_each_class(entries, choices)
     tables = [file for file in entries if is_table(file)]
     if not tables and (parallel := open_parallel(entries, choices.encoding)):
         return read_sheet(parallel, choices)
-    tables = [file for file in entries if file in tables or _holds_examples(file, choices)]
+    tables = [file for file in entries if file in tables or holds_examples(file, choices)]
     if not tables:
         return _file_for_each_class(entries, choices)
     if len(tables) < len(entries):
@@ -252,14 +129,14 @@ def _read_only_file(file: Path, choices: Choices, like: Table | None) -> Table:
     if like and is_plain and like.has_header:
         raise NoExamples(f"{file} has no labels.")
     try:
-        return _read_like(file, choices, like)
+        return read_like(file, choices, like)
     except InputError as error:
         if like or not is_plain:
             raise
         raise InputError(f"{error} {_IF_CLASSES}") from None
 
 
-def _read_like(path: Path, choices: Choices, like: Table | None) -> Table:
+def read_like(path: Path, choices: Choices, like: Table | None) -> Table:
     """With the columns of `like`, if the file has the same ones."""
     if like is None:
         return read_table(path, choices)
@@ -288,13 +165,14 @@ def _tables_together(files: list[Path], choices: Choices, like: Table | None) ->
     lacking: list[NoExamples] = []
     for file in files:
         try:
-            tables.append(_read_like(file, choices, like or next(iter(tables), None)))
+            tables.append(read_like(file, choices, like or next(iter(tables), None)))
         except NoRows:
             logger.warning("%s: not read, having no rows.", file)
         except NoExamples as error:
             lacking.append(error)
     if lacking:
-        kind = InputError if tables or like is None else NoExamples
+        has_labels = any(LABEL_NAMES.intersection(words(file.name)) for file in files)
+        kind = InputError if tables or has_labels or like is None else NoExamples
         raise kind(f"{lacking[0]} {_IF_CLASSES}")
     if not tables:
         raise NoRows(f"{files[0].parent}: the files in it hold no rows.")
@@ -306,17 +184,13 @@ def _tables_together(files: list[Path], choices: Choices, like: Table | None) ->
             f"{tables[0].label_column!r} or are the files' names. Pass --label-column with that "
             "column, or --label-column file."
         )
-    return _joined(tables)
-
-
-def _joined(tables: list[Table]) -> Table:
     for other in tables[1:]:
         tables[0].add(other)
     return tables[0]
 
 
 def _folder_for_each_class(folder: Path, classes: list[Path], choices: Choices) -> Table:
-    if not _label_by_name(choices):
+    if not label_by_name(choices):
         _check_class_folders(folder, classes)
     table = Table(text_columns=["each file"], label_column="its folder's name")
     for home in classes:
@@ -348,7 +222,7 @@ def _check_class_folders(folder: Path, classes: list[Path]) -> None:
     inner = Counter(e.name for home in classes for e in listing.entries(home) if e.is_dir())
     if shared := [name for name, count in inner.items() if count > 1]:
         raise InputError(
-            f"{folder}: cannot tell whether the classes are {_names(classes)} or "
+            f"{folder}: cannot tell whether the classes are {listed_names(classes)} or "
             f"{listed(shared)}. {advice}"
         )
 
@@ -358,9 +232,9 @@ def _whole_text(file: Path, encoding: str | None) -> str:
 
 
 def _file_for_each_class(files: list[Path], choices: Choices) -> Table:
-    if not _label_by_name(choices) and all(_PART.search(file.stem) for file in files):
+    if not label_by_name(choices) and all(_PART.search(file.stem) for file in files):
         raise InputError(
-            f"{files[0].parent}: {_names(files)} look like parts of one file, and have no labels. "
+            f"{files[0].parent}: {listed_names(files)} look like parts of one file, and have no labels. "
             f"{_IF_CLASSES}"
         )
     table = Table(text_columns=["each line"], label_column="its file's name")
@@ -387,7 +261,7 @@ def _texts(file: Path, choices: Choices) -> Iterator[tuple[int, str]]:
     return ((line, text) for line, text in texts if text)
 
 
-def _add_unlabelled(table: Table, entry: Path, choices: Choices) -> None:
+def add_unlabelled(table: Table, entry: Path, choices: Choices) -> None:
     """In a folder, a file that is no table is one text, and the texts are counted as its lines."""
     if entry.is_file():
         texts = _texts(entry, choices)

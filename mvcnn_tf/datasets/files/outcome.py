@@ -36,6 +36,8 @@ def check_outcome(table: Table, path: Path, choices: Choices, known: Sequence[An
         return
     column = NAMES_AS_LABELS.get(table.label_column, table.label_column)
     problem = _odd_classes(counts) or _joined_labels(counts)
+    if not problem and table.label_column in NAMES_AS_LABELS:
+        problem = _one_text_each(counts)
     if not problem and choices.text_column is None:
         problem = _huge_texts(table, len(counts)) or _swallowed_rows(table, counts)
     if problem:
@@ -77,6 +79,14 @@ def _odd_classes(counts: Counter[str]) -> str:
     long = [name for name in names if len(name.split()) >= _WORDS_IN_A_LONG_LABEL]
     if 2 * len(long) > len(names) > counts.total() / 2:
         return f"labels such as {long[0]!r:.60} look like texts."
+    return ""
+
+
+def _one_text_each(counts: Counter[str]) -> str:
+    """For classes that are names of files or folders."""
+    are_numbered = all(re.search(r"\d$", name) for name in counts)
+    if len(counts) > _FEW_TEXTS and (are_numbered or len(counts) > 0.9 * counts.total()):
+        return f"{listed(sorted(counts))} look like the names of single texts, and not of classes."
     return ""
 
 

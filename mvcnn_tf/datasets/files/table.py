@@ -181,8 +181,8 @@ def _is_rejected(layout: Layout, line: int, cells: list[str]) -> bool:
     verdict = "" if at is None else cells[at].strip().casefold()
     if verdict and verdict not in VERDICTS:
         raise InputError(
-            f"{layout.sheet.path}, line {line}: the answer {verdict!r:.40} is not accept, reject or "
-            "ignore. Correct it. If the answers are the labels, pass --label-column answer."
+            f"{layout.sheet.path}, line {line}: the answer {verdict!r:.40} is not accept, reject "
+            "or ignore. Correct it. If the answers are the labels, pass --label-column answer."
         )
     return verdict in ("reject", "ignore")
 
