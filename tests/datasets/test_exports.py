@@ -434,6 +434,16 @@ ASKED = {
         relabelled("test", "train"),
     ),
     "labels named like files": (delimited(relabelled("a.txt", "b.txt")), "like files"),
+    "a test file beside the classes": (
+        x.class_files(TRAIN) | {"test.txt": "who knows\n"},
+        "'test' is named like a split",
+    ),
+    "a class named like a mapping": (
+        x.class_files(relabelled("books", "maps", "toys")),
+        "--label-column file",
+        FILE,
+        x.by_class(relabelled("books", "maps", "toys")),
+    ),
     "numbered parts": (
         {"part1.txt": x.lines(TEXTS[:9]), "part2.txt": x.lines(TEXTS[9:])},
         "--label-column file",

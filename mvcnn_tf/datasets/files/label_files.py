@@ -112,9 +112,16 @@ def is_mapping(file: Path, beside: Collection[Path], encoding: str | None) -> bo
 def name_classes(
     tables: Collection[Table], file: Path, encoding: str | None, known: Sequence[Any]
 ) -> None:
-    """Puts the names in `file` in place of labels that are ids, unless a model `known`s the ids."""
+    """Puts the names in `file` in place of labels that are ids, unless those are `known` labels."""
     ids = {label for table in tables for labels in set(table.labels) for label in labels}
-    if not all(map(_ID.fullmatch, ids)) or ids <= set(map(str, known)):
+    are_ids = all(map(_ID.fullmatch, ids))
+    if not are_ids or ids <= set(map(str, known)):
+        content = "\n".join(_lines(file, encoding)).casefold()
+        if 2 * sum(label.casefold() in content for label in ids) < len(ids) and not are_ids:
+            raise InputError(
+                f"{file} is named like a list of the classes, but lacks them. Move it away. If it "
+                "holds the texts of a class, pass --label-column file."
+            )
         logger.info("%s: not used, since the labels need no other names.", file)
         return
     names = _read_mapping(file, encoding, set(map(int, ids)))

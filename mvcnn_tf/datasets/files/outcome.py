@@ -13,6 +13,7 @@ from mvcnn_runtime.files.sheet import Choices, listed
 from mvcnn_tf.datasets.files.table import NAMES_AS_LABELS, Table
 
 _FILE_NAME = re.compile(r".+\.(txt|[ct]sv|jsonl?|parquet|xlsx?|gz)", re.IGNORECASE)
+_SPLIT_NAME = re.compile(r"(?i)(test|val|valid|validation|eval|holdout)[_\d]*|train[_\d]+")
 _SEPARATORS = ("||", "#", "|", ";")  # which are seldom inside a label
 _JOINERS = (",", "+", "&", " and ", "/", "::", " ")  # which often are
 _FEW_TEXTS = 10
@@ -37,7 +38,7 @@ def check_outcome(table: Table, path: Path, choices: Choices, known: Sequence[An
     column = NAMES_AS_LABELS.get(table.label_column, table.label_column)
     problem = _odd_classes(counts) or _joined_labels(counts)
     if not problem and table.label_column in NAMES_AS_LABELS:
-        problem = _one_text_each(counts)
+        problem = _odd_files(counts)
     if not problem and choices.text_column is None:
         problem = _huge_texts(table, len(counts)) or _swallowed_rows(table, counts)
     if problem:
@@ -82,8 +83,10 @@ def _odd_classes(counts: Counter[str]) -> str:
     return ""
 
 
-def _one_text_each(counts: Counter[str]) -> str:
-    """For classes that are names of files or folders."""
+def _odd_files(counts: Counter[str]) -> str:
+    """Checks classes that are the names of files or folders."""
+    if like_splits := sorted(filter(_SPLIT_NAME.fullmatch, counts)):
+        return f"the class {like_splits[0]!r} is named like a split."
     are_numbered = all(re.search(r"\d$", name) for name in counts)
     if len(counts) > _FEW_TEXTS and (are_numbered or len(counts) > 0.9 * counts.total()):
         return f"{listed(sorted(counts))} look like the names of single texts, and not of classes."

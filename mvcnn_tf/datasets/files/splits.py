@@ -10,11 +10,8 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files import listing
 from mvcnn_runtime.files.formats import is_in_parts, is_table
 from mvcnn_runtime.files.names import SPLITS, says_unlabelled, splits_named
-from mvcnn_runtime.files.sheet import (
-    Choices,
-    NoExamples,
-    SeveralTables,
-)
+from mvcnn_runtime.files.parts import PARTITION
+from mvcnn_runtime.files.sheet import Choices, NoExamples, SeveralTables, as_list
 from mvcnn_tf.datasets.files.folders import (
     add_unlabelled,
     holds_examples,
@@ -27,6 +24,8 @@ from mvcnn_tf.datasets.files.label_files import is_mapping
 from mvcnn_tf.datasets.files.table import Table, read_table
 
 logger = logging.getLogger(__name__)
+
+_SECRET = {"-1", (), "[]"}  # what benchmarks put in place of their test labels
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def read_splits(path: Path, choices: Choices) -> Source:
             f"{path}: {listed_names(mappings)} each name the classes. Leave one of them."
         )
     entries = [entry for entry in entries if entry not in mappings]
-    if len(entries) == 1:
+    if len(entries) == 1 and not PARTITION.fullmatch(entries[0].name):
         inner = read_splits(entries[0], choices)
         return Source(inner.tables, inner.mapping or next(iter(mappings), None))
     if _are_splits(entries, choices):
@@ -88,8 +87,7 @@ def _read_each_split(
             table = read(split, train)
         except NoExamples:
             table = Table()
-        secret = {"-1", (), "[]"}  # what benchmarks put in place of their test labels
-        is_labelled = not secret.issuperset(table.labels)
+        is_labelled = not _SECRET.issuperset(table.labels)
         if is_labelled or ("-1" in table.labels and "-1" in train.labels):
             tables[split] = table
         else:
@@ -101,12 +99,11 @@ def _are_splits(entries: list[Path], choices: Choices) -> bool:
     """`train` and `test` may be classes too, beside `bus` or `exam`."""
     named = [entry for entry in entries if splits_named(entry.name)]
     kinds = {split for entry in named for split in splits_named(entry.name)}
-    if label_by_name(choices):
-        is_one_deep = choices.label_column in ("folder", ["folder"]) and not all(
-            any(map(Path.is_dir, listing.entries(entry))) for entry in named if entry.is_dir()
-        )
-        are_classes = len(named) == len(kinds) and not any(map(Path.is_dir, named))
-        return len(kinds) > 1 and not (is_one_deep or are_classes)
+    folders = [entry for entry in named if entry.is_dir()]
+    if as_list(choices.label_column) == ["file"]:  # A split then has several files.
+        return len(kinds) > 1 and (bool(folders) or len(named) > len(kinds))
+    if as_list(choices.label_column) == ["folder"]:
+        return len(kinds) > 1 and all(any(map(Path.is_dir, listing.entries(x))) for x in folders)
     if len(kinds) > 1 or (bool(named) and len(named) == len(entries) and "train" in kinds):
         return True
     others = [entry for entry in entries if entry not in named]
@@ -132,15 +129,11 @@ def _read_folder_of_splits(folder: Path, entries: list[Path], choices: Choices) 
     others = [entry for key, group in groups.items() if key not in SPLITS for entry in group]
     unplaced = [e for e in others if splits_named(e.name) or holds_examples(e, choices)]
     if unplaced or "train" not in groups:
+        doubt = f"it is unclear where {listed_names(unplaced)} belongs"
         raise InputError(
-            f"{folder} is a folder of splits, but "
-            + (
-                f"it is unclear where {listed_names(unplaced)} belongs"
-                if unplaced
-                else "has no `train`"
-            )
-            + ". Give the training data alone, and the rest with --add, --validation or --test. If "
-            "these are the names of classes, pass --label-column file or --label-column folder."
+            f"{folder} is a folder of splits, but {doubt if unplaced else 'has no `train`'}. Give "
+            "the training data alone, and the rest with --add, --validation or --test. If these "
+            "are the names of classes, pass --label-column file or --label-column folder."
         )
     if others:
         logger.info("%s: not read, having no labelled texts: %s.", folder, listed_names(others))
