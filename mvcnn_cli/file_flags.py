@@ -8,6 +8,8 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
     add("--text-column", action="append", metavar="C", help="repeatable; the texts are joined")
     add("--label-column", action="append", metavar="C", help="repeatable, for labels in several")
     add("--weight-column", metavar="C", help="holds a weight for each example")
+    add("--group-column", metavar="C", help="rows with one value stay on one side of every split")
+    add("--time-column", metavar="C", help="holds numbers or dates; the latest rows validate")
     add("--label-separator", metavar="S", help="between the labels of a multi-label text")
     add("--delimiter", metavar="D", help="of a CSV file: one character, or tab; default: detected")
     add("--header", action=argparse.BooleanOptionalAction, help="whether row 1 names the columns")

@@ -50,6 +50,8 @@ class Columns:
     hold_names: bool = False
     verdict: int | None = None
     other_prose: Sequence[int] = ()
+    group: int | None = None
+    time: int | None = None
 
     @property
     def label(self) -> int | None:
@@ -79,12 +81,19 @@ def choose_columns(
         weight = position(path, header, choices.weight_column)
     if set(labels) & set(texts):
         raise InputError(f"{path}: one column cannot be both the text and the label.")
+    group = _if_present(path, header, choices.group_column, labelled)
+    time = _if_present(path, header, choices.time_column, labelled)
+    if labelled and not {group, time}.isdisjoint(texts + labels):
+        raise InputError(
+            f"{path}: --group-column and --time-column cannot name the text or the label."
+        )
 
     outers = _outer_names(header)
     profiles = [Profile(at, name, outers[at], rows) for at, name in enumerate(header)]
     verdict = _verdict([column for column in profiles if column.position not in labels])
     audited = [review_column(header, name) for name in AUDIT_COLUMNS]
-    taken = (*texts, *labels, weight, verdict, *(audited if None not in audited else ()))
+    taken = [*texts, *labels, weight, verdict, group, time]
+    taken += audited if None not in audited else []
     free = [column for column in profiles if column.position not in taken]
     declared = [column for column in free if header[column.position] in sheet.label_names]
     if verdict is not None:
@@ -102,7 +111,7 @@ def choose_columns(
         outer = outers[labels[0]]
     names = [name or str(number) for number, name in enumerate(header, 1)]
     prose = [c.position for c in free if c.position not in texts + labels and c.is_prose]
-    return Columns(names, texts, labels, weight, outer, hold_names, verdict, prose)
+    return Columns(names, texts, labels, weight, outer, hold_names, verdict, prose, group, time)
 
 
 def label_columns(path: Path, header: list[str], given: list[Column]) -> list[int]:
@@ -133,6 +142,16 @@ def position(path: Path, header: list[str], column: Column) -> int:
         return int(wanted) - 1
     names = [name or n for n, name in enumerate(header, 1)]
     raise NotInFile(f"{path}: {unknown_name('column', column, names)}")
+
+
+def _if_present(path: Path, header: list[str], column: Column | None, labelled: bool) -> int | None:
+    """Only training rows need the column. Its position says nothing about a file without labels."""
+    if column is None or (str(column).isdecimal() and not labelled):
+        return None
+    try:
+        return position(path, header, column)
+    except NotInFile:
+        return None
 
 
 def _innermost(name: str) -> str:

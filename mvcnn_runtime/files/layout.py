@@ -105,6 +105,8 @@ def find_layout(sheet: Sheet, rows: Iterable[Row], choices: Choices, labelled: b
         return Layout(sheet, choose_columns(sheet, names, sample, choices, labelled), [], None, 0)
 
     named = as_list(choices.text_column) + as_list(choices.label_column if labelled else None)
+    if labelled and not named:  # The header is then the row that has these.
+        named = as_list(choices.group_column) + as_list(choices.time_column)
     top = find_top(sheet, sample, choices, named)
     above = top.titles + top.header
     header = top.header[0] if top.header else None

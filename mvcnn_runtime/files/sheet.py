@@ -82,6 +82,8 @@ class Choices:
     delimiter: str | None = None
     header_rows: int | None = None
     records: str | Sequence[str] | None = None
+    group_column: Column | None = None
+    time_column: Column | None = None
 
 
 def as_list(columns: Column | Sequence[Column] | None) -> list[Column]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_runtime.files.layout import Layout
-from mvcnn_runtime.files.sheet import Choices, Column
+from mvcnn_runtime.files.sheet import Choices, Column, NotInFile
 from mvcnn_tf.datasets.examples import as_texts
 from mvcnn_tf.datasets.files.additions import add_file, choices_for_data
 from mvcnn_tf.datasets.files.label_files import name_classes
@@ -23,6 +24,7 @@ from mvcnn_tf.datasets.files.review import (
     split_labels,
     tidy_labels,
 )
+from mvcnn_tf.datasets.files.split_columns import check_columns, groups_of, times_of
 from mvcnn_tf.datasets.files.splits import read_splits
 from mvcnn_tf.datasets.files.table import Table
 
@@ -37,7 +39,8 @@ class Splits:
     For a file, `reading` says which columns were used and which rows were skipped.
     `unlabelled` has the texts alone of the training rows without a label, if they were asked for.
     `places` has the file and line of each row, by split. If the training rows are all from one
-    table, `layout` can read its other columns.
+    table, `layout` can read its other columns. `groups` and `times` have a number for each training
+    row, if their columns were named. Rows of one group share theirs, and a later row's is larger.
     """
 
     train: tf.data.Dataset
@@ -47,6 +50,8 @@ class Splits:
     unlabelled: tf.data.Dataset | None = None
     places: Mapping[str, Places] = field(default_factory=dict, repr=False)
     layout: Layout | None = field(default=None, repr=False)
+    groups: np.ndarray | None = field(default=None, repr=False, compare=False)
+    times: np.ndarray | None = field(default=None, repr=False, compare=False)
 
 
 def load(
@@ -57,6 +62,8 @@ def load(
     text_column: Column | Sequence[Column] | None = None,
     label_column: Column | Sequence[Column] | None = None,
     weight_column: Column | None = None,
+    group_column: Column | None = None,
+    time_column: Column | None = None,
     label_separator: str | None = None,
     header: bool | None = None,
     sheet: Column | None = None,
@@ -80,6 +87,8 @@ def load(
         text_column: A name, or a position counted from 1. The texts of several are joined.
         label_column: The same. Several columns hold labels, or each mark their own with 0 or 1.
         weight_column: A name or a position, for sample weights.
+        group_column: A name or a position. Rows with equal cells there form a group.
+        time_column: A name or a position, for numbers or dates that put the rows in order.
         label_separator: What stands between a text's labels, for multi-label data.
         header: Whether the table's first row names its columns.
         sheet: A workbook's sheet, by name or position.
@@ -107,11 +116,15 @@ def load(
         delimiter=delimiter,
         header_rows=header_rows,
         records=records,
+        group_column=group_column,
+        time_column=time_column,
     )
     additions = [
         Path(x).expanduser() for x in ([add] if isinstance(add, str | os.PathLike) else add)
     ]
     if isinstance(source, str) and source in NAMES:
+        if group_column is not None or time_column is not None:
+            raise NotInFile(f"{source} has no columns for --group-column or --time-column.")
         from mvcnn_tf.datasets.benchmarks import read_benchmark  # TFDS is slow to import
 
         train, validation, test = read_benchmark(source, sentences_only, fold or 0)
@@ -134,9 +147,18 @@ def load(
     readings = {split: review(table, path) for split, table in tables.items()}
     parts = {split: _dataset(table, multi_label) for split, table in tables.items()}
     validation, test = parts.get("validation"), parts.get("test")
-    places = {split: table.places for split, table in tables.items()}
-    layout = tables["train"].layout
-    return Splits(parts["train"], validation, test, readings["train"], texts_alone, places, layout)
+    train = tables["train"]
+    return Splits(
+        parts["train"],
+        validation,
+        test,
+        readings["train"],
+        texts_alone,
+        places={split: table.places for split, table in tables.items()},
+        layout=train.layout,
+        groups=None if group_column is None else groups_of(train, additions, choices),
+        times=None if time_column is None else times_of(train, additions, choices),
+    )
 
 
 def _read(path: Path, choices: Choices, known: Sequence[Any], unlabelled: bool) -> dict[str, Table]:
@@ -151,6 +173,7 @@ def _read(path: Path, choices: Choices, known: Sequence[Any], unlabelled: bool) 
         name_classes(tables, source.mapping, choices.encoding, known)
     tidy_labels(tables, known)
     check_outcome(source.tables["train"], path, choices, known)
+    check_columns(source.tables["train"], choices)
     return source.tables
 
 

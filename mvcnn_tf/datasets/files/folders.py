@@ -97,7 +97,7 @@ def _read_labelled(
         loose = [entry for entry in entries if entry not in classes]
         if tables := [file for file in loose if holds_examples(file, choices)]:
             raise InputError(
-                f"{folder} has folders, and beside them the labelled rows of {listed_names(tables)}. "
+                f"{folder} has folders, and also the labelled rows of {listed_names(tables)}. "
                 "Give one or the other, and further files with --add."
             )
         if loose:
@@ -234,8 +234,8 @@ def _whole_text(file: Path, encoding: str | None) -> str:
 def _file_for_each_class(files: list[Path], choices: Choices) -> Table:
     if not label_by_name(choices) and all(_PART.search(file.stem) for file in files):
         raise InputError(
-            f"{files[0].parent}: {listed_names(files)} look like parts of one file, and have no labels. "
-            f"{_IF_CLASSES}"
+            f"{files[0].parent}: {listed_names(files)} look like parts of one file, and have no "
+            f"labels. {_IF_CLASSES}"
         )
     table = Table(text_columns=["each line"], label_column="its file's name")
     for file, label in zip(files, _differing_parts([file.name for file in files]), strict=True):

@@ -16,7 +16,7 @@ from mvcnn_runtime.files.label_studio import DISAGREEMENT
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.review_columns import review_column
 from mvcnn_runtime.files.sheet import Choices, NoExamples, Row, Several, Sheet, label_cell
-from mvcnn_tf.datasets.files.places import Places
+from mvcnn_tf.datasets.files.places import Place, Places
 from mvcnn_tf.datasets.spool import TextSpool
 
 logger = logging.getLogger(__name__)
@@ -33,6 +33,15 @@ class Skipped:
     file: str
     line: int
     reason: str
+
+
+@dataclass
+class KeptColumn:
+    """The cells of a column that is neither text nor label. `number` is its position from 1."""
+
+    name: str = ""
+    number: int = 0
+    cells: dict[Place, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -57,6 +66,8 @@ class Table:
     places: Places = field(default_factory=Places)
     layout: Layout | None = None
     column_names: set[str] = field(default_factory=set)
+    groups: KeptColumn = field(default_factory=KeptColumn)
+    times: KeptColumn = field(default_factory=KeptColumn)
 
     def skip_unlabelled(self, file: str, line: int, text: str) -> None:
         self.skipped.append(Skipped(file, line, "no label"))
@@ -74,6 +85,8 @@ class Table:
         self.unlabelled.extend(other.unlabelled)
         self.without_label |= other.without_label
         self.multi_label |= other.multi_label
+        self.groups.cells |= other.groups.cells
+        self.times.cells |= other.times.cells
 
 
 def read_table(path: Path, choices: Choices, guarded: bool = False) -> Table:
@@ -136,12 +149,19 @@ def _collect(table: Table, layout: Layout, choices: Choices) -> None:
     header = [cell.strip().casefold() for cell in layout.header.cells] if layout.header else [None]
     # With Prodigy's answers as the labels, `reject` is a class.
     is_prodigy = table.label_column == "answer" and "_task_hash" in columns.names
+    both = ((columns.group, table.groups), (columns.time, table.times))
+    kept = [(at, column) for at, column in both if at is not None]
+    for at, column in kept:
+        column.name = columns.names[at] if columns.names[at] in table.column_names else ""
+        column.number = at + 1
     spilled: list[int] = []
     seen: dict[LabelCell, LabelCell] = {}
     for row in layout.rows():
         if layout.spills(row):
             spilled.append(row.line)
         cells = layout.cells(row)
+        for at, column in kept:  # also without a label, which a review file may give it
+            column.cells[Place(file, row.line)] = cells[at].strip()
         text, labels = layout.text(cells), label_cell(cells[columns.labels[0]])
         if all(a.strip().casefold() == b for a, b in zip(cells, header, strict=False)):
             table.skipped.append(Skipped(file, row.line, "the header again"))
