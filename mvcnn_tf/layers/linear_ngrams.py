@@ -14,14 +14,29 @@ from mvcnn_tf.text.word_list import WordBatch
 LEAST_SQUARED_NORM = 1e-6  # so that a text with no known feature scores 0
 # A row that more of a batch's texts share than this takes a shorter step, so none overshoots.
 _SHARERS_AT_FULL_STEP = 8
+_KINDS = 3  # of features: pairs of words, words, and character n-grams
 
 
 class _Features(NamedTuple):
-    """A batch's sparse matrix: entry i is `values[i]`, in row `texts[i]` and column `rows[i]`."""
+    """A batch's features, and the rows of the table that they have.
 
-    texts: tf.Tensor
+    Attributes:
+        rows: `[distinct]`, each row that the batch uses.
+        sharers: `[distinct]`, how many features have that row.
+        idf: `[distinct]`, its weight.
+        weights: `[distinct, classes]`, its values in the table.
+        places: `[features]`, each feature's position in `rows`.
+        lists: `[features]`, ascending: its kind times the number of texts, plus its text.
+        scales: `[kinds, texts]`, what gives each of a text's two groups of features the length 1.
+    """
+
     rows: tf.Tensor
-    values: tf.Tensor
+    sharers: tf.Tensor
+    idf: tf.Tensor
+    weights: tf.Tensor
+    places: tf.Tensor
+    lists: tf.Tensor
+    scales: tf.Tensor
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -77,9 +92,14 @@ class LinearNGrams(keras.layers.Layer):
         pull = targets * tf.nn.relu(1 - scores) - (1 - targets) * tf.nn.relu(1 + scores)
         # Weights above 1 would overshoot, and only their ratios matter.
         pull *= rate * weights / tf.maximum(tf.reduce_max(weights), 1)
-        rows, places, sharers = tf.unique_with_counts(features.rows)
-        matrix = (tf.stack([places, features.texts], 1), features.values)
-        step = _product(*matrix, tf.size(rows), pull)
+        by_list = tf.reshape(features.scales[:, :, None] * pull, [-1, self.classes])
+        rows, sharers, idf, old = features.rows, features.sharers, features.idf, features.weights
+        step = tf.raw_ops.SparseSegmentSumGrad(
+            grad=by_list,
+            indices=features.places,
+            segment_ids=features.lists,
+            output_dim0=tf.size(rows),
+        )
         shift = tf.reduce_mean(pull, 0) / 3
         if (replica := tf.distribute.get_replica_context()).num_replicas_in_sync > 1:
             rows, step, sharers = replica.all_gather((rows, step, sharers), 0)
@@ -88,9 +108,11 @@ class LinearNGrams(keras.layers.Layer):
                 tf.math.unsorted_segment_sum(part, places, tf.size(rows))
                 for part in (step, sharers)
             )
+            idf, old = tf.gather(self.idf.value, rows), tf.gather(self.table.value, rows)
             shift = replica.all_reduce("MEAN", shift)
-        step /= tf.maximum(tf.cast(sharers, tf.float32) / _SHARERS_AT_FULL_STEP, 1)[:, None]
-        self.table.value.scatter_add(tf.IndexedSlices(step, rows))
+        lengths = idf / tf.maximum(tf.cast(sharers, tf.float32) / _SHARERS_AT_FULL_STEP, 1)
+        # Writing the rows is several times as fast as `scatter_add`.
+        self.table.value.scatter_update(tf.IndexedSlices(old + step * lengths[:, None], rows))
         self.bias.assign_add(shift)
         if self.kernel is not None:
             self.kernel.assign_add(_kernel_step(batch, pull))
@@ -115,26 +137,32 @@ class LinearNGrams(keras.layers.Layer):
         self.idf.assign(np.where(known > 0, known, idf))
 
     def _scores(self, features: _Features, batch: WordBatch) -> tf.Tensor:
-        # Gathered first: an op that took the variable whole would copy it at each step.
-        rows, places = tf.unique(features.rows)
-        matrix = (tf.stack([features.texts, places], 1), features.values)
-        scores = _product(*matrix, tf.shape(batch.places)[0], tf.gather(self.table.value, rows))
+        weighted = features.weights * features.idf[:, None]
+        sums = _sums(weighted, features.places, features.lists, tf.size(features.scales))
+        by_kind = tf.reshape(sums, [_KINDS, -1, self.classes])
+        scores = tf.reduce_sum(by_kind * features.scales[:, :, None], 0)
         if batch.pieces is not None:
             scores += batch.pieces.texts @ self.kernel
         return scores + self.bias
 
     def _features(self, batch: WordBatch) -> _Features:
-        groups, rows = self._entries(batch)
-        idf = tf.gather(self.idf.value, rows)
-        squares = tf.math.unsorted_segment_sum(idf * idf, groups, 2 * tf.shape(batch.places)[0])
-        scales = tf.math.rsqrt(squares + LEAST_SQUARED_NORM)
-        return _Features(groups // 2, rows, idf * tf.gather(scales, groups))
+        lists, every_row = self._entries(batch)
+        rows, places, sharers = tf.unique_with_counts(every_row)
+        # Gathered first: an op that took the variable whole would copy it at each step.
+        idf, weights = tf.gather(self.idf.value, rows), tf.gather(self.table.value, rows)
+        squares = _sums(idf * idf, places, lists, _KINDS * tf.shape(batch.places)[0])
+        of_pairs, of_words, of_grams = tf.split(squares, _KINDS)
+        groups = tf.stack([of_pairs + of_words, of_pairs + of_words, of_grams])
+        scales = tf.math.rsqrt(groups + LEAST_SQUARED_NORM)
+        return _Features(rows, sharers, idf, weights, places, lists, scales)
 
     def _entries(self, batch: WordBatch) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each feature's group (twice its text's number, plus 1 for characters), and its row."""
+        """Returns each feature's list, as `_Features` numbers them, and its row."""
         spelling, (places, splits) = batch.spelling, batch.end_to_end()
         assert spelling is not None
         pair_texts, pairs = pairs_and_triples(spelling.words, places, splits, spelling.clusters)
+        by_text = tf.argsort(pair_texts, stable=True)  # The triples come after all the pairs.
+        pair_texts, pairs = tf.gather(pair_texts, by_text), tf.gather(pairs, by_text)
         word_texts, words = distinct_in_each(row_numbers(splits), tf.cast(places, tf.int64))
 
         sizes = tf.math.bincount(spelling.owners, minlength=tf.size(spelling.words))
@@ -142,9 +170,10 @@ class LinearNGrams(keras.layers.Layer):
         gram_splits, grams = ranges(ends - tf.gather(sizes, words), ends)
         gram_texts = tf.gather(word_texts, row_numbers(gram_splits))
 
-        groups = tf.concat([2 * pair_texts, 2 * word_texts, 2 * gram_texts + 1], 0)
+        texts = tf.size(splits) - 1
+        lists = tf.concat([pair_texts, texts + word_texts, 2 * texts + gram_texts], 0)
         hashes = [pairs, tf.gather(spelling.words, words), tf.gather(spelling.grams, grams)]
-        return groups, tf.cast(tf.concat(hashes, 0) % self.buckets, tf.int32)
+        return lists, tf.cast(tf.concat(hashes, 0) % self.buckets, tf.int32)
 
     def get_config(self) -> dict[str, Any]:
         sizes = {"classes": self.classes, "buckets": self.buckets, "piece_dim": self.piece_dim}
@@ -161,9 +190,8 @@ def _kernel_step(batch: WordBatch, pull: tf.Tensor) -> tf.Tensor:
     return step / tf.maximum(sharers / _SHARERS_AT_FULL_STEP, 1)
 
 
-def _product(indices: tf.Tensor, values: tf.Tensor, rows: tf.Tensor, dense: Any) -> tf.Tensor:
-    """A sparse matrix of `rows` rows times a dense one."""
-    shape = tf.cast(tf.stack([rows, tf.shape(dense)[0]]), tf.int64)
-    return tf.raw_ops.SparseTensorDenseMatMul(
-        a_indices=indices, a_values=values, a_shape=shape, b=dense
+def _sums(values: tf.Tensor, places: tf.Tensor, lists: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Returns the sum of `values[places]` over each of `count` lists."""
+    return tf.raw_ops.SparseSegmentSumWithNumSegments(
+        data=values, indices=places, segment_ids=lists, num_segments=count
     )
