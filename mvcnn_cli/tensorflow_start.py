@@ -11,6 +11,9 @@ from typing import Any
 
 from mvcnn_runtime.errors import InputError
 
+# Keras imports these if they are installed, for plots, audio and wrappers. That takes a second.
+_UNUSED_BY_COMMANDS = ("matplotlib", "scipy.signal", "sklearn", "tensorboard")
+
 
 def require(reason: str, remedy: str = "") -> None:
     """`reason` says why TensorFlow is needed. `remedy` is a command that makes it unnecessary."""
@@ -23,7 +26,8 @@ def require(reason: str, remedy: str = "") -> None:
 
 
 def start() -> None:
-    with _quietly(), uncollected():
+    with _quietly(), uncollected(), _hidden(_UNUSED_BY_COMMANDS):
+        import keras  # noqa: F401
         import tensorflow as tf
 
         tf.config.list_logical_devices()
@@ -67,3 +71,15 @@ def _quietly() -> Iterator[None]:
             os.dup2(original.fileno(), 2)
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def _hidden(names: tuple[str, ...]) -> Iterator[None]:
+    """Makes these modules seem not to be installed, unless they have been imported already."""
+    absent: dict[str, Any] = {name: None for name in names if name not in sys.modules}
+    sys.modules.update(absent)
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]

@@ -21,7 +21,7 @@ from mvcnn_tf import forking, internals
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.datasets.examples import as_examples, as_strings, as_texts, labelled_examples
 from mvcnn_tf.datasets.tokenized import tokenize
-from mvcnn_tf.evaluation import deletion, filters, predicting, scores, suggesting, tuning
+from mvcnn_tf.evaluation import deletion, filters, predicting, scores, tuning
 from mvcnn_tf.export import exporter
 from mvcnn_tf.export.vectors import keyed_vectors
 from mvcnn_tf.layers import MultichannelEmbedding
@@ -216,7 +216,8 @@ class TextClassifier(SteppingModel):
         *,
         keep_best: bool | None = None,
         checkpoint: PathLike | None = None,
-        folds: int | None = None,
+        folds: int | np.ndarray | None = None,
+        refit: bool = True,
         unlabelled: Any = None,
         teacher: str | None = None,
         exclude: Any = None,
@@ -229,9 +230,11 @@ class TextClassifier(SteppingModel):
         "balanced". `checkpoint` is a file for the progress so far: the same call on a model built
         with the same `seed` resumes from it. `verbose="bar"` shows one bar for all the epochs.
 
-        With `folds`, it holds nothing out and runs every epoch. It then trains once more for each
+        `folds` is a number of folds, or an array with each row's fold.
+        With it, nothing is held out and every epoch is run. It then trains once more for each
         fold, without that fold's rows, and calibrates on the answers for them. The history has
-        those probabilities as `out_of_fold`, and each row's fold as `folds`.
+        those probabilities as `out_of_fold`, and each row's fold as `folds`. With `refit=False`
+        that is all that it gives: only the folds are trained, and the model is not.
 
         It also learns from `unlabelled` texts, by labelling them itself or with the help of a
         `teacher`: "auto", or a sentence encoder as "hf:REPO[@REVISION]". It leaves out those that
@@ -257,6 +260,7 @@ class TextClassifier(SteppingModel):
             callbacks=list(callbacks or ()),
             verbose=verbose,
             folds=folds,
+            refit=refit,
             unlabelled=unlabelled,
             teacher=teacher,
             exclude=exclude,
@@ -534,6 +538,8 @@ class TextClassifier(SteppingModel):
         They are uncertain and unlike each other. None is blank, a repeat, a text that `fit` was
         given a label for, or among those to `exclude`, so there may be fewer than `count`.
         """
+        from mvcnn_tf.evaluation import suggesting  # with scikit-learn, which is slow to import
+
         self._require_labels()
         chunks = as_examples(texts).texts().as_numpy_iterator()
         rows = enumerate(text.decode(errors="replace") for chunk in chunks for text in chunk)

@@ -13,7 +13,6 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.hashing import word_hashes
@@ -88,7 +87,8 @@ def text_vectors(pieces: PieceTable, sentences: Iterable[Sequence[str]]) -> np.n
     for words in sentences:
         found = phrase_rows([word_hashes(word)[0] for word in words], rows)
         sums.append(pieces.table.values[[*found, *chain(*map(of_word, words))]].sum(0))
-    return normalize(np.array(sums, np.float32) * pieces.table.scales)
+    vectors = np.array(sums, np.float32) * pieces.table.scales
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 def read(names: Iterable[str]) -> PieceTable:

@@ -1,7 +1,9 @@
 """Length-bucketed `tf.data` batches of word ids."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +23,7 @@ _FINE_WIDTHS = np.array(
 _MOST_TOKENS_KEPT = 100_000
 _LONGEST_SHORT_TEXT = 512
 MOST_PADDED_TOKENS = 32_768
+_BATCHES_THAT_REPAY_TRACING = 25
 
 
 class Batches:
@@ -78,6 +81,21 @@ class Batches:
         """One epoch, shortest first."""
         rows = tf.constant(np.argsort(self._widths, kind="stable"))
         return prefetched(self._cut(rows, _spans(self._bounds)))
+
+    def map(self, function: Callable[[WordBatch], Any]) -> Iterator[tuple[Any, Any, Any]]:
+        """Yields the batches of `by_length`, with `function`'s result in place of the words."""
+        if self.steps <= _BATCHES_THAT_REPAY_TRACING:
+            batches: Any = self.eagerly()
+        else:
+            batches = self.by_length()
+            spec = batches.element_spec[0]
+            function = tf.function(function, autograph=False).get_concrete_function(spec)
+        return ((function(words), targets, weights) for words, targets, weights in batches)
+
+    def eagerly(self) -> Iterator[Batch]:
+        """Yields what `by_length` does, without the cost of setting up a pipeline."""
+        rows = tf.constant(np.argsort(self._widths, kind="stable"))
+        return (self._batch(rows[start:end]) for start, end in itertools.pairwise(self._bounds))
 
     def for_every_epoch(self) -> tf.data.Dataset:
         """As `by_length`. If they are few they are kept, since a pipeline is slow to start."""

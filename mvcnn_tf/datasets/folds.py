@@ -20,6 +20,13 @@ def assign_folds(keys: np.ndarray, targets: np.ndarray, folds: int) -> np.ndarra
     return (np.argsort(by_class) % folds)[groups]
 
 
+def checked_folds(given: np.ndarray, examples: int) -> np.ndarray:
+    """Numbers from 0 the folds that someone has given, as one value for each example."""
+    if given.shape != (examples,) or len(np.unique(given)) < 2:
+        raise InputError(f"An array of folds needs {examples} values, not all of them the same.")
+    return np.unique(given, return_inverse=True)[1]
+
+
 def _classes(targets: np.ndarray) -> np.ndarray:
     """Of a text's several labels, the rarest is the one that most needs spreading evenly."""
     if targets.ndim == 1:

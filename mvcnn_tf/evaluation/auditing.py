@@ -73,8 +73,8 @@ def audit(
 def examine(
     model: Classifier, rows: Any, labels: list[Any], folds: int, **fit_options: Any
 ) -> Findings:
-    """Trains `model` on the dataset `rows`, whose labels are `labels`."""
-    history = model.fit(rows, folds=folds, **{"keep_best": True, **fit_options})
+    """Trains `model` in folds of the dataset `rows`, whose labels are `labels`."""
+    history = model.fit(rows, folds=folds, refit=False, **{"keep_best": True, **fit_options})
     classes, probabilities = Labels(model.labels, model.multi_label), history.out_of_fold
     marks = np.zeros(probabilities.shape, bool)
     for row, given in zip(marks, labels, strict=True):

@@ -1,8 +1,16 @@
-"""TF-IDF with a linear SVM: what a convolutional model has to beat."""
+"""TF-IDF with a linear SVM: what a convolutional model has to beat.
 
+This file is also run as a program, on a core that training leaves idle. So it imports nothing of
+this package, which would start TensorFlow.
+"""
+
+import functools
 import itertools
+import json
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import IO
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,7 +19,7 @@ from sklearn.pipeline import make_union
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from mvcnn_tf.evaluation.scores import Names
+Names = tuple[str, ...]
 
 _TEXTS_AT_ONCE = 4096
 _LONGEST_USUAL_WORD = 12  # a longer mean says that the script has no spaces
@@ -61,3 +69,36 @@ class TfidfBaseline:
         if self.multi_label:
             return [tuple(self._names[row > 0]) for row in margins]
         return [(name,) for name in self._names[margins.argmax(1)]]
+
+
+def answer_jobs(lines: IO[bytes]) -> list[list[Names]]:
+    """Trains a baseline, and answers the texts of each split. Each line is a JSON value.
+
+    The first has the training rows, and for each split its size and its rows' folds, if it is
+    scored out of fold. The texts of the splits follow, one a line.
+    """
+    job = json.loads(lines.readline())
+
+    def trained(rows: list[list]) -> TfidfBaseline:
+        _, texts, names = zip(*rows, strict=True)
+        return TfidfBaseline(texts, names, job["multi_label"])
+
+    def out_of_fold(texts: list[str], folds: np.ndarray) -> list[Names]:
+        by_fold = []
+        for fold in range(folds.max() + 1):
+            model = trained([row for row in job["train"] if folds[row[0]] != fold])
+            by_fold.append(iter(model.classify(itertools.compress(texts, folds == fold))))
+        return [next(by_fold[fold]) for fold in folds]
+
+    on_all, answers = functools.cache(lambda: trained(job["train"])), []
+    for size, folds in job["splits"]:
+        texts = map(json.loads, itertools.islice(lines, size))
+        if folds is None:
+            answers.append(on_all().classify(texts))
+        else:
+            answers.append(out_of_fold(list(texts), np.array(folds)))
+    return answers
+
+
+if __name__ == "__main__":
+    json.dump(answer_jobs(sys.stdin.buffer), sys.stdout)

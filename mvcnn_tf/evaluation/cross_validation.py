@@ -6,7 +6,6 @@ from typing import Any, TypedDict
 
 import numpy as np
 import tensorflow as tf
-from sklearn.model_selection import StratifiedGroupKFold
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import validation_examples
@@ -35,6 +34,8 @@ def cross_validate(
 
     The folds have like shares of each class, and repeats of a text stay in one of them.
     """
+    from sklearn.model_selection import StratifiedGroupKFold  # which is slow to import
+
     texts, labels = read_rows(data)
     chunks = validation_examples(data).chunks
     weights = np.concatenate([c.get("weight", tf.ones(len(c["text"]))) for c in chunks])

@@ -1,12 +1,9 @@
 """One offline page on how good a model is, and where it fails."""
 
 import dataclasses
-import functools
-import itertools
 import os
-import random
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,24 +11,17 @@ import jinja2
 import numpy as np
 
 from mvcnn_runtime.atomic import staged
-from mvcnn_runtime.labels import as_set, label_name
 from mvcnn_tf.datasets.files.places import Place
-from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.evaluation.baseline import TfidfBaseline
+from mvcnn_tf.evaluation.baseline_job import Baseline, baseline_beside
 from mvcnn_tf.evaluation.explanation import Explanation
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.reliability import reliability
-from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, judged, spooled_rows
+from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, judged
 from mvcnn_tf.evaluation.trade_off import trade_off
 
 _MISTAKES = 12
 _CONFUSIONS = 10
 _MOST_CLASSES_IN_THE_MATRIX = 120
-# The baseline trains on a sample if bytes times (1 + classes / 10) would come to more. Its features
-# take about 170 times the text's size, so few classes count as 20.
-_BASELINE_BUDGET = 12_000_000
-_FEWEST_COUNTED_CLASSES = 20
-_MOST_BASELINE_BYTES = 100_000_000  # to score; it would take longer than the training did
 
 Mistake = tuple[Names, Explanation, Place | None]  # the true labels come first
 
@@ -111,51 +101,30 @@ def make_report(
     history: Mapping[str, Sequence[float]],
     previous: Mapping[str, Scores],
 ) -> Report:
-    """Each of `splits` is examples, or the model's `Answers` for them."""
+    """Trains the baseline too. Each of `splits` is examples, or the model's `Answers` for them."""
     answers = {
         name: x if isinstance(x, Answers) else judged(model, answer(model, x))
         for name, x in splits.items()
     }
-    texts, labels = (TextSpool(), []) if train is None else spooled_rows(train)
-    work = texts.bytes * (1 + max(len(model.labels), _FEWEST_COUNTED_CLASSES) / 10)
-    size = min(len(texts), int(len(texts) * _BASELINE_BUDGET / max(work, 1)) + 2)
-    if size < len(texts) / 10:  # no fair match in any case, and memory is already short
-        size = size // 2 + 1
-    baseline = {}
-    if answers and work and sum(a.texts.bytes for a in answers.values()) <= _MOST_BASELINE_BYTES:
-        rows = sorted(random.Random(0).sample(range(len(texts)), size))
-        sample = {row: (texts[row], tuple(map(label_name, as_set(labels[row])))) for row in rows}
-        baseline = _baseline_scores(sample, answers, model.multi_label)
-    last = next(reversed(answers.values()), None)
+    with baseline_beside(train, {name: (x.texts, x.folds) for name, x in answers.items()}) as job:
+        return report_on(model, answers, job.result, history, previous)
+
+
+def report_on(
+    model: Classifier,
+    answers: Mapping[str, Answers],
+    wait_for_baseline: Callable[[], Baseline],
+    history: Mapping[str, Sequence[float]],
+    previous: Mapping[str, Scores],
+) -> Report:
+    """Returns the report on the model's answers, which are by split."""
+    last = next(reversed(list(answers.values())), None)
     scores = {name: part.scores() for name, part in answers.items()}
     mistakes = [] if last is None else _mistakes(model, last)
-    return Report(model.name, len(texts), history, scores, baseline, size, previous, last, mistakes)
-
-
-def _baseline_scores(
-    sample: Mapping[int, tuple[str, Names]], answers: Mapping[str, Answers], multi_label: bool
-) -> dict[str, Scores]:
-    """`sample` has training rows by number. Where the model is scored out of fold, so is this."""
-
-    def trained(rows: Iterable[int]) -> TfidfBaseline:
-        texts, names = zip(*map(sample.__getitem__, rows), strict=True)
-        return TfidfBaseline(texts, names, multi_label)
-
-    def predicted(part: Answers) -> list[Names]:
-        if (folds := part.folds) is None:
-            return on_all().classify(part.texts)
-        by_fold = [
-            iter(
-                trained(row for row in sample if folds[row] != fold).classify(
-                    itertools.compress(part.texts, folds == fold)
-                )
-            )
-            for fold in range(folds.max() + 1)
-        ]
-        return [next(by_fold[fold]) for fold in folds]
-
-    on_all = functools.cache(lambda: trained(sample))
-    return {name: part.scores_of(predicted(part)) for name, part in answers.items()}
+    baseline = wait_for_baseline()
+    theirs = {name: answers[name].scores_of(x) for name, x in baseline.predicted.items()}
+    rows, sample = baseline.training_rows, baseline.trained_on
+    return Report(model.name, rows, history, scores, theirs, sample, previous, last, mistakes)
 
 
 def _mistakes(model: Classifier, answers: Answers) -> list[Mistake]:

@@ -1,13 +1,14 @@
 """Accuracy, F1, calibration and per-class scores."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
-from sklearn import preprocessing
+from scipy import sparse
 
 from mvcnn_runtime.abstention import Assessment, checked_confidence
 from mvcnn_runtime.errors import InputError
@@ -142,7 +143,8 @@ def spooled_rows(rows: Any) -> tuple[TextSpool, list[Any]]:
 def answer(model: Classifier, rows: Any, notice: bool = True, fitted: Any = None) -> Answers:
     """A label that the model lacks counts as a wrong answer.
 
-    `fitted` is the history of a `fit` on `rows` in folds. Its answers are then taken.
+    `fitted` is the history of a `fit` that validated on `rows`, or trained on them in folds. Its
+    answers are then taken.
     """
     texts, labels = spooled_rows(rows)
     if not model.multi_label and any(isinstance(row, tuple) and len(row) != 1 for row in labels):
@@ -164,10 +166,11 @@ def answer(model: Classifier, rows: Any, notice: bool = True, fitted: Any = None
                 f"{list(known[:20])}."
             )
         logger.warning("The model was not trained on %s; those texts count as wrong.", unseen[:20])
-    if fitted is None:
-        probabilities, folds = model.predict(texts.dataset(), verbose=0), None
-    else:
-        probabilities, folds = fitted.out_of_fold, fitted.folds
+    folds = getattr(fitted, "folds", None)
+    source = "validation_probabilities" if folds is None else "out_of_fold"
+    probabilities = getattr(fitted, source, None)
+    if probabilities is None or len(probabilities) != len(texts):
+        probabilities = model.predict(texts.dataset(), verbose=0)
     predicted = list(map(named, classes.decide(probabilities, default=model.threshold)))
     multi_label, cut = model.multi_label, model.threshold
     return Answers(texts, truth, predicted, probabilities, known, multi_label, folds, cut=cut)
@@ -229,5 +232,12 @@ def score(
 
 def marks(truth: Sequence[Names], predicted: Sequence[Names]) -> tuple[Any, Any, Any]:
     """The classes that occur, and for each argument a sparse `[rows, classes]` of 0 and 1."""
-    binarizer = preprocessing.MultiLabelBinarizer(sparse_output=True).fit([*truth, *predicted])
-    return binarizer.classes_, binarizer.transform(truth), binarizer.transform(predicted)
+    names = sorted({name for row in (*truth, *predicted) for name in row})
+    columns = {name: column for column, name in enumerate(names)}
+
+    def matrix(rows: Sequence[Names]) -> sparse.csr_array:
+        marked = [sorted({columns[name] for name in row}) for row in rows]
+        starts, flat = np.cumsum([0, *map(len, marked)]), list(itertools.chain(*marked))
+        return sparse.csr_array((np.ones(len(flat), int), flat, starts), (len(rows), len(names)))
+
+    return names, matrix(truth), matrix(predicted)

@@ -45,12 +45,12 @@ def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize:
 
     # A bare module, and not the Keras model, which would bring its optimizer's state along.
     module = tf.Module()
-    module.weights = list(serve.get_concrete_function().variables)
+    module.serve = serve.get_concrete_function()  # which saving would otherwise trace again
+    module.weights = list(module.serve.variables)
     module.tables = [spelling_table(folded.tokenizer.version), folded.vocabulary.table]
-    module.serve = serve
     with staged(target) as draft, quiet_tensorflow():
         try:
-            tf.saved_model.save(module, str(draft), {"serving_default": serve})
+            tf.saved_model.save(module, str(draft), {"serving_default": module.serve})
             _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
         except tf.errors.OpError as error:  # how TensorFlow reports a full disk
             raise OSError(f"Could not write {target}: {error.message.strip():.300}") from error

@@ -1,5 +1,6 @@
 """A training run: read the files, fit, tune the threshold, report, and write the folder."""
 
+import contextlib
 import dataclasses
 import logging
 from collections.abc import Callable, Sequence
@@ -16,15 +17,15 @@ from mvcnn_tf.datasets.examples import as_examples, as_strings
 from mvcnn_tf.datasets.files.places import Place, Places
 from mvcnn_tf.datasets.split import shared_texts, split_by, texts_and_labels
 from mvcnn_tf.evaluation import tuning
+from mvcnn_tf.evaluation.baseline_job import baseline_beside
 from mvcnn_tf.evaluation.coverage import point_at
 from mvcnn_tf.evaluation.cross_validation import cross_validate
-from mvcnn_tf.evaluation.report import make_report, scores_before
+from mvcnn_tf.evaluation.report import report_on, scores_before
 from mvcnn_tf.evaluation.scores import Answers, answer, judged, spooled_rows
 from mvcnn_tf.runs.folder import RunFolder, writes_here
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run, data_fingerprint, finish, finished_run, fit_verbosity, say
 from mvcnn_tf.training.data import ClassWeight, Rules, plan_validation
-from mvcnn_tf.training.teaching.choosing import check_teacher
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,10 @@ class TrainSettings:
     verbose: bool = True
 
     def __post_init__(self) -> None:
-        check_teacher(self.teacher)
+        if self.teacher is not None:
+            from mvcnn_tf.training.teaching.choosing import check_teacher  # which is slow to import
+
+            check_teacher(self.teacher)
         if self.precision is not None:
             tuning.checked_precision(self.precision)
         elif self.answer_unfamiliar:
@@ -83,7 +87,7 @@ def train(
 ) -> Run:
     """Trains a model from `build`, and writes it to `folder` with its scores and exports."""
     verbose = settings.verbose
-    with folder.claimed(settings.files):
+    with folder.claimed(settings.files), contextlib.ExitStack() as jobs:
         # Read
         model = build()
         given = _read(reader, settings, model.labels)
@@ -102,11 +106,17 @@ def train(
         scored_rows = {name: split.rows for name, split in data.scored.items()}
         previous = scores_before(model, scored_rows) if model.trainer.fits else {}
 
-        # Fit
+        # Fit, while another process trains the baseline
+        if writes_here():
+            texts = {name: spooled_rows(rows)[0] for name, rows in scored_rows.items()}
+            splits = {
+                name: (x, folds if name == "validation" else None) for name, x in texts.items()
+            }
+            baseline = jobs.enter_context(baseline_beside(data.train.rows, splits))
         say(f"Training {model.name} on {len(data.train.rows):,} texts.", verbose)
         history = model.fit(
             data.train.rows,
-            validation_data=None if folds else data.rows("validation"),
+            validation_data=data.rows("validation") if folds is None else None,
             folds=folds,
             verbose=fit_verbosity(verbose),
             **_fit_options(settings, data, data.rows("test")),
@@ -122,20 +132,19 @@ def train(
 
         # Score, and tune the threshold
         say("Scoring, beside a TF-IDF baseline.", verbose)
-        if folds:
+        if folds is not None:
             note = "The validation score is out of fold: from models that did not train on the row."
             say(note, verbose)
         answers = {}
         for name, split in data.scored.items():
-            fitted = history if folds and name == "validation" else None
-            found = answer(model, split.rows, fitted=fitted)
+            found = answer(model, split.rows, fitted=history if name == "validation" else None)
             answers[name] = dataclasses.replace(found, place=split.place)
         if settings.precision is not None:
             answers, tuned = _tune(model, answers, settings)
             facts |= tuned
 
         # Report and write
-        report = make_report(model, data.train.rows, answers, history.history, previous)
+        report = report_on(model, answers, baseline.result, history.history, previous)
         return finish(folder, model, report, facts, reader.remembered, verbose)
 
 
@@ -184,13 +193,13 @@ def _facts_of(data: _Data, settings: TrainSettings) -> dict[str, Any]:
     return facts
 
 
-def _with_validation(data: _Data, rules: Rules, verbose: bool) -> tuple[_Data, int | None]:
+def _with_validation(data: _Data, rules: Rules, verbose: bool) -> tuple[_Data, np.ndarray | None]:
     """Finds validation rows if there are none. With folds, they are the training rows."""
     if "validation" in data.scored:
         return data, None
     train, place = data.train, data.train.place
     plan = plan_validation(*texts_and_labels(as_examples(train.rows)), rules, if_few="folds")
-    if plan.folds:
+    if plan.folds is not None:
         return dataclasses.replace(data, scored={"validation": train, **data.scored}), plan.folds
     if not plan.held_out.any():
         say("Too few texts to hold any out, so there is no validation score.", verbose)

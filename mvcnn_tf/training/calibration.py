@@ -4,10 +4,12 @@ import numpy as np
 import tensorflow as tf
 from scipy import optimize, special
 
+from mvcnn_tf.datasets.batches import Batches
+from mvcnn_tf.datasets.targets import as_targets
 from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.layers.calibration import calibrated
 from mvcnn_tf.network import Network
-from mvcnn_tf.text.word_list import WordBatch
-from mvcnn_tf.training.data import scoring_batches
+from mvcnn_tf.training.data import SCORING_BATCH
 
 _MOST_SCORES = 2_000_000
 _LOG_BOUNDS = (np.log(0.25), np.log(20))
@@ -15,20 +17,33 @@ _PRIOR_STRENGTH = 2.0  # nats that it costs to change the mixture's ratio by a f
 _THRESHOLDS = np.arange(5, 96) / 100
 
 
-def calibrate(network: Network, validation: Tokenized, was_trained_on: bool = False) -> None:
+def calibrate(
+    network: Network, validation: Tokenized, was_trained_on: bool = False
+) -> np.ndarray | None:
     """Sets the mixture of the paths, the temperature, and for multi-label the threshold.
 
     Texts that were trained on would favour the path that remembers best, so they set no mixture.
+    Returns the calibrated probabilities, unless the texts were so many that it used only some.
     """
+    sample = validation[:: stride(network, len(validation))]
+    batches = Batches(sample, network.word_list, np.arange(len(sample)), SCORING_BATCH)
+    columns = zip(*batches.map(lambda words: tf.stack(network.paths(words), 2)), strict=True)
+    by_length, rows, _ = map(np.concatenate, columns)
+    by_path, targets = by_length[np.argsort(rows)], as_targets(network.labels, sample.labels)
+    calibrate_on(network, by_path, targets, sample.weights, was_trained_on)
+    is_whole = len(sample) == len(validation)
+    return probabilities(network, by_path) if is_whole else None
 
-    def paths(words: WordBatch, *truth: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        return tf.stack(network.paths(words), 2), *truth
 
-    batches = scoring_batches(network, validation[:: stride(network, len(validation))]).by_length()
-    traced = tf.function(paths, autograph=False).get_concrete_function(*batches.element_spec)
-    columns = zip(*(traced(*batch) for batch in batches), strict=True)
-    by_path, targets, weights = map(np.concatenate, columns)
-    calibrate_on(network, by_path, targets, weights, was_trained_on)
+def mixed_logits(network: Network, by_path: np.ndarray) -> np.ndarray:
+    """Returns the calibrated logits, from each path's as `[examples, classes, paths]`."""
+    weights = {weight.name: weight.numpy() for weight in network.head.calibration.weights}
+    return np.asarray(calibrated(list(np.moveaxis(by_path, 2, 0)), **weights))
+
+
+def probabilities(network: Network, by_path: np.ndarray) -> np.ndarray:
+    logits = mixed_logits(network, by_path)
+    return special.expit(logits) if network.labels.multi else special.softmax(logits, axis=1)
 
 
 def stride(network: Network, examples: int) -> int:

@@ -69,7 +69,7 @@ class KeepBestEpoch(keras.callbacks.Callback):
         if score > best or self._is_level(logs.get("val_accuracy"), best[0]):
             self._best.assign([*max(score, best), epoch])
             for variable, copy in self._copies:
-                copy.assign(variable.numpy())
+                copy.assign(variable.value)
         elif epoch - kept_epoch >= self.patience:
             self.model.stop_training = True
 
@@ -138,7 +138,7 @@ class ProgressBar(keras.callbacks.Callback):
         )
         self._epochs_done = 0
 
-    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         done = self._epochs_done + min((batch + 1) / self.params["steps"], 1)
         self.bar.update(max(min(done, self.bar.total) - self.bar.n, 0))
 

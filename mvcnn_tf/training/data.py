@@ -16,7 +16,7 @@ from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_runtime.rules import rules_of
 from mvcnn_tf.datasets.batches import MOST_PADDED_TOKENS, Batches
 from mvcnn_tf.datasets.examples import labelled_examples, to_python, validation_examples
-from mvcnn_tf.datasets.folds import assign_folds
+from mvcnn_tf.datasets.folds import assign_folds, checked_folds
 from mvcnn_tf.datasets.split import tenth, text_keys
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labels, has_target
@@ -28,7 +28,7 @@ from mvcnn_tf.training.recipe import Recipe
 logger = logging.getLogger(__name__)
 
 _ENOUGH_TO_TELL_IDS = 20
-_SCORING_BATCH = 200
+SCORING_BATCH = 200
 _FEWEST_TEXTS_FOR_FOLDS = 10
 _FOLDS = 5
 
@@ -56,7 +56,8 @@ class FitArguments:
     keep_best: bool
     callbacks: Sequence[keras.callbacks.Callback]
     verbose: int | str
-    folds: int | None
+    folds: int | np.ndarray | None
+    refit: bool
     unlabelled: Any
     teacher: str | None
     exclude: Any
@@ -84,7 +85,7 @@ class ValidationPlan:
     """`held_out` marks the rows that only validate. With `folds`, each row does so in its turn."""
 
     held_out: np.ndarray
-    folds: int | None = None
+    folds: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,10 @@ def plan_validation(
     keys, nothing = text_keys(texts), np.zeros(len(texts), bool)
     if len(texts) >= rules.enough_to_spare or if_few == "hold_out":
         return ValidationPlan(tenth(keys, labels))
-    can_fold = if_few == "folds" and len(np.unique(keys)) >= _FEWEST_TEXTS_FOR_FOLDS
-    return ValidationPlan(nothing, _FOLDS if can_fold else None)
+    if if_few == "train_on_all" or len(np.unique(keys)) < _FEWEST_TEXTS_FOR_FOLDS:
+        return ValidationPlan(nothing)
+    targets = as_targets(extended_labels(Labels(), labels), labels)
+    return ValidationPlan(nothing, assign_folds(keys, targets, _FOLDS))
 
 
 def read_and_split(
@@ -153,6 +156,8 @@ def read_and_split(
     """Reads the examples once, and refuses any mistake in them. The network does not change."""
     if given.folds is not None and (given.validation_data is not None or given.validation_split):
         raise InputError("folds takes the place of validation data. Give one or the other.")
+    if given.folds is None and not given.refit:
+        raise InputError("refit=False goes with folds.")
     size = given.batch_size or recipe.batch_size
     limit = given.steps_per_epoch and given.steps_per_epoch * (given.epochs or recipe.max_epochs)
     examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
@@ -185,7 +190,9 @@ def read_and_split(
 
     split = with_targets(train, labels, None, validation, batch_size)
     folds = None
-    if given.folds is not None:
+    if isinstance(given.folds, np.ndarray):
+        folds = checked_folds(given.folds, len(train))
+    elif given.folds is not None:
         folds = assign_folds(train.hashes(), split.targets, given.folds)
     if given.class_weight:
         example_weights(labels, given.class_weight, split.targets[:1])  # names a mistake in them
@@ -208,7 +215,7 @@ def with_targets(
 
 def scoring_batches(network: Network, examples: Tokenized, size: int | None = None) -> Batches:
     targets = as_targets(network.labels, examples.labels)
-    return Batches(examples, network.word_list, targets, size or _SCORING_BATCH)
+    return Batches(examples, network.word_list, targets, size or SCORING_BATCH)
 
 
 def _with_known_labels(validation: Tokenized, labels: Labels) -> Tokenized:

@@ -57,7 +57,8 @@ def fit(
     random_words = trainer.grow(texts, examples.labels)
     trainer.refresh()
     trainer.own_texts = texts.sample()
-    trainer.labelled.add((examples.train, examples.validation))
+    if given.refit:
+        trainer.labelled.add((examples.train, examples.validation))
     recipe = trainer.recipe
     if recipe.pretrain_epochs and not trainer.fits:
         pretrain_on_task(network, recipe, texts, random_words, verbose)
@@ -78,12 +79,16 @@ def fit(
     restart = trainer.snapshot() if fold_count else None
     with contextlib.ExitStack() as bars:
         if has_one_bar := given.verbose == "bar":
-            progress = ProgressBar("Training", (1 + fold_count) * schedule.epochs, shown=True)
+            progress = ProgressBar(
+                "Training", (given.refit + fold_count) * schedule.epochs, shown=True
+            )
             bars.enter_context(progress.bar)
             given = dataclasses.replace(given, verbose=0, callbacks=[*given.callbacks, progress])
         # With folds, nothing is held out by which to choose an epoch.
         own = dataclasses.replace(given, keep_best=given.keep_best and not fold_count)
-        history = _train(trainer, own, data, schedule, checkpoint, origin)
+        history = keras.callbacks.History()
+        if given.refit:
+            history = _train(trainer, own, data, schedule, checkpoint, origin)
 
         # Score the folds
         scorer = None
@@ -103,7 +108,7 @@ def fit(
         history.history |= {name: curve[:epochs] for name, curve in scorer.curves().items()}
         history.out_of_fold, history.folds = scorer.probabilities(), folds
     elif given.keep_best and data.validation is not None:
-        calibrate(network, data.validation)
+        history.validation_probabilities = calibrate(network, data.validation)
     elif given.keep_best and guessed is not None:  # No label could be spared.
         calibrate(network, guessed.for_calibration(), was_trained_on=True)
     if given.keep_best:
@@ -181,7 +186,8 @@ def _score_folds(
     """
     folds = labelled.folds
     assert folds is not None
-    scorer, finish = FoldScorer(trainer.network, labelled.examples, schedule), trainer.snapshot()
+    scorer = FoldScorer(trainer.network, labelled.examples, schedule, every_epoch=given.refit)
+    finish = trainer.snapshot()
     given = dataclasses.replace(given, callbacks=[scorer, *given.callbacks])
     try:
         for fold in range(folds.max() + 1):

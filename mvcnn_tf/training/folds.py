@@ -7,31 +7,34 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy import special
 
 from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training import calibration
-from mvcnn_tf.training.data import FitData
+from mvcnn_tf.training.data import SCORING_BATCH, FitData
 from mvcnn_tf.training.schedule import Schedule
 from mvcnn_tf.training.stepping import of_any_size
 
-_SCORING_BATCH = 200
 _MOST_BATCHES_KEPT = 25
 
 
 class FoldScorer(keras.callbacks.Callback):
-    """Answers a fold's hidden rows after each epoch, at a small part of what validation costs.
+    """Answers a fold's hidden rows after its last epoch, or for the curves after `every_epoch`.
 
     Attributes:
         paths: `[rows, classes, paths]`: each path's logits, from the last epoch of a row's fold.
     """
 
-    def __init__(self, network: Network, examples: FitData, schedule: Schedule) -> None:
+    def __init__(
+        self, network: Network, examples: FitData, schedule: Schedule, every_epoch: bool
+    ) -> None:
         super().__init__()
         self._network = network
         self._examples = examples
         self._first_epoch = schedule.first_epoch
+        self._first_scored = schedule.first_epoch if every_epoch else schedule.end_epoch - 1
         shape = (len(examples.train), len(examples.labels), 1 + (network.head.linear is not None))
         self.paths = np.zeros(shape, np.float32)
         self._totals = np.zeros((schedule.epochs, 2))
@@ -39,26 +42,26 @@ class FoldScorer(keras.callbacks.Callback):
 
     def hide(self, rows: np.ndarray) -> None:
         """Names the rows of the next fold."""
-        batches = Batches(self._examples.train[rows], self._network.word_list, rows, _SCORING_BATCH)
+        batches = Batches(self._examples.train[rows], self._network.word_list, rows, SCORING_BATCH)
         self._batches: Callable[[], Iterable[Batch]] = batches.by_length
         if batches.steps <= _MOST_BATCHES_KEPT:
-            self._batches = functools.cache(lambda: list(batches.first_epoch(seed=0)))
+            self._batches = functools.cache(lambda: list(batches.eagerly()))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if epoch < self._first_scored:
+            return
         network, multi_label = self._network, self._examples.labels.multi
         for words, numbers, weights in self._batches():
             rows, weights = numbers.numpy(), weights.numpy()
             self.paths[rows] = self._answer(words)
-            logits, targets = (
-                _logits(network, self.paths[rows]).numpy(),
-                self._examples.targets[rows],
-            )
+            logits = calibration.mixed_logits(network, self.paths[rows])
+            targets = self._examples.targets[rows]
             if targets.ndim == 1:
                 targets = targets[:, None] == np.arange(logits.shape[1])
             loss = calibration.cross_entropy(logits, targets, weights, multi_label)
             right = logits.argmax(1) == targets.argmax(1)
             if multi_label:
-                chosen = network.probabilities(logits).numpy() >= network.threshold
+                chosen = special.expit(logits) >= network.threshold
                 loss, right = loss / logits.shape[1], (chosen == (targets >= 0.5)).all(1)
             self._totals[epoch - self._first_epoch] += loss, right.sum()
 
@@ -75,14 +78,10 @@ class FoldScorer(keras.callbacks.Callback):
 
     def probabilities(self) -> np.ndarray:
         """Returns each row's answer, by the network's present calibration."""
-        return self._network.probabilities(_logits(self._network, self.paths)).numpy()
+        return calibration.probabilities(self._network, self.paths)
 
     def _answer(self, words: WordBatch) -> np.ndarray:
         if self._traced is None:
             paths = tf.function(lambda x: tf.stack(self._network.paths(x), 2), autograph=False)
             self._traced = paths.get_concrete_function(tf.nest.map_structure(of_any_size, words))
         return self._traced(words).numpy()
-
-
-def _logits(network: Network, paths: np.ndarray) -> tf.Tensor:
-    return network.head.calibration.call(tf.unstack(paths, axis=2))

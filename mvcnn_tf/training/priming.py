@@ -2,7 +2,6 @@
 
 import keras
 import numpy as np
-import tensorflow as tf
 from scipy import special
 
 from mvcnn_tf.datasets.batches import Batches
@@ -68,9 +67,6 @@ def _weight_of_convolutions(network: Network, texts: int) -> float:
 def _weigh_features(network: Network, texts: Tokenized) -> None:
     linear = network.head.linear
     assert linear is not None
-    batches = Batches(texts, network.word_list, np.zeros(len(texts)), _COUNTING_BATCH).by_length()
-    count = tf.function(linear.count, autograph=False).get_concrete_function(
-        batches.element_spec[0]
-    )
-    counts = sum(count(words) for words, _, _ in batches)
+    batches = Batches(texts, network.word_list, np.zeros(len(texts)), _COUNTING_BATCH)
+    counts = sum(count for count, _, _ in batches.map(linear.count))
     linear.weigh_new_rows(np.asarray(counts), len(texts))

@@ -53,6 +53,8 @@ def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rul
 def automatic_batch_size(recipe: Recipe, examples: int) -> int:
     """The recipe's, unless that makes fewer updates than `min_steps` or more than `max_steps`."""
     enough = examples * _MOST_EPOCHS_ON_SMALL_DATA // max(recipe.min_steps, 1)
+    if recipe.min_epoch_steps:
+        enough = max(enough, examples // recipe.min_epoch_steps)
     size = min(recipe.batch_size, max(enough, _SMALLEST_BATCH))
     if recipe.max_steps:
         size = max(size, min(-(-examples * recipe.max_epochs // recipe.max_steps), _LARGEST_BATCH))
