@@ -2,8 +2,8 @@
 
     python -m benchmarks.http_load [MODEL]
 
-Each request holds one SST-2 test sentence, or 100 of them. The peer is the same uvicorn and
-Starlette returning a fixed answer, so it shows what HTTP alone costs on this machine.
+Each request holds one SST-2 test sentence, or 100 of them. The peer is a Starlette route on
+the same uvicorn that returns a fixed answer, so it shows what HTTP alone costs on this machine.
 """
 
 import argparse

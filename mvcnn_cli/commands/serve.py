@@ -4,8 +4,6 @@ from argparse import Namespace
 from typing import TextIO
 from urllib.parse import quote
 
-from starlette.types import ASGIApp
-
 from mvcnn_cli.server.hosts import LocalOnly, allowed_names
 from mvcnn_cli.server.routes import make_app
 from mvcnn_cli.server.running import is_loopback, listen, run_server
@@ -18,7 +16,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
     with listen(arguments.host, arguments.port) as listener:
         served = WatchedModel(arguments.model, arguments.threads)
         with served.watching():
-            app: ASGIApp = make_app(served, arguments.name)
+            app = make_app(served, arguments.name)
             if is_loopback(listener):
                 app = LocalOnly(app, allowed | {arguments.host.lower()})
             run_server(app, listener, f"/v1/models/{quote(arguments.name)}")

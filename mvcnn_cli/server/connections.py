@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import Any
 
+import httptools
 from starlette.exceptions import HTTPException
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
@@ -207,19 +208,22 @@ class Connection(HttpToolsProtocol):
         if not (self.cycle and self.cycle.response_started and self._is_in_body):
             self._request_bytes += len(data)
         self._header_bytes += len(data)
-        super().data_received(data)
+        self._parse(data)
+        if self._is_refused:
+            return
         if self._header_bytes > MAX_HEADER_BYTES or len(self.headers or ()) > MAX_HEADERS:
             self.refuse(431, "The request's headers are too large.")
-        elif self._request_bytes > SMALL_BYTES and not self._is_refused:
+        elif self._request_bytes > SMALL_BYTES:
             self._everyone.large.add(self)
             if not self._everyone.make_room() and not self._is_refused:
                 self.refuse(503, _BUSY)
 
     def on_headers_complete(self) -> None:
         if len(self._unanswered) >= MAX_PIPELINED:
-            # The parser stops at any error, and uvicorn closes the connection.
-            self._abandon_requests()
-            raise OverflowError("The client is too far ahead of its answers.")
+            self.refuse(429, f"Send at most {MAX_PIPELINED} requests ahead of their answers.")
+            raise OverflowError  # Nothing else stops the parser.
+        if self.parser.should_upgrade():
+            return
         super().on_headers_complete()
         self._unanswered.append(self.cycle)
         self._is_in_body = True
@@ -230,6 +234,8 @@ class Connection(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if not self._is_in_body:  # It offers an upgrade, and will be parsed again.
+            return
         self._header_bytes = 0
         self._is_in_body = False
         self._is_idle = not self._unanswered
@@ -240,11 +246,35 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         self._unanswered.popleft()
         self._is_idle = not self._unanswered and not self._is_in_body
-        self._request_bytes = sum(len(cycle.body) for cycle in self._unanswered)
+        self._request_bytes = 0
+        for cycle in self._unanswered:
+            self._request_bytes += len(cycle.body)
         self.kept_up_until = time.monotonic()
         if self._unsent_bytes() > SMALL_BYTES:
             self._everyone.large.add(self)
         super().on_response_complete()
+
+    def _parse(self, data: bytes) -> None:
+        """Ignores an offer of another protocol, such as Java's client makes of HTTP/2.
+
+        The parser stops before the body of such a request, so it is parsed again without the offer.
+        """
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as upgrade:
+                method, version = self.parser.get_method(), self.parser.get_http_version()
+                if method == b"CONNECT":
+                    return self.refuse(400, "This server is not a proxy.")
+                lines = [b"%s %s HTTP/%s" % (method, self.url, version.encode())]
+                lines += [b"%s: %s" % pair for pair in self.headers if pair[0] != b"upgrade"]
+                data = b"\r\n".join([*lines, b"", data[upgrade.args[0] :]])
+                self.parser = httptools.HttpRequestParser(self)
+            except httptools.HttpParserError:
+                if not self._is_refused:
+                    self.refuse(400, "The request is not valid HTTP.")
+                return
 
     def _unsent_bytes(self) -> int:
         """Counts the answer's bytes that are left, and credits the client with those it read."""

@@ -4,13 +4,11 @@ import functools
 import logging
 import re
 import traceback
-from typing import Any
 
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mvcnn_cli.answering import Answerer
 from mvcnn_cli.server import signature
@@ -30,7 +28,8 @@ _GET_PATH = re.compile(rf"{_MODEL}(?P<metadata>/metadata)?", re.IGNORECASE)
 _POST_PATH = re.compile(rf"{_MODEL}:(?P<verb>predict|classify|regress)", re.IGNORECASE)
 
 
-def make_app(served: WatchedModel, name: str) -> Starlette:
+def make_app(served: WatchedModel, name: str) -> ASGIApp:
+    """Starlette's router and middleware are left out, since they slow a short request down."""
     lanes = Lanes()
 
     def find(request: Request, pattern: re.Pattern[str]) -> tuple[re.Match[str], Version]:
@@ -61,10 +60,21 @@ def make_app(served: WatchedModel, name: str) -> Starlette:
         return await lanes.run(work, size, model, request.scope["state"]["connection"])
 
     async def respond(request: Request) -> Response:
+        if not request.scope["path"].startswith("/v1/"):
+            raise HTTPException(404)
+        if request.method not in ("GET", "HEAD", "POST"):
+            raise HTTPException(405, headers={"Allow": "GET, HEAD, POST"})
         return await (post if request.method == "POST" else get)(request)
 
-    routes = [Route("/v1/{rest:path}", respond, methods=["GET", "POST"])]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            response = await respond(request)
+        except HTTPException as error:
+            response = Refusal(request, error)
+        await response(scope, receive, send)
+
+    return app
 
 
 def _check_names_this_model(path: re.Match[str], name: str, number: int) -> None:
@@ -85,7 +95,3 @@ def _predict(model: Answerer, body: bytes, is_gzip: bool) -> Response:
         frames = "".join(traceback.format_tb(error.__traceback__))
         logger.error("A request failed with %s:\n%s", type(error).__name__, frames)
         raise HTTPException(500, f"The model failed: {error!r:.300}") from None
-
-
-async def _refuse(request: Request, error: Any) -> Response:
-    return Refusal(request, error)

@@ -11,12 +11,13 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
-from mvcnn_cli.server.connections import SECONDS_IDLE, Connection, Connections
+from mvcnn_cli.server.connections import Connection, Connections
 from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_TO_FINISH = 20  # after a signal; Kubernetes, for one, kills the process after 30
+_SECONDS_IN_A_YEAR = 365 * 24 * 3600
 _SEND_BUFFER_BYTES = 256 << 10
 
 
@@ -50,7 +51,7 @@ def make_server(app: ASGIApp) -> uvicorn.Server:
         log_config=None,
         access_log=False,  # A client may have put a text in the URL.
         proxy_headers=False,
-        timeout_keep_alive=SECONDS_IDLE,
+        timeout_keep_alive=_SECONDS_IN_A_YEAR,  # `Connection` keeps the time itself.
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     return uvicorn.Server(config)

@@ -155,8 +155,28 @@ def test_requests_may_be_sent_ahead_of_their_answers_up_to_a_limit(start):
     last = HEALTH_CHECK[:-2] + b"Connection: close\r\n\r\n"
     with server.send(post(["a"], 5000) * 3 + last).makefile("rb") as answers:
         assert answers.read().count(b"200 OK") == 4
-    with server.send(HEALTH_CHECK * 50).makefile("rb") as answers:
-        assert answers.read().startswith(b"HTTP/1.1 400")
+    assert answer_on(server.send(HEALTH_CHECK * 50))[0] == 429
+
+
+@pytest.mark.parametrize("held_back", [0, len(json.dumps(SMALL))])
+def test_an_offer_of_http_2_is_ignored(start, held_back):
+    server, _ = start()
+    offer = b"\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n"
+    request = post(["good"]).replace(b"\r\n", offer, 1)
+    client = server.send(request[: len(request) - held_back])
+    expected = server.ask(PREDICT, SMALL)
+    client.sendall(request[len(request) - held_back :] + HEALTH_CHECK[:5])
+    assert answer_on(client) == expected
+    client.sendall(HEALTH_CHECK[5:])
+    assert answer_on(client)[0] == 200
+
+
+@pytest.mark.parametrize(
+    "start_line", [b"not HTTP", b"CONNECT a:80 HTTP/1.1", b"GET /\xff HTTP/1.1"]
+)
+def test_what_is_not_a_request_gets_its_error_in_json(start, start_line):
+    server, _ = start()
+    assert answer_on(server.send(start_line + b"\r\n\r\n"))[0] == 400
 
 
 def test_the_longest_stalled_connection_makes_way_for_a_new_one(start, gate):
