@@ -19,7 +19,7 @@ from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.review_columns import RENAMED, ROW_ID
 from mvcnn_runtime.files.sheet import Several
 from mvcnn_runtime.streams import is_stream
-from mvcnn_tf.datasets.edits.row_ids import ColumnHashes, name_hash
+from mvcnn_tf.datasets.files.edits.row_ids import ColumnHashes, name_hash
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".json", ".jsonl")
 _LINE_END = b"\r\n"

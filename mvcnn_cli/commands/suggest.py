@@ -18,8 +18,8 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.columns import label_columns
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.sheet import Row, Several, as_list
-from mvcnn_tf.datasets.edits.row_ids import RowIds
 from mvcnn_tf.datasets.examples import as_strings
+from mvcnn_tf.datasets.files.edits.row_ids import RowIds
 from mvcnn_tf.evaluation.suggesting import suggest
 from mvcnn_tf.runs.reading import Reader
 

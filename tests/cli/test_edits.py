@@ -332,6 +332,7 @@ def test_edits_arrive_however_the_file_was_saved(project, audited, form):
         ({"": "login"}, "new column"),
         ({"fixed text": "my bill is wrong"}, "new column, 'fixed text'"),
         ({"label": ""}, "its label was deleted"),
+        ({"text": ""}, "(its text was deleted|a label without a text)"),
         ({"label": '["login", "billing"]'}, "a list of labels"),
     ],
 )

@@ -20,12 +20,12 @@ from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.listing import files_under
 from mvcnn_runtime.files.sheet import Choices, NotInFile
 from mvcnn_runtime.files.text_file import is_unicode
-from mvcnn_tf.datasets.edits.by_id import RowsById, add_inserted_rows
-from mvcnn_tf.datasets.edits.by_line import edit_by_line
-from mvcnn_tf.datasets.edits.editing import Editor
-from mvcnn_tf.datasets.edits.mangling import plain_text
-from mvcnn_tf.datasets.edits.review_sheets import ReviewSheet, holds_texts, review_sheets
-from mvcnn_tf.datasets.edits.typed_labels import TypedLabels
+from mvcnn_tf.datasets.files.edits.by_id import RowsById, add_inserted_rows
+from mvcnn_tf.datasets.files.edits.by_line import edit_by_line
+from mvcnn_tf.datasets.files.edits.editing import Editor
+from mvcnn_tf.datasets.files.edits.mangling import plain_text
+from mvcnn_tf.datasets.files.edits.review_sheets import ReviewSheet, holds_texts, review_sheets
+from mvcnn_tf.datasets.files.edits.typed_labels import TypedLabels
 from mvcnn_tf.datasets.files.review import report_skipped, split_labels
 from mvcnn_tf.datasets.files.table import Table, read_table, some
 from mvcnn_tf.datasets.split import text_key
@@ -112,7 +112,7 @@ def _add_labelled_rows(editor: Editor, labels: TypedLabels, path: Path, choices:
     for row, key in enumerate(map(_key, table.texts)):
         if key in given:
             ours[key].append(row)
-    settled = {}
+    settled: dict[int, Any] = {}
     for key, rows in ours.items():
         after = _settled([table.labels[row] for row in rows], given[key])
         settled.update(zip(rows, after, strict=True))

@@ -17,8 +17,8 @@ from mvcnn_runtime.files.layout import find_layout
 from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS, ROW_ID, review_column
 from mvcnn_runtime.files.sheet import Choices, Row, Sheet
-from mvcnn_tf.datasets.edits.mangling import could_become, plain_text
-from mvcnn_tf.datasets.edits.row_ids import ANY_VERSION, ColumnHashes, RowId, name_hash
+from mvcnn_tf.datasets.files.edits.mangling import could_become, plain_text
+from mvcnn_tf.datasets.files.edits.row_ids import ANY_VERSION, ColumnHashes, RowId, name_hash
 from mvcnn_tf.datasets.files.table import Table
 
 _SAMPLE_ROWS = 5000
@@ -58,6 +58,12 @@ class ReviewRow:
     @property
     def label_cells(self) -> list[str]:
         return [self.cells[at] for at in self.sheet.labels]
+
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether `audit` gave it no verdict, as it does for a row without a label or a text."""
+        columns = [at for at in (self.sheet.suggested, self.sheet.verdicts[0]) if at is not None]
+        return bool(columns) and not any(map(self.cell, columns))
 
     def cell(self, at: int | None) -> str:
         return "" if at is None else self.cells[at].strip()
@@ -143,7 +149,7 @@ class ReviewSheet:
             return True
         if not name and at > max(own or 0 for own in self.ours):  # Ours came last.
             return False
-        is_in_data = any(could_become(own, name) for own in data_names)
+        is_in_data = any(could_become(own.casefold(), name.casefold()) for own in data_names)
         if self._hashes:
             return name_hash(name) in self._hashes.others or (is_in_data and name not in data_names)
         if self.is_audit:
@@ -249,7 +255,7 @@ def review_sheets(
         return []
     names = _sheet_names(path)
     found, others = [], []
-    for name in names or [None]:
+    for name in names or (None,):
         title = f"{path}, sheet {name!r}" if len(names) > 1 else str(path)
         sheet = open_sheet(path, Choices(encoding=choices.encoding, sheet=name))
         if review := _recognised(sheet, title, table):

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.review_columns import ROW_ID
-from mvcnn_tf.datasets.edits import mangling
-from mvcnn_tf.datasets.edits.editing import (
+from mvcnn_tf.datasets.files.edits import mangling
+from mvcnn_tf.datasets.files.edits.editing import (
     Edit,
     Editor,
     Rows,
@@ -16,9 +16,9 @@ from mvcnn_tf.datasets.edits.editing import (
     mended_cells,
     weight_in,
 )
-from mvcnn_tf.datasets.edits.review_sheets import ReviewRow, ReviewSheet
-from mvcnn_tf.datasets.edits.row_ids import RowId, labels_hash, text_hash, weight_hash
-from mvcnn_tf.datasets.edits.typed_labels import TypedLabels
+from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow, ReviewSheet
+from mvcnn_tf.datasets.files.edits.row_ids import RowId, labels_hash, text_hash, weight_hash
+from mvcnn_tf.datasets.files.edits.typed_labels import TypedLabels
 from mvcnn_tf.datasets.files.places import Origin
 
 logger = logging.getLogger(__name__)
@@ -152,10 +152,11 @@ class RowsById:
         alike = [row for origin, row in rows.own.items() if origin.labels == written.origin.labels]
         # Where some have gone or were relabelled, their order no longer says which is which.
         has_order = len(alike) >= written.copies
-        best = self._editor.most_alike(source, alike if has_order else everyone)
+        (best,) = self._editor.most_alike([source], alike if has_order else everyone)
         if not has_order and (len(best) != 1 or len(everyone) == 1 < written.copies):
             return None
-        free = [row for row in best if row not in self._chosen.values()] or best
+        taken = set(self._chosen.values()) if len(best) > 1 else set()
+        free = [row for row in best if row not in taken] or best
         in_order = rows.own.get(written.origin, -1)
         return self._chosen.setdefault(written.origin, in_order if in_order in free else free[0])
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.label_cells import Labels
-from mvcnn_tf.datasets.edits.mangling import could_become, letter_counts, shows_loss
-from mvcnn_tf.datasets.edits.review_sheets import ReviewRow
-from mvcnn_tf.datasets.edits.row_ids import Numbering, origins, text_hash
+from mvcnn_tf.datasets.files.edits.mangling import could_become, letter_counts, shows_loss
+from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow
+from mvcnn_tf.datasets.files.edits.row_ids import Numbering, origins, text_hash
 from mvcnn_tf.datasets.files.places import Change, Origin, Place
 from mvcnn_tf.datasets.files.table import Skipped, Table
 from mvcnn_tf.datasets.spool import TextSpool
@@ -112,19 +112,28 @@ class Editor:
             return []
         return [self._cells[row][at].strip() for at in layout.columns.labels]
 
-    def most_alike(self, source: ReviewRow, rows: Sequence[int]) -> list[int]:
-        """Of rows with one text, keeps those whose other cells agree best with the file's row."""
-        layout, saved = self.history.layout, source.other_cells()
+    def most_alike(self, sources: Sequence[ReviewRow], rows: list[int]) -> list[list[int]]:
+        """For each row of one sheet, lists those of `rows` whose other cells agree best with it."""
+        layout = self.history.layout
         if layout is None or len(rows) < 2:
-            return list(rows)
-        shared = [
-            (at, saved[name]) for at, name in enumerate(layout.columns.names) if name in saved
-        ]
-        scores = [
-            sum(_agreement(self._cells[row][at], cell) for at, cell in shared) for row in rows
-        ]
-        best = max(scores)
-        return [row for row, score in zip(rows, scores, strict=True) if score == best]
+            return [rows] * len(sources)
+        names, in_sheet = layout.columns.names, sources[0].other_cells()
+        shared = [at for at, name in enumerate(names) if name in in_sheet]
+        by_cells: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for row in rows:
+            by_cells[tuple(self._cells[row][at].strip() for at in shared)].append(row)
+        found = []
+        for cells in map(ReviewRow.other_cells, sources):
+            saved = tuple(cells[names[at]].strip() for at in shared)
+            if saved in by_cells:
+                found.append(by_cells[saved])
+                continue
+            scores = {own: sum(map(_agreement, own, saved)) for own in by_cells}
+            best = max(scores.values())
+            found.append(
+                sorted(row for own in scores if scores[own] == best for row in by_cells[own])
+            )
+        return found
 
     def change(self, row: int, edit: Edit) -> None:
         """An edit that was made with an earlier one in view stands, whichever file comes last."""
@@ -258,7 +267,7 @@ def weight_in(source: ReviewRow) -> float | None:
 
 
 def _agreement(written: str, saved: str) -> int:
-    return 2 if written.strip() == saved.strip() else could_become(written, saved)
+    return 2 if written == saved else could_become(written, saved)
 
 
 def _check_agreement(first: Edit, second: Edit) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mvcnn_tf.datasets.edits.mangling import is_fragile, letter_counts, plain_text
+from mvcnn_tf.datasets.files.edits.mangling import is_fragile, letter_counts, plain_text
 from mvcnn_tf.datasets.files.places import History, Origin
 
 _NAME_LENGTH = 3

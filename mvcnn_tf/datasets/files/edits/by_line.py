@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.edits.editing import Edit, Editor, mended_cells
-from mvcnn_tf.datasets.edits.mangling import could_become
-from mvcnn_tf.datasets.edits.review_sheets import ReviewRow
-from mvcnn_tf.datasets.edits.row_ids import labels_hash, text_hash
-from mvcnn_tf.datasets.edits.typed_labels import TypedLabels
+from mvcnn_tf.datasets.files.edits.editing import Edit, Editor, mended_cells
+from mvcnn_tf.datasets.files.edits.mangling import could_become
+from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow
+from mvcnn_tf.datasets.files.edits.row_ids import labels_hash, text_hash
+from mvcnn_tf.datasets.files.edits.typed_labels import TypedLabels
 
 _LEAST_LIKENESS_OF_A_MENDED_TEXT = 0.75
 _CHARACTERS_COMPARED = 2000
@@ -43,7 +43,9 @@ def edit_by_line(
             edit.labels = labels.edit(source, labels_hash(first_labels))
         if edit.labels is not None or edit.text_cells:
             editor.change(row, edit)
-    return matching.new
+    textless = {row.line for row in editor.table.skipped if row.reason == "no text"}
+    lost = (x for x in sources if not (x.text or x.data_line in textless or x.is_unjudged))
+    return [*matching.new, *lost]
 
 
 class _Matching:
@@ -118,11 +120,9 @@ class _Matching:
                 cells[sheet.texts[0]] = text
             self.new.append(dataclasses.replace(source, cells=cells))
             return True
-        verdict = [at for at in (sheet.suggested, sheet.verdicts[0]) if at is not None]
-        is_unjudged = bool(verdict) and not any(map(source.cell, verdict))
-        if is_unjudged:
+        if source.is_unjudged:
             self.new.append(source)
-        return is_unjudged or self._labels.in_row(source) is None
+        return source.is_unjudged or self._labels.in_row(source) is None
 
     def _match_copies(self, sources: list[ReviewRow]) -> None:
         """Matches the sheet's rows of one text, when their lines do not say which is which."""
@@ -131,8 +131,10 @@ class _Matching:
         own = {row: labels_hash(self._editor.first(row)[1]) for row in rows}
         is_untouched = sorted(saved.values()) == sorted(own.values())
         left = []
-        for source in sources:
-            best = [] if is_untouched else self._editor.most_alike(source, rows)
+        likeliest = (
+            [rows] * len(sources) if is_untouched else self._editor.most_alike(sources, rows)
+        )
+        for source, best in zip(sources, likeliest, strict=True):
             if len(best) == 1 and (best[0] not in self._claimed or len(rows) == 1):
                 self._pair(source, best[0])
             else:
