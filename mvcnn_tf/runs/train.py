@@ -49,7 +49,7 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         if self.teacher is not None:
-            from mvcnn_tf.training.teaching.choosing import check_teacher  # which is slow to import
+            from mvcnn_tf.training.teaching.sentence_encoder import check_teacher  # slow to import
 
             check_teacher(self.teacher)
         if self.precision is not None:

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 from mvcnn_tf.datasets.tokenized import Tokenized
-from mvcnn_tf.training.teaching import progress, spreading, tfidf
+from mvcnn_tf.training.teaching import labelling, progress, tfidf
 from mvcnn_tf.training.teaching.regression import (
     INTERCEPT,
     PENALTY,
@@ -67,7 +67,7 @@ def test_leaving_each_out_is_a_regression_without_that_row():
 def test_the_rounds_correct_the_first_guesses_and_their_probabilities_are_honest():
     view, known, rows, classes = clusters([150] * 4, spread=0.4)
     first = ridge_scores([view], known.rows, known.targets, known.weights)[rows]
-    guesses = spreading.spread([view], known, rows, NO_VARIANTS)
+    guesses = labelling.spread([view], known, rows, NO_VARIANTS)
     accuracy = np.mean(guesses.logits.argmax(1) == classes)
     assert accuracy > np.mean(first.argmax(1) == classes) + 0.03
     sureness = special.softmax(guesses.logits / guesses.temperature, 1).max(1).mean()
@@ -76,19 +76,19 @@ def test_the_rounds_correct_the_first_guesses_and_their_probabilities_are_honest
 
 def test_classes_with_as_many_labels_are_not_taken_to_be_as_frequent():
     view, known, rows, classes = clusters([300, 40, 10, 10], spread=0.2)
-    guessed = spreading.spread([view], known, rows, NO_VARIANTS).logits.argmax(1)
+    guessed = labelling.spread([view], known, rows, NO_VARIANTS).logits.argmax(1)
     assert np.mean(guessed == classes) > 0.9
 
 
 def test_many_texts_are_compared_only_in_blocks_and_variants_not_at_all(monkeypatch):
     view, known, rows, classes = clusters([150] * 2, spread=0.2)
     sizes = []
-    monkeypatch.setattr(spreading, "_BLOCK", 100)
+    monkeypatch.setattr(labelling, "_BLOCK", 100)
     monkeypatch.setattr(
-        spreading, "similarities", lambda v, rows: sizes.append(len(rows)) or similarities(v, rows)
+        labelling, "similarities", lambda v, rows: sizes.append(len(rows)) or similarities(v, rows)
     )
     done = []
-    guessed = spreading.spread([view], known, rows[:200], rows[200:], done.append).logits.argmax(1)
+    guessed = labelling.spread([view], known, rows[:200], rows[200:], done.append).logits.argmax(1)
     assert done == [100, 100, 100]
     assert sizes == [16, 116, 116]
     assert np.mean(guessed == classes) > 0.95

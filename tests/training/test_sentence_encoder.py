@@ -12,7 +12,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from mvcnn_runtime import InputError
-from mvcnn_tf.training.teaching import choosing, hub
+from mvcnn_tf.training.teaching import hub, sentence_encoder
 from mvcnn_tf.training.teaching.sentence_encoder import SentenceEncoder
 from tests.training import tiny_transformers
 from tests.training.tiny_transformers import LONG_TEXT, POSITIONS, TEXTS, WIDTH, change_json
@@ -201,15 +201,15 @@ def test_no_code_that_the_config_names_is_run(encoder):
 @pytest.mark.parametrize(
     ("texts", "wanted"),
     [
-        (TICKETS, choosing.ENGLISH),
-        (GERMAN, choosing.MULTILINGUAL),
-        (TICKETS + GERMAN, choosing.MULTILINGUAL),
-        (TICKETS + ["我的包裹在哪里"] * 30, choosing.MULTILINGUAL),
-        (["saya lupa kata sandi"], choosing.MULTILINGUAL),
-        (["123", "🙂"], choosing.MULTILINGUAL),
+        (TICKETS, sentence_encoder.ENGLISH),
+        (GERMAN, sentence_encoder.MULTILINGUAL),
+        (TICKETS + GERMAN, sentence_encoder.MULTILINGUAL),
+        (TICKETS + ["我的包裹在哪里"] * 30, sentence_encoder.MULTILINGUAL),
+        (["saya lupa kata sandi"], sentence_encoder.MULTILINGUAL),
+        (["123", "🙂"], sentence_encoder.MULTILINGUAL),
     ],
 )
 def test_auto_goes_by_the_language_and_says_which(texts, wanted):
-    name, sentence = choosing.chosen_encoder("auto", texts)
+    name, sentence = sentence_encoder.chosen_encoder("auto", texts)
     assert name == wanted
     assert f"hf:{wanted}" in sentence

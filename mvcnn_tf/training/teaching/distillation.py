@@ -53,8 +53,10 @@ def make_lessons(
     texts = list(teacher.own_texts) if source is None else as_strings(source)
     if not texts:
         raise InputError("There are no texts to distil on. Pass some.")
-    gold, checks = _gold(labelled), _gold(validation_data)
-    labels, columns = _joint_labels(student.labels, teacher, teacher_labels, [gold[1], checks[1]])
+    true_texts, true_labels = _texts_and_labels(labelled)
+    validation_texts, validation_labels = _texts_and_labels(validation_data)
+    given_labels = [true_labels, validation_labels]
+    labels, columns = _joint_labels(student.labels, teacher, teacher_labels, given_labels)
 
     def taught(texts: Sequence[str], temperature: float) -> np.ndarray:
         targets = np.zeros((len(texts), len(labels)), np.float32)
@@ -63,26 +65,29 @@ def make_lessons(
         return targets
 
     targets = taught(texts, 1)
-    true_targets = _distributions(labels, gold[1])
+    true_targets = _distributions(labels, true_labels)
     if validation_data is None:  # True labels make the better check, where there are any.
-        pool, truth = (gold[0], true_targets) if gold[0] else (texts, targets)
+        pool = true_texts or texts
+        truth = true_targets if true_texts else targets
         rows = np.flatnonzero(held_out(as_examples(pool, truth)))
-        checks = ([pool[row] for row in rows], truth[rows])
-        validation_data = checks if len(rows) else None
-    held = set(map(text_key, [*checks[0], *as_strings(exclude)]))
-    mine, true = ([n for n, x in enumerate(c) if text_key(x) not in held] for c in (texts, gold[0]))
-    if left_out := len(texts) - len(mine) + len(gold[0]) - len(true):
+        validation_texts = [pool[row] for row in rows]
+        validation_data = (validation_texts, truth[rows]) if len(rows) else None
+    held = set(map(text_key, [*validation_texts, *as_strings(exclude)]))
+    kept = [row for row, text in enumerate(texts) if text_key(text) not in held]
+    true_kept = [row for row, text in enumerate(true_texts) if text_key(text) not in held]
+    if left_out := len(texts) - len(kept) + len(true_texts) - len(true_kept):
         logger.info("%d texts are kept out of training, for validation or testing.", left_out)
-    texts, true_texts = [texts[n] for n in mine], [gold[0][n] for n in true]
+    texts = [texts[row] for row in kept]
+    true_texts = [true_texts[row] for row in true_kept]
 
     copies = (0 if teacher.fixed else _COPIES) if augment is None else augment
     made = [text for text in augmented(texts, copies, student.seed) if text_key(text) not in held]
-    parts = (_softened(targets[mine], temperature, labels.multi), taught(made, temperature))
-    all_targets = np.concatenate([*parts, true_targets[true]])
+    parts = (_softened(targets[kept], temperature, labels.multi), taught(made, temperature))
+    all_targets = np.concatenate([*parts, true_targets[true_kept]])
     return Lessons([*texts, *made, *true_texts], all_targets, labels, validation_data)
 
 
-def _gold(data: Any) -> tuple[list[str], np.ndarray]:
+def _texts_and_labels(data: Any) -> tuple[list[str], np.ndarray]:
     if data is None:
         return [], np.zeros(0)
     examples = validation_examples(data)
@@ -97,7 +102,7 @@ def _joint_labels(
     renamed: Sequence[Label] | None,
     given: Sequence[np.ndarray],
 ) -> tuple[Labels, list[int]]:
-    """The student's labels, and the column of each of the teacher's. Case does not matter."""
+    """Returns the student's labels, and the column of each of the teacher's, ignoring case."""
     theirs = list(teacher.labels if renamed is None else renamed)
     if len(theirs) != len(teacher.labels):
         raise InputError(f"The teacher has the labels {teacher.labels}. Give a name for each.")

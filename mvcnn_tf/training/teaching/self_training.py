@@ -14,11 +14,14 @@ from mvcnn_tf.network import Network
 from mvcnn_tf.training import step
 from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, with_targets
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.teaching.choosing import check_teacher, chosen_encoder
 from mvcnn_tf.training.teaching.labelling import Lesson, make_lesson
 from mvcnn_tf.training.teaching.material import Material, gather
-from mvcnn_tf.training.teaching.own_views import own_views
-from mvcnn_tf.training.teaching.sentence_encoder import SentenceEncoder
+from mvcnn_tf.training.teaching.sentence_encoder import (
+    SentenceEncoder,
+    check_teacher,
+    chosen_encoder,
+)
+from mvcnn_tf.training.teaching.views import own_views
 
 logger = logging.getLogger(__name__)
 

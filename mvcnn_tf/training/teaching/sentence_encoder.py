@@ -1,17 +1,27 @@
-"""A teacher that turns texts into vectors. sentence-transformers loads and runs it."""
+"""Chooses a teacher that turns texts into vectors, and runs it with sentence-transformers."""
 
 import functools
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from mvcnn_runtime.errors import InputError, import_extra
 from mvcnn_tf.training.teaching import hub
 from mvcnn_tf.training.teaching.progress import progress_bar
 from mvcnn_tf.training.teaching.vector_cache import VectorCache
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_WORD = re.compile(r"[^\W\d_]+")
+_TEXTS_LOOKED_AT = 2000
+_FEWEST_COMMON_WORDS = 0.3  # English prose has about 0.5, and other languages under 0.15
+_MOST_FOREIGN_WORDS = 0.01
 
 _CHARACTERS_IN_A_BATCH = 4096
 _MOST_CHARACTERS_A_TOKEN = 16
@@ -26,6 +36,34 @@ _UNSAFE_SETTINGS = (
     "config_kwargs",
     "tokenizer_name_or_path",
 )
+
+
+def check_teacher(teacher: object) -> None:
+    """Refuses a `teacher` argument that names no sentence encoder."""
+    if teacher is None or (isinstance(teacher, str) and re.fullmatch("auto|hf:.+", teacher)):
+        return
+    raise InputError(
+        f"A teacher is 'auto', or a sentence encoder as hf:REPO[@REVISION], not {teacher!r:.60}. "
+        "To learn from a trained classifier, use distill."
+    )
+
+
+def chosen_encoder(teacher: str, texts: Sequence[str]) -> tuple[str, str]:
+    """Returns the encoder's name without `hf:`, and a sentence that tells the user."""
+    if teacher != "auto":
+        return teacher.removeprefix("hf:"), f"The teacher is {teacher}."
+    if _is_english(texts):
+        return ENGLISH, f"The texts seem to be English, so the teacher is hf:{ENGLISH}."
+    why = "The texts seem not to be all English"
+    return MULTILINGUAL, f"{why}, so the teacher is hf:{MULTILINGUAL}."
+
+
+def _is_english(texts: Sequence[str]) -> bool:
+    """In doubt it says no, since the multilingual encoder knows English too."""
+    words = _WORD.findall(" ".join(texts[:: len(texts) // _TEXTS_LOOKED_AT + 1]).lower())
+    common = sum(word in ENGLISH_STOP_WORDS for word in words)
+    foreign = sum(not word.isascii() for word in words)
+    return common > _FEWEST_COMMON_WORDS * len(words) and foreign < _MOST_FOREIGN_WORDS * len(words)
 
 
 class SentenceEncoder:

@@ -1,4 +1,4 @@
-"""The teachers of distillation: each gives class probabilities for texts."""
+"""The teachers of distillation. Each gives class probabilities for texts."""
 
 import contextlib
 import itertools
@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.errors import InputError, import_extra
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.sheet import Choices
 from mvcnn_runtime.labels import Label
-from mvcnn_tf.training.teaching.hub_teacher import HubClassifier
+from mvcnn_tf.training.teaching import hub
+from mvcnn_tf.training.teaching.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
 _NESTED = "probabilities."
+
+_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Teacher:
 
 
 def open_teacher(source: Any, verbose: bool, load_model: Callable[[Path], Any]) -> Teacher:
-    """From a classifier or its path, `hf:REPO`, or the path of a file of probabilities."""
+    """Opens a classifier or its path, `hf:REPO`, or the path of a file of probabilities."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if str(source).startswith("hf:"):
@@ -51,7 +54,7 @@ def open_teacher(source: Any, verbose: bool, load_model: Callable[[Path], Any]) 
 
 
 def _probabilities(path: Path) -> Teacher:
-    """A table with a column for each label. With no `text` column, rows go in order."""
+    """Reads a table with a column for each label. With no `text` column, rows go in order."""
     rows = _records(path)
     labels = _label_columns(rows, path) if rows else []
     table = np.zeros((len(rows), len(labels)), np.float32)
@@ -109,7 +112,8 @@ def _looks_like_probabilities(cells: Iterable[str | None]) -> bool:
 def _records(path: Path) -> list[dict[str, str]]:
     """A title above the header is passed over. In JSON, `probabilities` may hold the labels."""
     sheet = open_sheet(path, Choices())
-    rows, names = (row for row in sheet.rows() if row.width), sheet.names
+    rows = (row for row in sheet.rows() if row.width)
+    names = sheet.names
     if names is None:
         names = next((row.cells[: row.width] for row in rows if row.width > 1), [])
     elif any(name.startswith(_NESTED) for name in names):
@@ -125,3 +129,52 @@ def _records(path: Path) -> list[dict[str, str]]:
             record |= {name: x.replace(",", ".") for name, x in record.items() if name != "text"}
         records.append(record)
     return records
+
+
+class HubClassifier:
+    """The sequence classifier in a folder, or in OWNER/REPO[@REVISION].
+
+    Loading it runs no code from there.
+    """
+
+    def __init__(self, name: str, verbose: bool) -> None:
+        self._torch = import_extra("torch", "teacher")
+        transformers = import_extra("transformers", "teacher")
+        self._verbose = verbose
+        folder = hub.model_folder(name)
+        offline = {"local_files_only": True, "trust_remote_code": False}
+        with hub.loading(name, "classifier"):
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **offline)
+            hub.check_tokenizer(self._tokenizer)
+            self._model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+                folder, output_loading_info=True, **offline, **hub.MODEL_OPTIONS
+            )
+        config = self._model.config
+        if report["missing_keys"] or config.num_labels < 2:
+            raise InputError(
+                f"hf:{name} has no trained classification head. Name a fine-tuned model."
+            )
+        self.labels = [config.id2label[number] for number in range(config.num_labels)]
+        self.multi_label: bool = config.problem_type == "multi_label_classification"
+        positions = getattr(config, "max_position_embeddings", -1)  # -1 stands for no limit.
+        limits = (self._tokenizer.model_max_length, positions, hub.MOST_TOKENS)
+        self._most_tokens = min(limit for limit in limits if limit > 0)
+
+    def predict(self, texts: Sequence[str]) -> np.ndarray:
+        """Returns `[texts, labels]` probabilities."""
+        order = np.argsort([len(text) for text in texts])  # so that a batch needs little padding
+        answers = np.zeros((len(texts), len(self.labels)), np.float32)
+        with progress_bar("Teacher", len(texts), self._verbose) as bar:
+            for start in range(0, len(texts), _BATCH_SIZE):
+                rows = order[start : start + _BATCH_SIZE]
+                answers[rows] = self._run([texts[row] for row in rows])
+                bar.update(len(rows))
+        return answers
+
+    def _run(self, texts: list[str]) -> np.ndarray:
+        batch = self._tokenizer(
+            texts, padding=True, truncation=True, max_length=self._most_tokens, return_tensors="pt"
+        )
+        with self._torch.inference_mode():
+            logits = self._model(**batch).logits
+        return (logits.sigmoid() if self.multi_label else logits.softmax(1)).numpy()

@@ -5,17 +5,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
+from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.network import Network
+from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training.teaching.tfidf import TfIdf
 
 _AXES = 200
 _TEXTS_THAT_CHOOSE_AXES = 10_000
 _MOST_FEATURES_OF_AN_AXIS = 100_000
 _STRETCH_EXPONENT = 0.4
+
+_BATCH_SIZE = 128
+_WEIGHTS = (0.5, 0.5)
+_WEIGHTS_WITH_PIECES = (0.2, 0.2, 0.8)  # The word vectors are English, and these texts are not.
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,10 @@ class View:
 
 
 def one_blas_thread() -> threadpool_limits:
-    """NumPy and SciPy each have threads that spin as they wait, and so stall the other's."""
+    """Returns a context in which linear algebra runs on one thread.
+
+    NumPy and SciPy each have threads that spin while they wait, and so stall the other's.
+    """
     return threadpool_limits(1, "blas")
 
 
@@ -56,3 +67,29 @@ def spelling_views(texts: Tokenized, real: int) -> list[View]:
     axes = np.ascontiguousarray(axes.T)  # or each sparse product would copy it
     topics = np.concatenate([part[:, common] @ axes for part in tfidf.parts()])
     return [View(tfidf, 1.0), dense_view(topics, 0.5, real)]
+
+
+def own_views(network: Network, texts: Tokenized, real: int) -> list[View]:
+    """Returns what the student knows of the texts before it has learned their labels.
+
+    That is their spelling, the sums of their word vectors and pieces, and their sentence vectors.
+    After the first `real` texts come variants.
+    """
+
+    def vectors(words: WordBatch) -> list[tf.Tensor]:
+        tables = network.input_stage.embedding(words.ids)
+        counts = tf.math.bincount(words.places, minlength=tf.size(words.ids), axis=-1)
+        sums = tf.cast(tf.minimum(counts, 1), tables.dtype)[:, 1:] @ tables[1:]
+        sentences = network.sentence_vectors(network.word_vectors(words), words.places)
+        return [sums, sentences, *([] if words.pieces is None else [words.pieces.texts])]
+
+    batches = Batches(texts, network.word_list, np.arange(len(texts)), _BATCH_SIZE).by_length()
+    traced = tf.function(vectors, autograph=False).get_concrete_function(batches.element_spec[0])
+    kinds = [np.empty((len(texts), kind.shape[1]), np.float32) for kind in traced.outputs]
+    for words, rows, _ in batches:
+        for kind, values in zip(kinds, traced(words), strict=True):
+            kind[rows.numpy()] = values
+    weights = _WEIGHTS if network.input_stage.pieces is None else _WEIGHTS_WITH_PIECES
+    with one_blas_thread():
+        learned = [dense_view(kinds.pop(0), weight, real) for weight in weights]  # Each is freed.
+        return [*spelling_views(texts, real), *learned]
