@@ -8,12 +8,12 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.records import FASTTEXT_LABEL
-from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS, as_list, bounded_lines
+from mvcnn_runtime.files.sheet import MAX_LINE_CHARACTERS, bounded_lines
 from mvcnn_runtime.table_reading import TableReader
 
 logger = logging.getLogger(__name__)
@@ -38,24 +38,9 @@ def open_inputs(
         return None, _from_named_pipe(path, reader.given["encoding"], whole_lines)
     if reader.is_table(file):
         layout, rows = reader.table(file)
-        if not reader.given["text_column"]:
-            _mention_other_columns(layout, as_list(reader.remembered.get("text_column")))
         return layout, _batched((row.cells, text) for row, text in rows)
     lines = bounded_lines(path, reader.encoding(file))
     return None, _batched(_as_input(line.rstrip("\r\n")) for line in lines)
-
-
-def _mention_other_columns(layout: Layout, trained_on: list[Any]) -> None:
-    """A file that has lost its texts would otherwise get answers for, say, its dates."""
-    read = [layout.columns.names[column] for column in layout.columns.texts]
-    expected = {str(name).casefold() for name in trained_on}
-    if expected and all(read) and layout.width > 1 and expected != set(map(str.casefold, read)):
-        logger.warning(
-            "The model was trained on the column %s, but %s is read here. To choose another, pass "
-            "--text-column.",
-            " and ".join(map(repr, trained_on)),
-            " and ".join(map(repr, read)),
-        )
 
 
 def _as_input(line: str) -> Input:
@@ -91,7 +76,7 @@ def lines_as_they_come(
 ) -> Iterator[list[str]]:
     """Whatever lines have arrived, so that a slow pipe is answered line by line.
 
-    A line past the limit is cut there, or with `whole_lines` is refused.
+    A line past the limit loses its middle, or with `whole_lines` is refused.
     """
     pieces: list[str] = []  # of the line that has not ended yet
     length, number, after_return = 0, 1, False
@@ -99,14 +84,16 @@ def lines_as_they_come(
         # The two characters of "\r\n" may arrive apart.
         first, *others = _LINE_BREAK.split(text.removeprefix("\n") if after_return else text)
         after_return = text.endswith("\r")
-        if length < MAX_LINE_CHARACTERS:
-            pieces.append(first)
+        pieces.append(first)
         length += len(first)
         if whole_lines and length >= MAX_LINE_CHARACTERS:
             raise InputError(
                 f"Line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Shorten it, or check that the text has line breaks."
             )
+        if length > MAX_LINE_CHARACTERS:
+            line, kept = "".join(pieces), MAX_LINE_CHARACTERS // 3
+            pieces, length = [line[:kept], " ", line[-kept:]], 2 * kept + 1
         if others:
             yield ["".join(pieces), *others[:-1]]
             pieces, length, number = [others[-1]], len(others[-1]), number + len(others)

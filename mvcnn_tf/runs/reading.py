@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import operator
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from mvcnn_tf import datasets
 from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.files.review import Reading
+
+_LAYOUT = operator.attrgetter("layout")
 
 
 class Reader(TableReader):
@@ -45,7 +48,11 @@ class Reader(TableReader):
         """Training data. The columns that it is found to have are remembered for other files."""
         own: dict[str, Any] = {"sentences_only": self._sentences_only, "fold": self._fold}
         own |= {"labels": labels, "unlabelled": unlabelled, "add": add}
-        data = self.attempt(source, lambda choices: datasets.load(source, **own, **vars(choices)))
+
+        def load(choices: Choices) -> datasets.Splits:
+            return datasets.load(source, **own, **vars(choices))
+
+        data = self.attempt(source, load, _LAYOUT)
         given = {name: value for name, value in self.given.items() if value is not None}
         self.remembered = self.remembered | _chosen(data.reading, given) | {"fold": own["fold"]}
         self.remembered.pop("weight_column", None)  # a file to be scored need not have one
@@ -67,7 +74,7 @@ class Reader(TableReader):
             return datasets.load(source, **own, **vars(unweighted))
 
         # In a small file, columns of marks may vary too little to be recognised again.
-        data = self.attempt(source, load, self.remembered.get("mark_columns"))
+        data = self.attempt(source, load, _LAYOUT, self.remembered.get("mark_columns"))
         if data.validation is None and data.test is None:
             return data.train, data.places.get("train")
         if getattr(data, split) is None:

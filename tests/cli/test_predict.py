@@ -113,10 +113,11 @@ def test_lines_do_not_depend_on_how_the_bytes_arrive(text, size):
 
 
 def test_a_line_past_the_limit_is_cut_unless_it_must_be_written_back():
-    data = b"short\n" + b"x" * 2 * MAX_LINE_CHARACTERS + b"\nlast"
+    data = b"short\nstart" + b"x" * 2 * MAX_LINE_CHARACTERS + b"end\nlast"
     batches = lines_as_they_come(io.BytesIO(data), None, whole_lines=False)
     first, long, last = (line for batch in batches for line in batch)
     assert (first, last) == ("short", "last") and len(long) < 1.1 * MAX_LINE_CHARACTERS
+    assert (long[:6], long[-4:]) == ("startx", "xend")
     with pytest.raises(InputError, match="Line 2 is longer"):
         list(lines_as_they_come(io.BytesIO(data), None, whole_lines=True))
 
@@ -143,16 +144,16 @@ def test_the_outputs_name_picks_its_delimiter(mvcnn, run, tmp_path, own, output,
         assert [row[:2] for row in csv.reader(file, delimiter=written)] == rows
 
 
-@pytest.mark.parametrize(
-    ("header", "flags", "is_mentioned"),
-    [("day", [], True), ("day", ["--text-column", "day"], False), ("Words", [], False)],
-)
-def test_another_column_than_the_runs_is_mentioned(
-    run, tmp_path, capsys, header, flags, is_mentioned
-):
-    (tmp_path / "in.csv").write_text(f"id,{header}\n1,a wet Monday\n2,a dry Friday\n")
-    assert main(["predict", str(run), str(tmp_path / "in.csv"), *flags]) == 0
-    assert ("trained on the column 'words'" in capsys.readouterr().err) == is_mentioned
+@pytest.mark.parametrize("file", ["", "model.keras", "model.safetensors"])
+def test_a_table_without_the_runs_column_is_refused(mvcnn, run, tmp_path, file):
+    table = tmp_path / "in.csv"
+    table.write_text("id,day,label,verdict\n1,a good Monday,x,pos\n2,a dull Friday,y,neg\n")
+    for command in ("predict", "evaluate"):
+        refusal = mvcnn(command, run / file, table, status=2)
+        assert "trained on 'words'" in refusal and "--text-column" in refusal
+    assert len(mvcnn("predict", run / file, table, "--text-column", "day").splitlines()) == 2
+    scores = json.loads(mvcnn("evaluate", run / file, table, "--text-column", "day", "--json"))
+    assert scores["accuracy"] == 1
 
 
 def test_an_abstention_keeps_its_best_guess(mvcnn, run, texts):

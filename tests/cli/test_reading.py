@@ -1,6 +1,7 @@
 """The flags about files, and what a run remembers of them, in every command that reads one."""
 
 import argparse
+import functools
 
 import pandas as pd
 import pytest
@@ -91,3 +92,52 @@ def test_rows_without_a_label_are_kept_as_texts_only_when_asked(write):
         [],
     )
     assert examples(kept.train) == ROWS
+
+
+def tickets(*header):
+    cells = {"id": "{}", "team": "{1}", "label": "{1}", "line": "{}", "status": "s{2}"}
+    rows = [
+        [cells.get(name, name + " of ticket {}").format(n, "ab"[n % 2], n % 3) for name in header]
+        for n in range(20)
+    ]
+    return delimited(rows, header)
+
+
+@pytest.fixture
+def trained(write):
+    training = reader("--text-column", "subject", "--text-column", "body", "--label-column", "team")
+    training.load(write("train.csv", tickets("id", "subject", "body", "team")))
+    return training
+
+
+@pytest.mark.parametrize(
+    "header",
+    [("id", "title", "body", "team"), ("title", "text", "team"), ("body", "team"), ("body",)],
+)
+def test_a_table_that_lacks_a_text_column_is_refused_for_every_use(write, trained, header):
+    source = write("new.csv", tickets(*header))
+    for later in (trained, reader(after=trained)):
+        scored = functools.partial(later.load_split, split="test")
+        for read in (later.texts, later.unlabelled_texts, later.load, scored):
+            with pytest.raises(InputError, match=r"'subject'.*--text-column"):
+                read(source)
+
+
+@pytest.mark.parametrize("header", [("text",), ("message", "team"), ("text", "label", "line")])
+def test_a_table_that_holds_only_whole_texts_is_read(write, trained, header):
+    source, expected = write("new.csv", tickets(*header)), f"{header[0]} of ticket 0"
+    assert reader(after=trained).texts(source)[0] == expected
+    if len(header) > 1:
+        assert examples(reader(after=trained).load_split(source, "test"))[0] == (expected, "a")
+
+
+def test_each_remembered_column_outlasts_the_choices_that_do_not_fit(write, trained):
+    first = ("subject of ticket 0 body of ticket 0", "a")
+    renamed = write("renamed.csv", tickets("subject", "body", "label"))
+    assert examples(reader(after=trained).load_split(renamed, "test"))[0] == first
+
+    trained.remembered["sheet"] = "March"
+    book = write("book.xlsx", b"")
+    table = write("table.csv", tickets("subject", "body", "status", "team"))
+    pd.read_csv(table).to_excel(book, sheet_name="April", index=False)
+    assert examples(reader(after=trained).load_split(book, "test"))[0] == first
