@@ -18,6 +18,7 @@ from mvcnn_runtime.source import KERAS_FILE, describe
 from mvcnn_tf import quantization
 from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network import Folded, precomputed
+from mvcnn_tf.network.padded import keeps_an_order
 from mvcnn_tf.quantization import Quantized
 from mvcnn_tf.text.kernel_tables import kernel_tables
 
@@ -57,19 +58,12 @@ def export_runtime(
 
 def _for_the_kernel(folded: Folded, quantize: bool) -> Folded:
     """Rounding to a byte changes which values k-max pooling keeps, and so their order."""
-    if not (quantize and any(map(_keeps_an_order, folded.encoder))):
+    if not (quantize and keeps_an_order(folded.encoder)):
         return precomputed(folded, quantize, most_word_scores=0)
     folded = precomputed(folded, most_word_scores=0)
     tables = (operation.arrays["table"].numpy() for operation in folded.words)
     rounded = (quantization.quantize(table, 1, dtype=np.int16) for table in tables)
     return dataclasses.replace(folded, words=[Operation("look_up", {"table": x}) for x in rounded])
-
-
-def _keeps_an_order(operation: Operation) -> bool:
-    if operation.kind != "k_max":
-        return False
-    settings = operation.settings
-    return bool(settings["k_top"] > 1 or settings["layer"] < settings["total_layers"])
 
 
 def _contents(folded: Folded, source: Any) -> Contents:

@@ -39,25 +39,29 @@ def convolve(
 
 
 def convolve_rows(
-    x: tf.Tensor, mask: Mask, kernel: Any, bias: Any, activation: Activation
+    x: tf.Tensor, mask: Mask, kernel: Any, bias: Any, activation: Activation, banded: bool = True
 ) -> tf.Tensor:
     """The DCNN's form: `kernel` is `[size, rows, depth, filters]`, and rows do not mix.
 
     The sentences lie in one line, with zeros between them, which is cut into blocks. A block of
     outputs depends on two blocks of inputs, so each row takes one matrix product. That copies
     each input twice, where a window for each output would copy it `size` times.
+
+    Without `banded`, each output does get its window. Its terms then stand in the same places of
+    the product wherever it is in the text.
     """
     size, rows, depth, filters = kernel.shape
-    block = max(size - 1, 1)
+    block, spanned = (max(size - 1, 1), 2) if banded else (1, size)
     batch, time = tf.shape(x)[0], tf.shape(x)[1] + size - 1
     line = tf.reshape(tf.pad(_zeroed(x, mask), [[0, 0], [size - 1, 0], [0, 0]]), [-1, rows, depth])
     steps = batch * time
     blocks = (steps + block - 1) // block
-    line = tf.pad(line, [[0, (blocks + 1) * block - steps], [0, 0], [0, 0]])
-    by_row = tf.reshape(tf.transpose(line, [1, 0, 2]), [rows, blocks + 1, block * depth])
+    line = tf.pad(line, [[0, (blocks + spanned - 1) * block - steps], [0, 0], [0, 0]])
+    by_row = tf.reshape(tf.transpose(line, [1, 0, 2]), [rows, blocks + spanned - 1, block * depth])
     # `tf.slice`, because the gradient of slicing with brackets is ten times slower.
-    pairs = tf.concat([tf.slice(by_row, [0, first, 0], [-1, blocks, -1]) for first in (0, 1)], 2)
-    y = tf.reshape(pairs @ _banded(kernel, block), [rows, blocks * block, filters])
+    shifted = [tf.slice(by_row, [0, first, 0], [-1, blocks, -1]) for first in range(spanned)]
+    y = tf.concat(shifted, 2) @ _banded(kernel, block, spanned * block)
+    y = tf.reshape(y, [rows, blocks * block, filters])
     y = tf.slice(tf.transpose(y, [1, 0, 2]), [0, 0, 0], [steps, -1, -1])
     y = tf.reshape(y, [batch, time, rows, filters])
     if bias is None and activation is keras.activations.linear:
@@ -76,11 +80,11 @@ def _zeroed(x: tf.Tensor, mask: Mask) -> tf.Tensor:
     return flatten_features(x) * tf.cast(mask.over(x), x.dtype)
 
 
-def _banded(kernel: Any, block: int) -> tf.Tensor:
-    """`[rows, 2 * block * depth, block * filters]`: the kernel, moved on a step for each output."""
+def _banded(kernel: Any, block: int, steps: int) -> tf.Tensor:
+    """`[rows, steps * depth, block * filters]`: the kernel, moved on a step for each output."""
     size, rows, depth, filters = kernel.shape
     flat = tf.reshape(tf.transpose(kernel, [1, 0, 2, 3]), [rows, size * depth, filters])
-    margins = [[step * depth, (2 * block - size - step) * depth] for step in range(block)]
+    margins = [[step * depth, (steps - size - step) * depth] for step in range(block)]
     return tf.concat([tf.pad(flat, [[0, 0], margin, [0, 0]]) for margin in margins], 2)
 
 

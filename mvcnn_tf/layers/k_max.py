@@ -56,9 +56,10 @@ def dynamic_k_max(
 def share_of_length(length: Any, layer: int, total_layers: int) -> Any:
     """The paper's ceil((L - l) / L * s), for a number or a tensor. k is this, or `k_top` if larger.
 
-    It is in integers: with floats, ceil(2 / 3 * s) can come out one too high.
+    It is in integers: with floats, ceil(2 / 3 * s) can come out one too high. None of them is
+    negative, because ONNX rounds a quotient towards zero.
     """
-    return -((layer - total_layers) * length // total_layers)
+    return ((total_layers - layer) * length + total_layers - 1) // total_layers
 
 
 def _k_max(inputs: tf.Tensor, mask: Mask, k: Any, width: Any, find: Method) -> tf.Tensor:

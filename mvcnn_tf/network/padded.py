@@ -1,12 +1,13 @@
 """Runs a folded encoder on a padded batch."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from mvcnn_tf.layers.convolution import convolve, convolve_rows, convolved_mask
+from mvcnn_tf.layers.convolution import MANY_FILTERS, convolve, convolve_rows, convolved_mask
 from mvcnn_tf.layers.folding import sum_row_pairs
 from mvcnn_tf.layers.gated_context import gate
 from mvcnn_tf.layers.k_max import dynamic_k_max
@@ -52,9 +53,39 @@ def encode_padded(
     """Sentence vectors for the texts `rows[places]`. Place 0 is padding, and its row is zero."""
     mask = Mask(places > 0)
     flow = _Flow(rows, mask, mask.lengths(), portable, places)
-    for operation in operations:
-        flow = _RUNNERS[operation.kind](flow, **operation.arrays, **operation.settings)
+    for at, operation in enumerate(operations):
+        run = functools.partial(_RUNNERS[operation.kind], **operation.settings)
+        if keeps_an_order(operations[at + 1 :]) and _may_break_ties(operation, flow):
+            flow = _in_double_precision(run, flow, operation.arrays)
+        else:
+            flow = run(flow, **operation.arrays)
     return flow.values
+
+
+def keeps_an_order(operations: Sequence[Operation]) -> bool:
+    """Returns whether k-max pooling keeps several values, so that a tie's winner matters."""
+    poolings = (operation.settings for operation in operations if operation.kind == "k_max")
+    return any(each["k_top"] > 1 or each["layer"] < each["total_layers"] for each in poolings)
+
+
+def _may_break_ties(operation: Operation, flow: _Flow) -> bool:
+    """TensorFlow's products add a row's terms in an order that depends on where the row stands.
+
+    Equal windows then differ in their last bit, and rounding decides which one is kept.
+    """
+    if flow.portable:  # LiteRT and ONNX Runtime round every row alike.
+        return False
+    if operation.kind == "convolution" and flow.places is not None:
+        # With few filters, each word is multiplied only once.
+        return bool(operation.arrays["kernel_0"].shape[2] >= MANY_FILTERS)
+    return operation.kind in ("convolution", "row_convolution") or "kernel" in operation.arrays
+
+
+def _in_double_precision(run: Callable[..., _Flow], flow: _Flow, arrays: dict[str, Any]) -> _Flow:
+    """In whichever order a sum of doubles is taken, it rounds to the same float."""
+    doubles = {name: tf.cast(array, tf.float64) for name, array in arrays.items()}
+    flow = run(flow._replace(values=tf.cast(flow.values, tf.float64)), **doubles)
+    return flow._replace(values=tf.cast(flow.values, tf.float32))
 
 
 def affine(x: tf.Tensor, activation: str, kernel: Any = None, bias: Any = None) -> tf.Tensor:
@@ -78,7 +109,8 @@ def _row_convolution(
     size, rows, depth, filters = kernel_0.shape
     if sums_pairs:
         kernel_0 = tf.reshape(kernel_0, [size, rows // 2, 2 * depth, filters])
-    maps = convolve_rows(flow.x, flow.real, kernel_0, bias, keras.activations.get(activation))
+    function = keras.activations.get(activation)
+    maps = convolve_rows(flow.x, flow.real, kernel_0, bias, function, banded=not flow.portable)
     return flow.then(maps, convolved_mask(flow.real, [size], filters))
 
 

@@ -13,10 +13,13 @@ from mvcnn_tf.network.abstaining import are_familiar
 from mvcnn_tf.network.by_length import map_by_length
 from mvcnn_tf.network.folding import Folded
 from mvcnn_tf.network.in_parts import map_in_parts
-from mvcnn_tf.network.padded import encode_padded
+from mvcnn_tf.network.padded import encode_padded, keeps_an_order
 from mvcnn_tf.text.tokenizer import Tokens
+from mvcnn_tf.text.vocabulary import UNKNOWN
 
 TEXTS = tf.TensorSpec([None], tf.string, "text")
+
+_NO_KNOWN_WORD = "no word has a space"
 
 
 class Predictor:
@@ -79,6 +82,15 @@ def head_logits(
     return calibrated(paths, **folded.calibration.arrays)
 
 
+def with_unknown_words_as_one(folded: Folded, tokens: Tokens) -> Tokens:
+    """Words that share a vector have to share a row too, if they are to tie in k-max pooling."""
+    if folded.spelling or folded.linear or not keeps_an_order(folded.encoder):
+        return tokens
+    is_unknown = tf.equal(folded.vocabulary.table.lookup(tokens.words), UNKNOWN)
+    words, numbers = tf.unique(tf.where(is_unknown, _NO_KNOWN_WORD, tokens.words))
+    return Tokens(words, tf.gather(numbers, tokens.places), tokens.splits)
+
+
 def as_probabilities(folded: Folded, logits: tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(logits) if folded.labels.multi else tf.nn.softmax(logits)
 
@@ -96,13 +108,14 @@ def _probabilities_and_cut(folded: Folded, texts: tf.Tensor) -> tuple[tf.Tensor,
 
 def _sentence_vectors(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
     def encoded(part: tf.Tensor) -> tf.Tensor:
-        tokens = folded.tokenizer.distinct(part)
+        tokens = with_unknown_words_as_one(folded, folded.tokenizer.distinct(part))
         return _encoded(folded, tokens, _facts_and_pieces(folded, tokens.words)[0].vectors)
 
     return _in_parts(folded, encoded, texts, folded.sentence_width)
 
 
 def _logits(folded: Folded, tokens: Tokens) -> tf.Tensor:
+    tokens = with_unknown_words_as_one(folded, tokens)
     facts, piece_sums = _facts_and_pieces(folded, tokens.words)
     sums = of_pieces = None
     if folded.linear is not None:

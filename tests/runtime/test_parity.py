@@ -52,9 +52,6 @@ def assert_same_answers(model, folder, quantized_too=False):
         loaded = mvcnn_runtime.load(model.export(folder, "runtime", quantize=quantize))
         answers = loaded.predict(QUESTIONS)
         differences = np.abs(answers - expected).max(1)
-        # TensorFlow's rounding breaks a tie in k-max pooling by the text's place in its batch.
-        for at in np.flatnonzero(differences > tolerance)[:20]:
-            differences[at] = np.abs(answers[at] - model.predict([QUESTIONS[at]], verbose=0)).max()
         assert (differences <= tolerance).mean() >= 0.999, np.sort(differences)[-20:]
         sizes.append((folder / "model.safetensors").stat().st_size)
     assert sizes == sorted(set(sizes))
