@@ -427,7 +427,7 @@ def test_a_later_audit_says_that_it_does_not_repeat_earlier_edits(project, caplo
 @given(st.data())
 def test_exactly_the_edited_rows_change(tmp_path_factory, draws):
     project = Project(tmp_path_factory.mktemp("project"))
-    project.options = {"text_column": "text", "label_column": "label"}
+    project.options = {"text_column": "text", "label_column": "label", "header_rows": 1}
     pairs = st.tuples(st.sampled_from(["a b", "A b", "07", "7", "=c"]), st.sampled_from("xyz"))
     data = draws.draw(st.lists(pairs, min_size=2, max_size=8))
     project.holds(data)
