@@ -27,9 +27,11 @@ _OBJECT_OF_MARKS = re.compile(r"(?:.*\.)?(?:cats|labels|tags|categories)", re.IG
 _INNER_NAME = re.compile(rf"({_OBJECT_OF_MARKS.pattern})\..+|(.+)\.[^.\s].*", re.IGNORECASE)
 _COPY_NUMBER = re.compile(r"\.\d+$")  # which pandas gives to a name that comes again
 _NUMBER_AT_THE_END = re.compile(r"[ _.-]?\d+$")
-# A column whose name has one of these words says who labelled a row, or what a model made of it.
+# A column whose name has one of these words says who labelled a row, what a model made of it, or
+# what single words in it are.
 _NOT_LABELS = {"annotator", "pred", "predicted", "predictions", "suggested", "probability"}
 _NOT_LABELS_UNLESS_MARKS = {"split", "session", "prediction", "suggestion", "confidence", "options"}
+_NOT_LABELS_UNLESS_MARKS |= {"spans", "entities", "relations"}
 VERDICTS = {"accept", "reject", "ignore"}  # in Prodigy's column `answer`
 
 
@@ -187,7 +189,7 @@ def _verdict(columns: list[Profile]) -> int | None:
 
 def _text(path: Path, free: list[Profile], labelled: bool) -> int:
     """The column that is named like a text, or else the only one that holds prose."""
-    if len(free) == 1 and not labelled:
+    if len(free) == 1 and not labelled and free[0].name not in LABEL_NAMES:
         return _whole_texts(path, free[0])
     if len(exact := [column for column in free if column.name == "text"]) == 1:
         return _whole_texts(path, exact[0])

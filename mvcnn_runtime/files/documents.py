@@ -129,8 +129,8 @@ def _as_table(node: dict[str, Any]) -> list[Any] | None:
     """The shapes that pandas writes, and lists of texts under the names of their classes."""
     values = list(node.values())
     names, rows = node.get("columns"), node.get("data")
-    are_rows = isinstance(rows, list) and all(isinstance(row, list) for row in rows)
-    if isinstance(names, list) and are_rows:
+    has_rows = isinstance(rows, list) and all(isinstance(row, list) for row in rows)
+    if isinstance(names, list) and has_rows:
         return [dict(zip(map(str, names), row, strict=False)) for row in node["data"]]
     if len(values) < 2 and not any(map(has_usual_name, node)):
         return None
@@ -147,6 +147,9 @@ def _as_table(node: dict[str, Any]) -> list[Any] | None:
     if are_columns and len(set(map(len, values))) == 1:
         return [dict(zip(node, row, strict=True)) for row in zip(*values, strict=True)]
     are_texts = all(isinstance(item, str) for value in values for item in value)
+    are_rows = len(set(map(len, values))) == 1 and len(values) > len(values[0]) > 1
+    if are_plain and are_rows and any(map(_repeats, map(list, zip(*values, strict=True)))):
+        return values  # under their ids
     if are_texts and not are_columns:
         return [{"text": text, "label": name} for name in node for text in node[name]]
     return None

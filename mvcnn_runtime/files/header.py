@@ -136,17 +136,24 @@ class _Table:
         if self.words_over_numbers(row):  # Two rows of a survey's header may share a name.
             copies *= 2
         return self.is_full(row) and any(
-            self._values[column][_plain(cell)] > copies
-            or (_is_numeric(cell) and _shape(cell) in self._numeric.get(column, ()))
+            self._values[column][_plain(cell)] > copies or self._is_like_the_numbers(column, cell)
             for column, cell in _cells(row)
         )
 
+    def _is_like_the_numbers(self, column: int, cell: str) -> bool:
+        """The year in a title is not, over labels from 0 to 9."""
+        if _shape(cell) not in self._numeric.get(column, ()) or not _is_numeric(cell):
+            return False
+        return column not in self._labels or len(cell) <= 1 + max(map(len, self._below[column]))
+
     def could_be_an_example(self, row: Row) -> bool:
-        """Whether it is a short text with a label such as `question`, which is a name too."""
-        cells = _cells(row)
-        kinds = [at for at, cell in cells if at in self._labels and _plain(cell) in KINDS_OF_TEXT]
-        others = [cell for at, cell in cells if at not in kinds]
-        return len(kinds) == len(others) == 1 and not is_column_name(others[0])
+        """Whether it may be a short text and its label, although their words are usual in names."""
+        labels = [cell for column, cell in _cells(row) if column in self._labels]
+        texts = [cell for column, cell in _cells(row) if column not in self._labels]
+        if len(labels) != 1 or len(texts) != 1 or is_column_name(texts[0]):
+            return False
+        is_cased_so = texts[0][0].isupper() and labels[0].islower()
+        return _plain(labels[0]) in KINDS_OF_TEXT or (is_cased_so and not is_column_name(labels[0]))
 
     def has_usual_names(self, row: Row) -> bool:
         cells = [cell for _, cell in _cells(row)]
@@ -189,7 +196,7 @@ class _Table:
         return any(
             (is_column_name(cell) and len(cell) > 1 and _plain(cell) not in KINDS_OF_TEXT)
             or word_count(cell) > 2 + max(map(word_count, set(self._below[column])))
-            or cell.endswith(("?", ":"))
+            or cell.endswith(("?", ":", "--"))
             for column, cell in _cells(row)
             if column in self._labels
         )
@@ -200,6 +207,9 @@ class _Table:
             return True
         if self.words_over_numbers(row) or any(column in self._labels for column, _ in _cells(row)):
             return False
+        words = [column for column, cells in self._below.items() if max(map(word_count, cells)) < 2]
+        if any(column in words and word_count(cell) > 2 for column, cell in _cells(row)):
+            return False  # It may be a title that was cut at its comma.
         texts = [word_count(cell) for cells in self._below.values() for cell in cells]
         return max(map(word_count, row.cells)) > 1 or max(texts, default=0) < 2
 

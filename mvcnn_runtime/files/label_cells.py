@@ -22,7 +22,7 @@ _ITEM = re.compile(rf"({_QUOTED.pattern})|([^,\s][^,]*)")
 _PAIR = re.compile(rf"({_QUOTED.pattern}): *([\w.]+)[\s,]*+")
 _ALL_PAIRS = re.compile(rf"\s*(?:{_PAIR.pattern})+")
 _CHOICES = re.compile(r"""\{\s*["']choices["']\s*:\s*(\[.*\])\s*\}""", re.DOTALL)  # Label Studio
-_NESTED = re.compile(r"""\[?\s*\{\s*["'].*:|\[\s*\[|\[.*["'].*\]$""", re.DOTALL)
+_NESTED = re.compile(r"""\[?\s*\{\s*["'].*:|\[\s*\[|\[[^,]*,.*, *["']""", re.DOTALL)
 _FASTTEXT_PREFIX = "__label__"
 
 
@@ -73,7 +73,7 @@ def split_cells(
         else:
             lists[cell] = tuple(cell.split(separator) if separator else [cell])
     for label in sorted({label for labels in lists.values() for label in labels}):
-        if _NESTED.match(label.strip()):
+        if _NESTED.match(label.strip()[:200]):
             raise InputError(
                 f"{path}: {label!r:.80} is no label, but has parts of its own, as the marks on a "
                 "text's words have. Pass --label-column if the labels are elsewhere."

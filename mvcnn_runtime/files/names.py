@@ -16,6 +16,7 @@ _OTHER_NAMES = """
     item key kind lang language line link name no note notes number output post priority prompt
     queue reason ref request response result row score sms source split status subject summary team
     ticket time timestamp title type url user value verdict weight what when words
+    discrete float int integer str string varchar
     abteilung anfrage anliegen bereich beschreibung betreff bewertung datum frage inhalt klasse
     kommentar nachricht satz stimmung thema typ
     avis catégorie categorie classe commentaire étiquette etiquette sujet thème

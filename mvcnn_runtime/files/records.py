@@ -79,11 +79,16 @@ def _field_names(records: Records) -> tuple[list[str], list[str]]:
     """All the columns, and those that Label Studio's annotations fill."""
     filled: dict[str, bool] = {}
     controls: dict[str, Any] = {}
+    has_tasks = False
     for _, record in records():
         if label_studio.is_task(record):
             controls |= label_studio.answers(record)
+            has_tasks = True
         for name, value in _fields(record).items():
             filled[name] = filled.get(name) or value not in (None, [])
+    if has_tasks and not controls:  # An empty column keeps another from being taken for the label.
+        controls["annotations"] = None
+        filled["annotations"] = False
     # An object that some records lack is no column beside those of its fields.
     outer = {name.rpartition(".")[0] for name in filled if "." in name}
     return [name for name in filled if filled[name] or name not in outer], list(controls)

@@ -106,6 +106,7 @@ READ = {
             ("mapping.txt", "2 login\n0 billing\n1 delivery\n"),
             ("label_map.csv", "id,name\n0,billing\n1,delivery\n2,login\n"),
             ("mapping.tsv", "billing\t0\ndelivery\t1\nlogin\t2\n"),
+            ("mapping.csv", '"0.0","billing"\n"1.0","delivery"\n"2.0","login"\n'),
             ("classes.txt", x.lines(NAMES)),
             ("id2label.json", json.dumps(dict(enumerate(NAMES)))),
             ("label2id.json", json.dumps({name: n for n, name in enumerate(NAMES)})),
@@ -134,6 +135,11 @@ READ = {
     ),
     "JSON splits in several lists": (
         json.dumps({"train": TRAIN[:20], "test": TEST, "oos_train": TRAIN[20:], "labels": NAMES}),
+        TWO,
+    ),
+    "JSON of pairs under their ids": (json.dumps(dict(enumerate(TRAIN))), TRAIN),
+    "a test split that is labelled in part": (
+        {"train.csv": delimited(TRAIN), "test.csv": delimited([*TEST, ("it is secret", -1)])},
         TWO,
     ),
     "JSON with only train": (json.dumps({"train": TRAIN}), TRAIN),
@@ -411,6 +417,10 @@ ASKED = {
         "--label-column file",
     ),
     "a mapping that lacks an id": (with_mapping("mapping.txt", "0\ta\n1\tb\n"), "no name for"),
+    "a mapping under comments": (
+        with_mapping("mapping.txt", f"# ours\n# of March\n{MAPPING}"),
+        "which of its 5 names",
+    ),
     "names that may count from 0 or 1": (
         with_mapping("classes.txt", x.lines([*NAMES, "other"]), start=1),
         "which of its 4 names",
@@ -443,6 +453,39 @@ ASKED = {
         "--label-column file",
         FILE,
         x.by_class(relabelled("books", "maps", "toys")),
+    ),
+    "a folder of texts and one of labels": (
+        {f"{name}/{n}": row[at] for n, row in enumerate(TRAIN) for at, name in enumerate("ab")},
+        "the class 'b', such as 'billing', look like labels",
+    ),
+    "parallel files with ids": (
+        x.parallel([(f"{n} {t}", f"{n} {y}") for n, (t, y) in enumerate(TRAIN)], "text", "labels"),
+        "the same id",
+    ),
+    "parallel files of an unknown split": (
+        each_split(
+            lambda s, rows: x.parallel(rows, f"{s}_text.txt", f"{s}_labels.txt"),
+            TWO | {"eval": VALIDATION},
+        ),
+        "'eval_labels.txt' and 'eval_text.txt'.*--add",
+    ),
+    "one table in two formats": (
+        {"train.csv": delimited(TRAIN), "train.jsonl": x.json_lines(x.records(TRAIN))},
+        "'train' in several formats",
+    ),
+    "Label Studio before any labelling": (
+        json.dumps([x.task(t) | {"data": {"text": t, "site": y}} for t, y in TRAIN]),
+        "no row with a label",
+    ),
+    "Prodigy's spans": (
+        x.json_lines({"text": t, "spans": [{"label": y}], "answer": "accept"} for t, y in TRAIN),
+        "no column of labels",
+    ),
+    "types under the names": (
+        delimited([("string", "string"), *TRAIN]),
+        "--header-rows 2",
+        {"header_rows": 2},
+        TRAIN,
     ),
     "numbered parts": (
         {"part1.txt": x.lines(TEXTS[:9]), "part2.txt": x.lines(TEXTS[9:])},
@@ -601,7 +644,7 @@ ASKED = {
             {"label_separator": mark},
             TAGGED,
         )
-        for mark in ["#", "|", ";", ",", ", ", " ", "/", "+", " & ", "||", "::", "\n", " and "]
+        for mark in ["#", "|", ";", ",", ", ", " ", "/", "+", " & ", "||", "::", "\n", " and ", "_"]
     },
     "labels in numbered columns": (
         x.tracker("label1", "label2"),
@@ -649,8 +692,21 @@ ASKED = {
             ("Where is it", "question"),
             ("Wrong item", "feedback"),
             ("Refund", "request"),
+            ("Wrong item", "product issue"),
         ]
     },
+    "a year over labels that are ids": (
+        "Tickets of March,2024\n" + delimited(IDS, ()),
+        "--header",
+        {"header": True},
+        IDS,
+    ),
+    "a title over a few rows": (
+        "Sent on Monday, for the team\n" + delimited(TRAIN[:3], ()),
+        "--header",
+        {"header": True},
+        TRAIN[:3],
+    ),
     "a tab and a comma": (
         x.lines(t.replace(" ", "\t", 1) + f", {y}" for t, y in PLAIN),
         "--delimiter",
@@ -746,6 +802,7 @@ def test_the_same_texts_are_read_without_their_labels(source, kind):
     [
         (json.dumps(SPLITS), "--records"),
         (json.dumps(INTENTS), "--records"),
+        ("label\n" + x.lines(NAMES * 3), "--text-column"),
         (ASKED["two columns of prose"][0], "--text-column"),
         (ASKED["the first row ('Thanks', 'praise')"][0], "--no-header"),
         (ASKED["a tab and a comma"][0], "--delimiter"),

@@ -10,18 +10,12 @@ from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files import listing
+from mvcnn_runtime.files.delimited import as_delimiter
 from mvcnn_runtime.files.formats import is_in_parts, is_table, open_sheet
 from mvcnn_runtime.files.layout import find_layout
 from mvcnn_runtime.files.names import LABEL_NAMES, says_unlabelled, splits_named, words
 from mvcnn_runtime.files.parts import PARTITION
-from mvcnn_runtime.files.sheet import (
-    Choices,
-    NoExamples,
-    NoRows,
-    as_list,
-    bounded_lines,
-    listed,
-)
+from mvcnn_runtime.files.sheet import Choices, NoExamples, NoRows, as_list, bounded_lines, listed
 from mvcnn_runtime.files.text_file import read_lines
 from mvcnn_runtime.files.unlabelled import read_texts
 from mvcnn_tf.datasets.files.label_files import open_parallel
@@ -30,6 +24,8 @@ from mvcnn_tf.datasets.files.table import NAMES_AS_LABELS, Skipped, Table, read_
 logger = logging.getLogger(__name__)
 
 _IF_CLASSES = "If each file holds the texts of a class, pass --label-column file."
+_DIVIDED = re.compile(r"\t|[,;|]\S|__label__")
+_FORMAT = re.compile(r"\.([ct]sv|jsonl?|parquet|xlsx?|txt)")
 _PART = re.compile(r"(part|batch|chunk|shard|fold|file|data|doc|export)[ _.-]?\d+\b", re.IGNORECASE)
 
 
@@ -62,11 +58,8 @@ def _is_divided(file: Path, choices: Choices) -> bool:
     """Whether nearly every line has a label or a delimiter, and not just the commas of prose."""
     lines = read_lines(file, "latin-1", 1 << 16)  # which finds ASCII in any encoding
     top = list(itertools.islice(filter(str.strip, lines), 100))
-    marks = [
-        r"\t|[,;|]\S|__label__",
-        *([re.escape(choices.delimiter)] if choices.delimiter else []),
-    ]
-    return sum(bool(re.search("|".join(marks), line)) for line in top) > 0.9 * len(top)
+    given = as_delimiter(choices.delimiter) if choices.delimiter else "\t"
+    return sum(given in line or bool(_DIVIDED.search(line)) for line in top) > 0.9 * len(top)
 
 
 def read_entries(
@@ -161,6 +154,9 @@ def read_like(path: Path, choices: Choices, like: Table | None) -> Table:
 
 def _tables_together(files: list[Path], choices: Choices, like: Table | None) -> Table:
     """Each has a layout of its own."""
+    stem, count = Counter(file.stem for file in files).most_common(1)[0]
+    if count > 1 and all(_FORMAT.fullmatch(file.suffix) for file in files):
+        raise InputError(f"{files[0].parent} has {stem!r} in several formats. Leave one of them.")
     tables: list[Table] = []
     lacking: list[NoExamples] = []
     for file in files:

@@ -24,8 +24,10 @@ _MAPPING_NAME = re.compile(
     r"|(?P<unsure>labels|classes|categories|intents)",
     re.IGNORECASE,
 )
-_ID_FIRST = re.compile(r"(?P<id>-?\d+)(?:\s*[\t,;:=|]\s*| +)(?P<name>[^\t]*[^\t\s]).*")
-_NAME_FIRST = re.compile(r"(?P<name>.*[^\s,;:=|])(?:\s*[\t,;:=|]\s*| +)(?P<id>-?\d+)")
+_BETWEEN = r"(?:\s*[\t,;:=|]\s*| +)"
+_ID_FIRST = re.compile(rf"(?P<id>-?\d+)(?:\.0+)?{_BETWEEN}(?P<name>[^\t]*[^\t\s]).*")
+_NAME_FIRST = re.compile(rf"(?P<name>.*[^\s,;:=|]){_BETWEEN}(?P<id>-?\d+)(?:\.0+)?")
+_NO_PLAIN_NAME = re.compile(r"[-#\d]|.*(\t|[,;:=|]\s*\d+$)")
 _ID = re.compile(r"-?\d+")
 
 
@@ -50,6 +52,13 @@ def open_parallel(files: list[Path], encoding: str | None) -> Sheet | None:
             f"{pair[0]} has {counts[0]:,} lines and {pair[1]} has {counts[1]:,}, so they cannot be "
             "joined line by line. Check for a missing line, or a text with a line break. If each "
             "file holds the texts of a class, pass --label-column file."
+        )
+
+    starts = [[re.split(r"[\s,;|]", x)[0] for x in _profile(file, encoding).cells] for file in pair]
+    if starts[0] == starts[1] and len(set(starts[0])) == len(starts[0]):
+        raise InputError(
+            f"{pair[0]} and {pair[1]} start each line with the same id. Join them into one "
+            "table, or leave only a text and a label on their lines."
         )
 
     def rows() -> Iterator[Row]:
@@ -139,14 +148,15 @@ def _read_mapping(file: Path, encoding: str | None, ids: set[int]) -> dict[int, 
     lines = list(filter(None, _lines(file, encoding)))
     if lines and lines[0].startswith(("{", "[")):
         lines = _lines_of_json(file, "\n".join(lines))
+    lines = [line.replace('"', "").rstrip(",;") for line in lines]
     for body in (lines, lines[1:]):  # There may be a header.
         for pattern in (_ID_FIRST, _NAME_FIRST):
             pairs = list(filter(None, map(pattern.fullmatch, body)))
-            names = {int(pair["id"]): pair["name"].strip('"') for pair in pairs}
-            if len(names) == len(body) > 1 and not ids.isdisjoint(names):
+            names = {int(pair["id"]): pair["name"] for pair in pairs}
+            if len(set(names.values())) == len(body) > 1 and not ids.isdisjoint(names):
                 return names
     starts = [start for start in (0, 1) if start <= min(ids) and max(ids) < start + len(lines)]
-    if len(starts) != 1 or (starts == [0] and has_usual_name(lines[0])):
+    if len(starts) != 1 or has_usual_name(lines[0]) or any(map(_NO_PLAIN_NAME.match, lines)):
         raise InputError(
             f"{file}: cannot tell which of its {len(lines)} names belongs to which of the labels "
             f"{min(ids)} to {max(ids)}. Write each line as a label, a tab and its name."

@@ -1,5 +1,6 @@
 """Refuses examples that show a misreading, although the file's shape was recognised."""
 
+import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -9,14 +10,17 @@ from typing import Any
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.names import SURE_LABEL_NAMES, TEXT_NAMES, splits_named, words
-from mvcnn_runtime.files.sheet import Choices, listed
+from mvcnn_runtime.files.profiles import Profile
+from mvcnn_runtime.files.sheet import Choices, Row, listed
 from mvcnn_tf.datasets.files.table import NAMES_AS_LABELS, Table
 
 _FILE_NAME = re.compile(r".+\.(txt|[ct]sv|jsonl?|parquet|xlsx?|gz)", re.IGNORECASE)
 _SPLIT_NAME = re.compile(r"(?i)(test|val|valid|validation|eval|holdout)[_\d]*|train[_\d]+")
-_SEPARATORS = ("||", "#", "|", ";")  # which are seldom inside a label
-_JOINERS = (",", "+", "&", " and ", "/", "::", " ")  # which often are
+_SEPARATORS = ("||", "#", "|", ";", "~", "^")  # which are seldom inside a label
+_JOINERS = (",", "+", "&", " and ", "/", "::")  # which often are
+_BETWEEN_WORDS = (" ", "_", "-", ":")
 _FEW_TEXTS = 10
+_SAMPLE_TEXTS = 200
 _LINES_IN_A_HUGE_TEXT = 8
 _WORDS_IN_A_HUGE_TEXT = 500
 _WORDS_IN_A_LONG_LABEL = 8
@@ -38,7 +42,7 @@ def check_outcome(table: Table, path: Path, choices: Choices, known: Sequence[An
     column = NAMES_AS_LABELS.get(table.label_column, table.label_column)
     problem = _odd_classes(counts) or _joined_labels(counts)
     if not problem and table.label_column in NAMES_AS_LABELS:
-        problem = _odd_files(counts)
+        problem = _odd_files(counts, column) or _class_of_labels(table)
     if not problem and choices.text_column is None:
         problem = _huge_texts(table, len(counts)) or _swallowed_rows(table, counts)
     if problem:
@@ -83,18 +87,37 @@ def _odd_classes(counts: Counter[str]) -> str:
     return ""
 
 
-def _odd_files(counts: Counter[str]) -> str:
+def _odd_files(counts: Counter[str], kind: str) -> str:
     """Checks classes that are the names of files or folders."""
     if like_splits := sorted(filter(_SPLIT_NAME.fullmatch, counts)):
         return f"the class {like_splits[0]!r} is named like a split."
     are_numbered = all(re.search(r"\d$", name) for name in counts)
-    if len(counts) > _FEW_TEXTS and (are_numbered or len(counts) > 0.9 * counts.total()):
+    texts_in_each = counts.total() / len(counts)
+    are_documents = kind == "file" and are_numbered and texts_in_each < len(counts)
+    if len(counts) > _FEW_TEXTS and (are_documents or texts_in_each < 1.1):
         return f"{listed(sorted(counts))} look like the names of single texts, and not of classes."
     return ""
 
 
+def _class_of_labels(table: Table) -> str:
+    """Finds a file or a folder that holds the labels of another's texts."""
+    samples: dict[str, list[Row]] = defaultdict(list)
+    for text, labels in zip(table.texts, table.labels, strict=True):
+        if len(samples[labels[0]]) < _SAMPLE_TEXTS:
+            samples[labels[0]].append(Row(0, [text]))
+    classes = {name: Profile(0, "", "", rows) for name, rows in samples.items()}
+    for name, texts in classes.items() if any(x.is_prose for x in classes.values()) else ():
+        values = set(texts.values)
+        are_words = len(values) > 1 and all(len(value.split()) <= 2 for value in values)
+        if texts.is_numbers or (texts.repeats and are_words):
+            return (
+                f"the texts of the class {name!r}, such as {texts.values[0]!r}, look like labels."
+            )
+    return ""
+
+
 def _joined_labels(labels: Collection[str]) -> str:
-    for mark in _SEPARATORS + _JOINERS:
+    for mark in _SEPARATORS + _JOINERS + _BETWEEN_WORDS:
         pieces = {label: [part.strip() for part in label.split(mark)] for label in sorted(labels)}
         joins = {label: parts for label, parts in pieces.items() if len(parts) > 1 and all(parts)}
         if joined := _first_join(joins, labels, mark):
@@ -111,14 +134,17 @@ def _first_join(joins: dict[str, list[str]], labels: Collection[str], mark: str)
     for parts in joins.values():
         for position, part in enumerate(parts):
             positions[part].append(position)
+    most_extend_a_label = 2 * sum(any(x in labels for x in xs) for xs in joins.values()) > len(
+        joins
+    )
     for label, parts in joins.items():
         alone = [part in labels for part in parts]
         shared = [len(positions[part]) > 1 for part in parts]
         if mark in _SEPARATORS:
             is_join = any(alone) or any(shared)
-        elif mark == " ":
-            is_join = alone[0] and all(a or b for a, b in zip(alone, shared, strict=True))
-            is_join &= all(alone) or sum(x[0] in labels for x in joins.values()) > 0.5 * len(joins)
+        elif mark in _BETWEEN_WORDS:
+            is_join = most_extend_a_label and alone[0] and all(map(operator.or_, alone, shared))
+            is_join |= all(alone) and mark == " "
         else:
             moves = [len(set(positions[part])) > 1 for part in parts]
             is_join = any(moves) or all(alone) or (alone[0] and all(shared[1:]))

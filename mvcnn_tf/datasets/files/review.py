@@ -1,6 +1,5 @@
 """Tidies the labels that were read, and reports what a user should know before training."""
 
-import itertools
 import logging
 import re
 import unicodedata
@@ -75,17 +74,7 @@ def settle_empty_lists(tables: Collection[Table], path: Path, are_unlabelled: bo
                 "Pass --unlabelled if such rows are not labelled yet, or --label-separator ',' if "
                 "a text can have any number of labels."
             )
-        kept = Table()
-        for row, (text, labels) in enumerate(zip(table.texts, table.labels, strict=True)):
-            if labels:
-                kept.texts.append(text)
-                kept.places.append(*table.places[row])
-            else:
-                table.skip_unlabelled(*table.places[row], text)
-        table.weights = list(itertools.compress(table.weights, table.labels))
-        table.labels = list(filter(None, table.labels))
-        table.texts = kept.texts
-        table.places = kept.places
+        table.unlabel(())
         table.multi_label = False
         if not table.labels:
             raise InputError(f"{path} has no row with a label in column {table.label_column!r}.")

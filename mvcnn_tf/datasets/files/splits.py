@@ -9,7 +9,7 @@ from pathlib import Path
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files import listing
 from mvcnn_runtime.files.formats import is_in_parts, is_table
-from mvcnn_runtime.files.names import SPLITS, says_unlabelled, splits_named
+from mvcnn_runtime.files.names import SPLITS, says_unlabelled, splits_named, words
 from mvcnn_runtime.files.parts import PARTITION
 from mvcnn_runtime.files.sheet import Choices, NoExamples, SeveralTables, as_list
 from mvcnn_tf.datasets.files.folders import (
@@ -88,7 +88,10 @@ def _read_each_split(
         except NoExamples:
             table = Table()
         is_labelled = not _SECRET.issuperset(table.labels)
-        if is_labelled or ("-1" in table.labels and "-1" in train.labels):
+        has_minus_one = "-1" in train.labels  # as a class of its own
+        if is_labelled or (has_minus_one and "-1" in table.labels):
+            if not has_minus_one:
+                table.unlabel("-1")
             tables[split] = table
         else:
             logger.warning("%s: the %s split has no labels, so it is not used.", path, split)
@@ -128,6 +131,7 @@ def _read_folder_of_splits(folder: Path, entries: list[Path], choices: Choices) 
             groups.setdefault("+".join(splits_named(entry.name)), []).append(entry)
     others = [entry for key, group in groups.items() if key not in SPLITS for entry in group]
     unplaced = [e for e in others if splits_named(e.name) or holds_examples(e, choices)]
+    unplaced = unplaced or _named_alike(others, groups.get("train", []))
     if unplaced or "train" not in groups:
         doubt = f"it is unclear where {listed_names(unplaced)} belongs"
         raise InputError(
@@ -145,3 +149,10 @@ def _read_folder_of_splits(folder: Path, entries: list[Path], choices: Choices) 
     for entry in unlabelled:
         add_unlabelled(tables["train"], entry, choices)
     return tables
+
+
+def _named_alike(others: list[Path], train: list[Path]) -> list[Path]:
+    """Finds `eval_text` and `eval_labels` beside `train_text` and `train_labels`."""
+    rests = [{word for word in words(file.name) if not splits_named(word)} for file in train]
+    alike = [file for file in others if any(rest < set(words(file.name)) for rest in rests)]
+    return alike if len(alike) > 1 and len(train) > 1 else []

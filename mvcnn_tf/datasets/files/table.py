@@ -1,6 +1,7 @@
 """The labelled examples of one file, and what was left out."""
 
 import dataclasses
+import itertools
 import logging
 import math
 from collections.abc import Iterator
@@ -75,6 +76,23 @@ class Table:
             self.unlabelled.append(text)
             self.without_label.add(self.skipped[-1])
 
+    def unlabel(self, cell: LabelCell) -> None:
+        """Makes the rows that have this cell rows without a label."""
+        if cell not in self.labels:
+            return
+        texts, places = TextSpool(), Places()
+        kept = [own != cell for own in self.labels]
+        for row, text in enumerate(self.texts):
+            if kept[row]:
+                texts.append(text)
+                places.append(*self.places[row])
+            else:
+                self.skip_unlabelled(*self.places[row], text)
+        self.texts = texts
+        self.places = places
+        self.labels = list(itertools.compress(self.labels, kept))
+        self.weights = list(itertools.compress(self.weights, kept))
+
     def add(self, other: "Table") -> None:
         self.texts.extend(other.texts)
         self.labels += other.labels
@@ -116,7 +134,9 @@ def read_sheet(sheet: Sheet, choices: Choices, guarded: bool = False) -> Table:
             "'reject' are the classes, pass --label-column answer."
         )
     if not table.texts:
-        raise NoExamples(f"{path} has no row with a label in column {table.label_column!r}.")
+        raise NoExamples(
+            f"{path} has no row with a label in column {table.label_column!r}. See --label-column."
+        )
     texts = " + ".join(map(repr, table.text_columns))
     how = "" if table.has_header else ", with no header"
     logger.info("%s: text from column %s, labels from %r%s.", path, texts, table.label_column, how)
