@@ -10,7 +10,7 @@ from statistics import median_high
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.files.names import KINDS_OF_TEXT, has_column_word, has_usual_name, is_column_name
 from mvcnn_runtime.files.profiles import DATE, NUMBER, word_count
-from mvcnn_runtime.files.sheet import Choices, Column, Row, Sheet
+from mvcnn_runtime.files.sheet import Choices, Column, NotInFile, Row, Sheet
 
 _MOST_TITLE_ROWS = 20
 _MOST_HEADER_ROWS = 3
@@ -50,6 +50,12 @@ def find_top(sheet: Sheet, rows: Sequence[Row], choices: Choices, named: Sequenc
                 "columns."
             )
         return Top(top[:start])
+    for row in rows[at + 1 : at + (count or 0)]:  # A run may remember the count from another file.
+        if table.is_data(row) and set(_cells(row)).isdisjoint(_cells(rows[at])):
+            raise NotInFile(
+                f"{path}, line {row.line}: {_shown(row)} is an example, and --header-rows {count} "
+                "would leave it out. Pass a smaller number."
+            )
     count = count or _count_header_rows(path, rows[at : at + _MOST_HEADER_ROWS + 1], table)
     return Top(top[:at], list(rows[at : at + count]))
 

@@ -755,6 +755,11 @@ def test_a_doubt_is_refused_with_the_flag_that_settles_it(source, kind):
         assert splits_of(datasets.load(path, **arguments)) == {"train": expected}
 
 
+def test_an_example_is_not_counted_among_the_header_rows(source):
+    with pytest.raises(InputError, match=r"line 2: .* --header-rows 2 would leave it out"):
+        datasets.load(source(delimited(TRAIN)), header_rows=2)
+
+
 def test_rows_that_are_left_out_are_reported(source, caplog):
     datasets.load(source(READ["Prodigy"][0]))
     assert "skipped 12 rows that hold a label that was rejected or ignored (lines 31" in caplog.text
