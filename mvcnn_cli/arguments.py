@@ -55,6 +55,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="or 'balanced', which gives each class the same total",
     )
     _add_additions(train)
+    _add_label_map(train)
     train.add_argument("--folds", type=_at_least(2), metavar="K", help="cross-validate as well")
     add = train.add_argument_group("abstaining").add_argument
     add(
@@ -104,6 +105,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="T",
         help="add the coverage and precision of abstaining below T; default: the model's own",
     )
+    _add_label_map(evaluate)
     _add_reading(evaluate)
 
     predict = command("predict", "Print one JSON line for each text.")
@@ -240,6 +242,16 @@ def _add_additions(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FILE",
         help="edited files from audit or suggest, or more labelled rows",
+    )
+
+
+def _add_label_map(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--label-map",
+        action="append",
+        default=[],
+        metavar="OLD=NEW",
+        help="rename or merge a class; OLD= drops it, and OLD=OLD keeps it; repeatable",
     )
 
 

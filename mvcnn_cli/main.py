@@ -44,8 +44,7 @@ def _start(arguments: Namespace) -> int:
     elif "numpy" not in sys.modules:
         # The kernel has threads of its own, and NumPy would start one a core for nothing.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _run(arguments)
-    return 0
+    return _run(arguments)
 
 
 def _run_in_cluster(arguments: Namespace) -> int:
@@ -53,19 +52,18 @@ def _run_in_cluster(arguments: Namespace) -> int:
     from tensorflow import errors
 
     try:
-        _run(arguments, strategy)
+        return _run(arguments, strategy)
     except (errors.UnavailableError, errors.AbortedError) as error:
         cause = " ".join(error.message.split())[:200]
         advice = "Start all of them again with --resume."
         print(f"mvcnn: lost another worker ({cause}). {advice}", file=sys.stderr)
         return _LOST_WORKER
-    return 0
 
 
-def _run(arguments: Namespace, strategy: Any = None) -> None:
+def _run(arguments: Namespace, strategy: Any = None) -> int:
     with tensorflow_start.uncollected():
         command = importlib.import_module(f"mvcnn_cli.commands.{arguments.command}")
-    results = sys.stdout
+    results, status = sys.stdout, 0
     if isinstance(results, io.TextIOWrapper):
         results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
     try:
@@ -77,10 +75,11 @@ def _run(arguments: Namespace, strategy: Any = None) -> None:
             _notices("mvcnn_tf"),
             strategy.scope() if strategy else contextlib.nullcontext(),
         ):
-            command.run(arguments, results)
+            status = command.run(arguments, results) or 0
         results.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
+    return status
 
 
 @contextlib.contextmanager

@@ -8,6 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 _WIDTH_IN_A_PIPE = 1000
+_RECALL_OF_A_FOUND_CLASS = 0.25
+_MOST_CLASSES_NAMED = 12
 
 
 def print_table(results: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -36,18 +38,56 @@ def print_run(results: TextIO, metrics: Mapping[str, Any]) -> None:
     }
     if "cross_validation" in metrics:
         named["cross-validation"] = metrics["cross_validation"]
-    rows = [(name, *_overall(scores)) for name, scores in named.items()]
-    if rows:
-        header = ("split", "accuracy", "macro-F1", "examples")
-        print_table(results, (*header, "accuracy, 95% interval", "macro-F1, 95% interval"), rows)
+    if not named:
+        return
+    multi_label = any("micro_f1" in scores for scores in named.values())
+    rows = [
+        {"split": name + ", trained on" * scores.get("is_training_data", False)}
+        | headline(scores, multi_label)
+        | intervals(scores, multi_label)
+        for name, scores in named.items()
+    ]
+    print_table(results, list(rows[0]), [list(row.values()) for row in rows])
+    if scores := metrics.get("validation") or metrics.get("test"):
+        _print_weak_classes(results, scores["classes"], metrics.get("unscored_classes", []))
 
 
-def _overall(scores: Mapping[str, Any]) -> tuple[object, ...]:
-    intervals = (scores["accuracy_interval"], scores["macro_f1_interval"])
-    return scores["accuracy"], scores["macro_f1"], scores["examples"], *map(interval, intervals)
+def headline(scores: Mapping[str, Any], multi_label: bool) -> dict[str, object]:
+    """Returns the main scores by their titles. With many labels, few texts match exactly."""
+    columns = {}
+    if multi_label:
+        columns["micro-F1"] = scores.get("micro_f1", "")
+        columns["P@1"] = scores.get("precision_at_k", {}).get("1", "")
+    columns["exact match" if multi_label else "accuracy"] = scores["accuracy"]
+    return columns | {"macro-F1": scores["macro_f1"], "examples": scores["examples"]}
 
 
-def interval(bounds: Sequence[float]) -> str:
+def intervals(scores: Mapping[str, Any], multi_label: bool) -> dict[str, object]:
+    accuracy = "exact match" if multi_label else "accuracy"
+    return {
+        f"{accuracy}, 95% interval": _interval(scores["accuracy_interval"]),
+        "macro-F1, 95% interval": _interval(scores["macro_f1_interval"]),
+    }
+
+
+def _print_weak_classes(results: TextIO, classes: Mapping[str, Any], unscored: list[str]) -> None:
+    missed = [
+        f"{_shown(name)} ({round(x['recall'] * x['examples'])} of {x['examples']} found)"
+        for name, x in classes.items()
+        if x["examples"] and x["recall"] < _RECALL_OF_A_FOUND_CLASS
+    ]
+    notes = {
+        "The model cannot yet find these classes, so label more of their texts": missed,
+        "No validation text has these classes, so they have no score": list(map(_shown, unscored)),
+    }
+    for note, names in notes.items():
+        if more := names[_MOST_CLASSES_NAMED:]:
+            names = [*names[:_MOST_CLASSES_NAMED], f"and {len(more):,} more"]
+        if names:
+            print(f"\n{note}: {', '.join(names)}.", file=results)
+
+
+def _interval(bounds: Sequence[float]) -> str:
     return "{:.3f} to {:.3f}".format(*bounds)
 
 

@@ -9,6 +9,8 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.hashing import joined, word_hash
 from mvcnn_runtime.labels import Labels, Threshold, checked_threshold
 
+NEVER = float(np.nextafter(np.float32(1), np.float32(2)))  # a confidence that no text reaches
+
 
 class Abstention(NamedTuple):
     """What tuning stores with a model.
@@ -64,7 +66,7 @@ class Assessment(NamedTuple):
 
 def checked_confidence(value: Any) -> float | None:
     """`value` as a float, if it can be a model's `abstain_below`."""
-    if value is not None and not 0 <= checked_threshold(value) <= 1:
+    if value is not None and not 0 <= checked_threshold(value) <= NEVER:
         raise InputError(f"abstain_below is a number from 0 to 1, or None, not {value!r}.")
     return None if value is None else float(value)
 

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_runtime.abstention import Abstention, Assessment, checked_confidence
+from mvcnn_runtime.abstention import NEVER, Abstention, Assessment, checked_confidence
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
@@ -32,7 +32,7 @@ from mvcnn_tf.storage import config as stored
 from mvcnn_tf.text.tokenizer import Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling
-from mvcnn_tf.training.data import ClassWeight, FitArguments, scoring_batches
+from mvcnn_tf.training.data import ClassWeight, FitArguments, LabelledData, scoring_batches
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit import fit
 from mvcnn_tf.training.labelled_texts import LabelledTexts
@@ -68,6 +68,7 @@ class TextClassifier(SteppingModel):
     Attributes:
         trainer: The recipe, and what training keeps from one call to the next.
         origin: How the zoo built it.
+        goal: The precision that it is tuned for, and is tuned for again after each `fit`.
     """
 
     def __init__(
@@ -106,6 +107,7 @@ class TextClassifier(SteppingModel):
         self.trainer = Trainer(self, network, recipe, fits)
         self.threshold = threshold
         self.origin = origin or stored.Origin()
+        self.goal: tuning.Goal | None = None
         self._has_warned_untrained = False
         self._predictions = _Predictions(None, None)
         self.trainer.refresh()
@@ -144,6 +146,7 @@ class TextClassifier(SteppingModel):
     def abstain_below(self, value: float | None) -> None:
         below, (_, familiarity) = checked_confidence(value), self.network.abstention or (0, None)
         self.network.abstention = None if below is None else Abstention(below, familiarity)
+        self.goal = None
 
     @property
     def recipe(self) -> Recipe:
@@ -239,6 +242,9 @@ class TextClassifier(SteppingModel):
         It also learns from `unlabelled` texts, by labelling them itself or with the help of a
         `teacher`: "auto", or a sentence encoder as "hf:REPO[@REVISION]". It leaves out those that
         are validation texts, or among the texts to `exclude`, such as a test set's.
+
+        A model with a tuned threshold is tuned again, on the validation texts that it was never
+        trained on. With too few of those, it keeps its threshold.
         """
         forking.refuse_if_forked()
         given = FitArguments(
@@ -266,8 +272,9 @@ class TextClassifier(SteppingModel):
             exclude=exclude,
         )
         with checkpoints.opened(checkpoint, self) as file:
-            history = fit(self.trainer, given, file, self.origin)
-        self.abstain_below = None
+            history, data = fit(self.trainer, given, file, self.origin)
+        if refit and (self.goal or self.network.abstention):
+            history.tuning = self._tune(self._validation_answers(data, history), bool(verbose))
         return history
 
     @in_scope
@@ -309,9 +316,7 @@ class TextClassifier(SteppingModel):
         """
         forking.refuse_if_forked()
         examples = labelled_examples(x, y, sample_weight)
-        logs = self.trainer.train_on_batch(examples, class_weight, return_dict)
-        self.abstain_below = None
-        return logs
+        return self.trainer.train_on_batch(examples, class_weight, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
@@ -354,7 +359,6 @@ class TextClassifier(SteppingModel):
             given = (corpus, epochs, steps, validation, file, encoding, verbose)
             metrics = pretrain(self.trainer, *given)
         self.trainer.reset_optimizer()
-        self.abstain_below = None
         return metrics
 
     @in_scope
@@ -413,11 +417,11 @@ class TextClassifier(SteppingModel):
     ) -> float:
         """Sets and returns `abstain_below`, so that the answers on new texts reach `precision`.
 
-        That holds in about nine cases of ten. If these texts cannot support it, the model is tuned
-        for the most that they can, with a warning. A later `fit` clears the threshold.
+        That holds in about nine cases of ten. If these texts cannot support it, the model abstains
+        on every text, and a warning says what they support. A later `fit` tunes it again.
 
         Args:
-            texts: Texts that the model was not trained on, or a dataset of (text, label).
+            texts: Texts, or a dataset of (text, label). Those that it was trained on are left out.
             labels: Their true labels.
             precision: The share of the answers that have to be right.
             own_texts: What familiar texts are like. By default they are those of the last `fit`,
@@ -426,37 +430,58 @@ class TextClassifier(SteppingModel):
                 texts that are unlike the model's own.
             verbose: Whether to print the threshold and the share of texts that will be answered.
         """
-        precision = tuning.checked_precision(precision)
-        answers = scores.answer(self, texts if labels is None else (texts, labels))
-        choice, _ = self.tune_on_answers(answers, precision, answer_unfamiliar, own_texts)
-        if not choice.is_supported:
-            logger.warning(choice.account())
-        elif verbose:
-            print(choice.account())
-        return choice.point.threshold
+        goal = tuning.Goal(tuning.checked_precision(precision), answer_unfamiliar)
+        answers = scores.unseen_answers(self, texts if labels is None else (texts, labels))
+        if answers.is_training_data:
+            raise InputError(
+                "The model was trained on all of these texts, so they cannot show how often it is "
+                "right. Tune on others, or use zoo.train, which can tune out of fold."
+            )
+        return self.tune_on_answers(answers, goal, own_texts, verbose).abstention.below
 
     def tune_on_answers(
-        self,
-        answers: scores.Answers,
-        precision: float,
-        answer_unfamiliar: bool,
-        own_texts: Any = None,
-    ) -> tuple[tuning.Choice, scores.Answers]:
-        """Does what `tune_threshold` does, from answers that are at hand, such as out of fold.
-
-        Also returns the answers as the model now judges them.
-        """
+        self, answers: scores.Answers, goal: tuning.Goal, own_texts: Any, verbose: bool
+    ) -> tuning.Tuning:
+        """Does what `tune_threshold` does, from answers that are at hand, such as out of fold."""
         own = self.trainer.own_texts
         if own_texts is not None:
             own = tokenize(as_examples(own_texts), self.tokenizer).sample()
-        tuned = tuning.tune(self.tokenizer, answers, precision, own, answer_unfamiliar)
-        choice, self.network.abstention, judged = tuned
-        return choice, judged
+        self.goal = goal
+        return self._take(tuning.tune(self.tokenizer, answers, goal, own), verbose)
+
+    def _tune(self, answers: scores.Answers | None, verbose: bool) -> tuning.Tuning:
+        """Tunes after a `fit`. A model with a goal and no threshold yet has nothing to keep."""
+        old = self.network.abstention
+        if old is None and self.goal and answers:
+            return self.tune_on_answers(answers, self.goal, None, verbose)
+        own, old = self.trainer.own_texts, old or Abstention(NEVER)
+        return self._take(tuning.tune_again(self.tokenizer, answers, self.goal, own, old), verbose)
+
+    def _take(self, tuned: tuning.Tuning, verbose: bool) -> tuning.Tuning:
+        self.network.abstention = tuned.abstention
+        if tuned.status != "tuned":
+            logger.warning(tuned.account)
+        elif verbose:
+            print(tuned.account)
+        return tuned
+
+    def _validation_answers(self, data: LabelledData, history: Any) -> scores.Answers | None:
+        """Returns those for the rows that validated and were never trained on, if there are any."""
+        labels = data.validation_labels
+        if not len(labels) or labels.ndim > 1:
+            return None
+        rows = data.validation_texts.dataset(tf.constant(labels))
+        answers = scores.unseen_answers(self, rows, notice=False, fitted=history)
+        return None if answers.is_training_data else answers
+
+    def was_trained_on(self, texts: Any) -> np.ndarray:
+        """Says for each text whether a `fit` has trained on its label, or on that of a repeat."""
+        return self.trainer.labelled.were_trained_on(tokenize(as_examples(texts), self.tokenizer))
 
     def inherit(self, other: "TextClassifier") -> None:
         """Takes what `other`, whose weights this model has, knows beside its weights."""
         self.trainer.labelled = other.trainer.labelled
-        self.network.abstention = other.network.abstention
+        self.network.abstention, self.goal = other.network.abstention, other.goal
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return self.trainer.train_step(data)
@@ -645,7 +670,8 @@ class TextClassifier(SteppingModel):
         self._require_words()
         settings = stored.learned_settings(self.network, self.trainer.fits)
         settings["optimizer_built"] = self.trainer.has_optimizer_state
-        settings["labelled_texts"] = self.trainer.labelled.stored()
+        settings["goal"] = self.goal and dataclasses.asdict(self.goal)
+        settings |= self.trainer.labelled.settings()
         arrays.write_arrays(store, self.network, settings)
 
     @in_scope
@@ -661,7 +687,8 @@ class TextClassifier(SteppingModel):
             settings, self.network.abstention = arrays.read_arrays(store, self.network)
         self.trainer.refresh()
         self.trainer.count_fits(settings["fits"])
-        self.trainer.labelled = LabelledTexts(settings.get("labelled_texts", ""))
+        self.trainer.labelled = LabelledTexts(settings)
+        self.goal = tuning.Goal(**settings["goal"]) if settings.get("goal") else None
         if self.threshold != threshold:
             self.trainer.compile(self.optimizer)
         self.trainer.expect_optimizer_state(settings["optimizer_built"])
@@ -707,4 +734,7 @@ class TextClassifier(SteppingModel):
 def load_model(path: PathLike) -> TextClassifier:
     """Opens a `.keras` file, or the one in a run folder or in `hf:REPO`, and runs no code."""
     forking.refuse_if_forked()
-    return archive.read_model(path)
+    model = archive.read_model(path)
+    if (precision := legacy.precision_in_run(path, model.abstain_below)) and model.goal is None:
+        model.goal = tuning.Goal(precision, model.network.abstention.familiarity is None)
+    return model

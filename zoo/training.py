@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mvcnn_runtime.files.sheet import Choices
+from mvcnn_runtime.files.sheet import Choices, Column
 from mvcnn_tf import InputError, TextClassifier, datasets
+from mvcnn_tf.datasets.label_map import Changes
 from mvcnn_tf.runs import train as runs
 from mvcnn_tf.runs.folder import RunFolder
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run
+from mvcnn_tf.runs.settings import TrainSettings
 from mvcnn_tf.storage.archive import is_stored, stored_name
 from mvcnn_tf.training.data import ClassWeight
 from zoo import registry, shipped
@@ -81,6 +83,7 @@ def train(
     test: PathLike | None = None,
     unlabelled: PathLike | bool | None = None,
     teacher: str | None = None,
+    label_map: Changes = (),
     epochs: int | None = None,
     class_weight: ClassWeight = None,
     folds: int | None = None,
@@ -95,6 +98,18 @@ def train(
     freeze: bool = False,
     mutual_learning: bool = True,
     set: Mapping[str, Any] | None = None,
+    text_column: Column | Sequence[Column] | None = None,
+    label_column: Column | Sequence[Column] | None = None,
+    weight_column: Column | None = None,
+    group_column: Column | None = None,
+    time_column: Column | None = None,
+    label_separator: str | None = None,
+    header: bool | None = None,
+    header_rows: int | None = None,
+    records: str | Sequence[str] | None = None,
+    sheet: Column | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
     sentences_only: bool = False,
     fold: int | None = None,
     verbose: bool = True,
@@ -103,13 +118,15 @@ def train(
     """Trains a classifier, scores it, and writes the run folder `out`, as `mvcnn train` does.
 
     Each flag of that command is a keyword, with the same meaning and default. The result has the
-    trained `model`, and the `metrics` that the folder's `metrics.json` holds.
+    trained `model`, and the `metrics` that the folder's `metrics.json` holds. Its `fell_short` is
+    true where the command would end with status 3.
 
     Args:
         data: A data set's name, or your own file or folder.
         out: The run folder.
         unlabelled: A file of more texts to learn from, or True for only the rows of `data` that
             have no label.
+        label_map: A dictionary from old labels to new ones, with None to drop a class.
         class_weight: A dictionary by label, or "balanced".
         set: Options of `zoo.build`, such as `{"filters": 32}`.
         verbose: Whether to show progress on standard error.
@@ -119,13 +136,14 @@ def train(
     added = [add] if isinstance(add, str | os.PathLike) else add
     if isinstance(unlabelled, bool):
         unlabelled = "" if unlabelled else None
-    settings = runs.TrainSettings(
+    settings = TrainSettings(
         data,
         add=[os.fspath(file) for file in added],
         validation=_text(validation),
         test=_text(test),
         unlabelled=_text(unlabelled),
         teacher=teacher,
+        label_map=label_map or (),
         epochs=epochs,
         class_weight=class_weight,
         folds=folds,
@@ -133,8 +151,20 @@ def train(
         answer_unfamiliar=answer_unfamiliar,
         verbose=verbose,
     )
-    names = [field.name for field in dataclasses.fields(Choices)]
-    file_choices = Choices(**{name: options.pop(name) for name in names if name in options})
+    file_choices = Choices(
+        text_column=text_column,
+        label_column=label_column,
+        weight_column=weight_column,
+        group_column=group_column,
+        time_column=time_column,
+        label_separator=label_separator,
+        header=header,
+        header_rows=header_rows,
+        records=records,
+        sheet=sheet,
+        encoding=encoding,
+        delimiter=delimiter,
+    )
     choice = ModelChoice(
         model,
         _text(weights),

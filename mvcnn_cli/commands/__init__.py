@@ -1,1 +1,1 @@
-"""One module a command, each with `run(arguments, results)`."""
+"""One module a command, each with `run(arguments, results)`, which may return an exit status."""

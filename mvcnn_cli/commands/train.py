@@ -7,15 +7,27 @@ import zoo
 from mvcnn_cli.tables import print_run
 from mvcnn_tf import InputError
 
+_FELL_SHORT = 3
 _NOT_FLAGS = ("command", "default_model", "options")
 
 
-def run(arguments: Namespace, results: TextIO) -> None:
+def run(arguments: Namespace, results: TextIO) -> int:
     flags = {name: value for name, value in vars(arguments).items() if name not in _NOT_FLAGS}
     flags["class_weight"] = _class_weight(arguments.class_weight)
     finished = zoo.train(**flags, set=dict(arguments.options))
     if not finished.was_finished:
         print_run(results, finished.metrics)
+    if not finished.fell_short:
+        return 0
+    advice = "Label more texts, and train again."
+    if supported := finished.metrics.get("supported_precision"):
+        advice = (
+            f"The data supports {supported:g}. To tune for that without training again, run the "
+            f"same command with --resume --precision {supported:g}"
+            f"{' in place of --overwrite' if arguments.overwrite else ''}."
+        )
+    print(f"mvcnn: the model in {arguments.out} abstains on every text. {advice}")
+    return _FELL_SHORT
 
 
 def _class_weight(given: list[str] | None) -> dict[str, float] | str | None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mvcnn_runtime.abstention import NEVER
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.hashing import PRIME
 from mvcnn_runtime.labels import Labels
@@ -95,7 +96,7 @@ def plan(contents: Contents) -> Plan:
 def _abstention(model: Stored) -> tuple[float | None, np.ndarray | None]:
     for operation in model.exactly("abstention", "abstain"):
         below = operation.setting("below", float)
-        operation.require(0 <= below <= 1, "has a threshold that is not from 0 to 1")
+        operation.require(0 <= below <= NEVER, "has a threshold that is not from 0 to 1")
         if not operation.has("familiarity"):
             return below, None
         points = operation.array("familiarity", (2, None), np.int16)

@@ -92,6 +92,11 @@ def duplicate_keys(texts: Iterable[str]) -> np.ndarray:
     return _merged(keys, [signed, *(long[order[pairs]] for pairs in _similar(signatures[order]))])
 
 
+def with_groups(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Gives one key to all the rows that an equal key or an equal group connects."""
+    return _merged(keys, [_neighbours(groups)])
+
+
 def _hash(text: str) -> int:
     digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, "big")

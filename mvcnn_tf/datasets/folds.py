@@ -1,23 +1,31 @@
 """Cuts examples into folds, each to be answered by a model that trained on the others."""
 
+import heapq
+
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
 
 
 def assign_folds(keys: np.ndarray, targets: np.ndarray, folds: int) -> np.ndarray:
-    """Each example's fold, from 0. `keys` are hashes of the texts.
+    """Each example's fold, from 0. Rows with one of the `keys` share a fold.
 
-    The folds have like shares of each class, and repeats of a text stay in one. The order of the
-    examples does not matter. With fewer distinct texts than `folds`, each text is a fold.
+    The folds have like shares of each class. The order of the examples does not matter. With
+    fewer distinct keys than `folds`, each key is a fold.
     """
     if isinstance(folds, bool) or not isinstance(folds, int | np.integer) or folds < 2:
         raise InputError(f"folds is a whole number, 2 or more, not {folds!r:.40}.")
-    _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
+    _, first_rows, groups, sizes = np.unique(keys, True, True, True)
     if len(first_rows) < 2:
-        raise InputError("The texts are all the same, so they cannot be cut into folds.")
-    by_class = np.argsort(_classes(targets)[first_rows], kind="stable")
-    return (np.argsort(by_class) % folds)[groups]
+        raise InputError(
+            "The texts are all alike or in one group, so they cannot be cut into folds."
+        )
+    by_class = np.lexsort((-sizes, _classes(targets)[first_rows]))
+    chosen, smallest_first = np.zeros(len(sizes), int), [(0, fold) for fold in range(folds)]
+    for group in by_class.tolist():
+        rows, chosen[group] = smallest_first[0]
+        heapq.heapreplace(smallest_first, (rows + sizes[group], chosen[group]))
+    return chosen[groups]
 
 
 def checked_folds(given: np.ndarray, examples: int) -> np.ndarray:

@@ -1,36 +1,62 @@
-"""The automatic validation split."""
+"""Ways to choose the rows that validate, and to part them from the others."""
 
 from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.duplicates import text_key
+from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key
 from mvcnn_tf.datasets.examples import Examples, as_examples, interned
 from mvcnn_tf.datasets.label_sets import are_sets
 from mvcnn_tf.datasets.spool import TextSpool
 
 _ONE_IN = 10
 _FEWEST_ROWS = 5
+_SHARE_OF_A_LARGE_GROUP = 0.02
 
 
 def held_out(examples: Examples) -> np.ndarray:
-    """Returns `tenth` for some labelled examples."""
+    """Returns `tenth` for some labelled examples, with near-duplicates on one side."""
     texts, labels = texts_and_labels(examples)
-    return tenth(text_keys(texts), labels)
+    return tenth(duplicate_keys(texts), labels)
 
 
-def tenth(keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Marks the examples that go to validation: a tenth, by a stable hash of each text.
+def tenth(keys: np.ndarray, labels: np.ndarray, by_hash_alone: bool = False) -> np.ndarray:
+    """Marks the examples that go to validation: a tenth, by their keys, which are stable hashes.
 
-    So a row stays on its side as a file grows, and rows with one key stay together. A class is
-    never held out whole. With fewer than five rows to hold out, none is.
+    So a row stays on its side as a file grows, and rows with one key stay together. If some keys
+    have so many rows that this could miss a tenth by far, whole groups are taken until it is met.
     """
-    held = keys % _ONE_IN == 0
+    distinct, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    large = max(_SHARE_OF_A_LARGE_GROUP * len(keys), _FEWEST_ROWS)
+    if by_hash_alone or sizes.max(initial=0) <= large:
+        return _sparing_classes(keys % _ONE_IN == 0, keys, labels)
+    wanted, taken = max(len(keys) / _ONE_IN, _FEWEST_ROWS), np.zeros(len(sizes), bool)
+    most, total = max(2 * wanted, min(sizes.min(), len(keys) / 2)), 0
+    for group in np.argsort(distinct % _ONE_IN, kind="stable").tolist():
+        if total < wanted and total + sizes[group] <= most:
+            taken[group] = True
+            total += sizes[group]
+    return _sparing_classes(taken[groups], keys, labels)
+
+
+def latest(keys: np.ndarray, labels: np.ndarray, times: np.ndarray, count: int) -> np.ndarray:
+    """Marks about the `count` latest examples. Rows with one key count as old as their first."""
+    groups = np.unique(keys, return_inverse=True)[1]
+    starts = np.full(groups.max() + 1, np.inf)
+    np.minimum.at(starts, groups, times)
+    ages = starts[groups]
+    border = np.sort(ages)[-min(max(count, _FEWEST_ROWS), len(ages))]
+    held = ages >= border if (ages >= border).mean() <= 0.5 else ages > border
+    return _sparing_classes(held, keys, labels)
+
+
+def _sparing_classes(held: np.ndarray, keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Holds no class out whole, and no row at all if fewer than five are left."""
     if len(labels) and not are_sets(labels):
         classes = labels if labels.ndim == 1 else labels.argmax(1)
         for lost in set(classes[held]) - set(classes[~held]):
-            held &= ~np.isin(keys, keys[classes == lost])
+            held = held & ~np.isin(keys, keys[classes == lost])
     return held & (held.sum() >= _FEWEST_ROWS)
 
 

@@ -65,6 +65,12 @@ def fewest_answers(precision: float) -> int:
     return math.ceil(math.log(_RISK) / math.log(precision))
 
 
+def falls_short(threshold: float, confidence: np.ndarray, right: np.ndarray, wanted: float) -> bool:
+    """Says whether these texts show that `threshold` gives less than the `wanted` precision."""
+    answers = right[confidence >= np.float32(threshold)]
+    return bool(1 - _assured((~answers).sum(), np.array(len(answers))) < wanted)
+
+
 def _assured(hits: np.ndarray, answered: np.ndarray) -> np.ndarray:
     """Clopper and Pearson's lower bound, which is exact for any number of texts."""
     return special.betaincinv(np.maximum(hits, 1), answered - hits + 1, _RISK) * (hits > 0)

@@ -12,11 +12,19 @@ import numpy as np
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_tf.datasets.files.places import Place
-from mvcnn_tf.evaluation.baseline_job import Baseline, baseline_beside
+from mvcnn_tf.evaluation.baseline_job import Baseline, Split, baseline_beside
 from mvcnn_tf.evaluation.explanation import Explanation
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.reliability import reliability
-from mvcnn_tf.evaluation.scores import Answers, Names, Scores, answer, judged
+from mvcnn_tf.evaluation.scores import (
+    Answers,
+    Names,
+    Scores,
+    answer,
+    judged,
+    spooled_rows,
+    unseen_answers,
+)
 from mvcnn_tf.evaluation.trade_off import trade_off
 
 _MISTAKES = 12
@@ -81,33 +89,33 @@ def write_report(
     """
     parts = {"validation": validation, "test": test}
     splits = {name: rows for name, rows in parts.items() if rows is not None}
-    before = {} if previous is None else scores_before(previous, splits)
-    if validation is None and hasattr(history, "out_of_fold"):
-        splits = {"validation": judged(model, answer(model, train, fitted=history)), **splits}
-    report = make_report(model, train, splits, history.history if history else {}, before)
+    answers = {name: judged(model, unseen_answers(model, rows)) for name, rows in splits.items()}
+    before = {}
+    if previous is not None:
+        for name, rows in splits.items():
+            theirs = answer(previous, rows, notice=False).predicted
+            before[name] = answers[name].scores_of(theirs)
+    if validation is None and hasattr(history, "out_of_fold") and history.unseen.any():
+        out_of_fold = judged(model, unseen_answers(model, train, fitted=history))
+        answers = {"validation": out_of_fold, **answers}
+    report = make_report(model, train, answers, history, before)
     with staged(path) as draft:
         draft.write_text(report.html(), "utf-8", errors="replace")
-
-
-def scores_before(model: Classifier, splits: Mapping[str, Any]) -> dict[str, Scores]:
-    """An old model's scores, which may be on labels that it never met."""
-    return {name: answer(model, rows, notice=False).scores() for name, rows in splits.items()}
 
 
 def make_report(
     model: Classifier,
     train: Any,
-    splits: Mapping[str, Any],
-    history: Mapping[str, Sequence[float]],
+    answers: Mapping[str, Answers],
+    history: Any,
     previous: Mapping[str, Scores],
 ) -> Report:
-    """Trains the baseline too. Each of `splits` is examples, or the model's `Answers` for them."""
-    answers = {
-        name: x if isinstance(x, Answers) else judged(model, answer(model, x))
-        for name, x in splits.items()
-    }
-    with baseline_beside(train, {name: (x.texts, x.folds) for name, x in answers.items()}) as job:
-        return report_on(model, answers, job.result, history, previous)
+    """Trains the baseline too. `history` is what `fit` returned, or None."""
+    splits: dict[str, Split] = {name: (x.texts, None) for name, x in answers.items()}
+    if "validation" in answers and answers["validation"].folds is not None:
+        splits["validation"] = (spooled_rows(train)[0], history.folds)
+    with baseline_beside(train, splits) as job:
+        return report_on(model, answers, job.result, history.history if history else {}, previous)
 
 
 def report_on(

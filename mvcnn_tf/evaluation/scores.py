@@ -13,9 +13,10 @@ from scipy import sparse
 from mvcnn_runtime.abstention import Assessment, checked_confidence
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, as_set, label_name
+from mvcnn_tf.datasets.duplicates import duplicate_keys
 from mvcnn_tf.datasets.examples import to_python, validation_examples
 from mvcnn_tf.datasets.files.places import Place
-from mvcnn_tf.datasets.split import text_key
+from mvcnn_tf.datasets.official import is_official
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation import intervals
 from mvcnn_tf.evaluation.coverage import point_at
@@ -40,6 +41,8 @@ class Scores(TypedDict):
     """For multi-label data, `accuracy` is the share of texts with exactly the right labels.
 
     An interval is the lowest and the highest score that many new texts would plausibly give.
+    `overlap` counts the rows that the model was trained on. They are left out of the scores, unless
+    there are no others, which `is_training_data` then says.
     """
 
     accuracy: float
@@ -49,6 +52,8 @@ class Scores(TypedDict):
     accuracy_interval: list[float]
     macro_f1_interval: list[float]
     folds: NotRequired[int]
+    overlap: NotRequired[int]
+    is_training_data: NotRequired[bool]
     calibration_error: NotRequired[float]
     micro_f1: NotRequired[float]
     precision_at_k: NotRequired[dict[str, float]]
@@ -67,6 +72,8 @@ class Answers:
         cut: The model's `threshold`, for multi-label.
         abstain_below: The confidence under which an answer is withheld, if any is.
         familiar: Whether each text is like the model's own, if the model tests that.
+        rows: Which of the rows that were answered these are, if they are not all of them.
+        overlap: How many of those the model was trained on.
     """
 
     texts: TextSpool
@@ -80,6 +87,30 @@ class Answers:
     cut: float = 0.5
     abstain_below: float | None = None
     familiar: np.ndarray | None = None
+    rows: np.ndarray | None = None
+    overlap: int = 0
+
+    def without(self, trained_on: np.ndarray) -> "Answers":
+        """Leaves out the rows that the model was trained on, unless that would leave none."""
+        counted = dataclasses.replace(self, overlap=int(trained_on.sum()))
+        if trained_on.all() or not trained_on.any():
+            return counted
+        rows, place = np.flatnonzero(~trained_on), self.place
+        return dataclasses.replace(
+            counted,
+            texts=TextSpool(itertools.compress(self.texts, ~trained_on)),
+            truth=[self.truth[row] for row in rows],
+            predicted=[self.predicted[row] for row in rows],
+            probabilities=self.probabilities[rows],
+            folds=None if self.folds is None else self.folds[rows],
+            place=(lambda row: place(rows[row])) if place else None,
+            familiar=None if self.familiar is None else self.familiar[rows],
+            rows=rows,
+        )
+
+    @property
+    def is_training_data(self) -> bool:
+        return self.rows is None and self.overlap > 0
 
     def confidence(self) -> np.ndarray:
         classes = Labels(self.names, self.multi_label)
@@ -93,10 +124,12 @@ class Answers:
         return np.array([self.names[column] in truth for column, truth in tops])
 
     def scores_of(self, predicted: Sequence[Names]) -> Scores:
-        """Of any model's answers for these texts, if they came about in the same way."""
+        """Scores any model's answers for these texts, or for all the rows that they are among."""
+        if self.rows is not None and len(predicted) > len(self.rows):
+            predicted = [predicted[row] for row in self.rows]
         if self.folds is None:
             return score(self.truth, predicted, self.multi_label)
-        distinct = len(set(map(text_key, self.texts))) / len(self.texts)
+        distinct = len(set(duplicate_keys(self.texts))) / len(self.texts)
         worth = distinct * intervals.WORTH_OUT_OF_FOLD
         result = score(self.truth, predicted, self.multi_label, worth)
         result["folds"] = int(self.folds.max()) + 1
@@ -111,6 +144,8 @@ class Answers:
         result["calibration_error"] = calibration_error(
             self.probabilities.max(1), self.top_is_right()
         )
+        if self.overlap:
+            result["overlap"], result["is_training_data"] = self.overlap, self.is_training_data
         if self.abstain_below is not None:
             point = point_at(self.abstain_below, self.confidence(), self.is_right())
             result["coverage"], result["precision"] = point.coverage, point.precision
@@ -176,6 +211,25 @@ def answer(model: Classifier, rows: Any, notice: bool = True, fitted: Any = None
     return Answers(texts, truth, predicted, probabilities, known, multi_label, folds, cut=cut)
 
 
+def unseen_answers(
+    model: Classifier,
+    rows: Any,
+    notice: bool = True,
+    fitted: Any = None,
+    place: Callable[[int], Place] | None = None,
+) -> Answers:
+    """Returns `answer` for the rows that the model was not trained on, if it has a record of them.
+
+    Out of fold, those are the rows that it had not been trained on before that `fit`.
+    """
+    answers = dataclasses.replace(answer(model, rows, notice, fitted), place=place)
+    if answers.folds is not None:
+        return answers.without(~fitted.unseen)
+    if is_official(rows) or not hasattr(model, "was_trained_on"):
+        return answers
+    return answers.without(model.was_trained_on(answers.texts.dataset()))
+
+
 def judged(model: Classifier, answers: Answers) -> Answers:
     """With what decides which of them the model withholds."""
     below = getattr(model, "abstain_below", None)  # A user's own wrapper may have no such thing.
@@ -189,12 +243,27 @@ def score_model(model: Classifier, rows: Any, threshold: float | None = None) ->
     """Scores on a dataset of (text, label), or on (texts, labels).
 
     With a `threshold`, by default the model's `abstain_below`, they include the `coverage` and the
-    `precision` of abstaining below it. The other scores are of every text.
+    `precision` of abstaining below it. The other scores are of every text, except those that the
+    model was trained on. A benchmark's own split is scored whole.
     """
-    below, answers = checked_confidence(threshold), judged(model, answer(model, rows))
+    below, answers = checked_confidence(threshold), judged(model, unseen_answers(model, rows))
+    if answers.overlap:
+        logger.warning(overlap_notice(answers, "these"))
     if below is not None:
         answers = dataclasses.replace(answers, abstain_below=below)
     return answers.scores()
+
+
+def overlap_notice(answers: Answers, which: str) -> str:
+    if answers.is_training_data:
+        return (
+            f"The model was trained on all {answers.overlap:,} of {which} texts, so their scores "
+            "say nothing about new texts."
+        )
+    return (
+        f"Overlap: the model was trained on {answers.overlap:,} of {which} texts. The scores are "
+        f"of the other {len(answers.texts):,}."
+    )
 
 
 def score(

@@ -3,11 +3,11 @@
 import dataclasses
 import math
 import numbers
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mvcnn_runtime.abstention import Abstention
+from mvcnn_runtime.abstention import NEVER, Abstention
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
@@ -26,8 +26,16 @@ _UNSURE_SHARE = 0.05
 _ROWS_AT_ONCE = 8192
 
 
+@dataclasses.dataclass(frozen=True)
+class Goal:
+    """What the user asked for. A model keeps it, to be tuned for it again after more training."""
+
+    precision: float
+    answer_unfamiliar: bool = False
+
+
 class Choice(NamedTuple):
-    """A threshold and what it gives, with the least familiarity that is answered.
+    """The threshold for a precision, with the least familiarity that is answered.
 
     `promised` is the `wanted` precision, or the best that the texts support if that is less.
     """
@@ -36,28 +44,30 @@ class Choice(NamedTuple):
     promised: float
     point: coverage.Point
     least_familiarity: float
-    examples: int
 
     @property
     def is_supported(self) -> bool:
         return self.promised == self.wanted
 
-    def account(self) -> str:
-        """For the user to read."""
-        outcome = (
-            f"The threshold is {self.point.threshold:.4f}. The model will answer about "
-            f"{self.point.coverage:.0%} of texts like these, with a precision of at least "
-            f"{self.promised:g} in about nine cases of ten."
-        )
-        if self.is_supported:
-            return outcome
-        return (
-            f"These {self.examples:,} texts cannot support a precision of {self.wanted:g}. The "
-            f"most that they support is {self.promised:g}, so the model is tuned for that. "
-            f"{outcome} To reach {self.wanted:g}, label more texts: it takes "
-            f"{coverage.fewest_answers(self.wanted):,} answers with no mistake among them, and "
-            "more for each mistake."
-        )
+
+@dataclasses.dataclass(frozen=True)
+class Tuning:
+    """The outcome of tuning.
+
+    Attributes:
+        status: "tuned"; "kept" if the earlier threshold stays, for want of texts to tune on; or
+            "unsupported" if the model abstains on everything.
+        abstention: What the model stores.
+        account: Says what happened, for the user to read.
+        choice: What the texts support, if there were any.
+        answers: Those that it went by, as the model now judges them.
+    """
+
+    status: Literal["tuned", "kept", "unsupported"]
+    abstention: Abstention
+    account: str
+    choice: Choice | None = None
+    answers: Answers | None = None
 
 
 def checked_precision(value: Any) -> float:
@@ -66,32 +76,75 @@ def checked_precision(value: Any) -> float:
     return float(value)
 
 
-def tune(
-    tokenizer: Tokenizer,
-    answers: Answers,
-    precision: float,
-    own_texts: Tokenized | None,
-    answer_unfamiliar: bool = False,
-) -> tuple[Choice, Abstention, Answers]:
-    """Returns the choice, what a network stores of it, and the answers as that judges them.
+def tune(tokenizer: Tokenizer, answers: Answers, goal: Goal, own_texts: Tokenized | None) -> Tuning:
+    """Finds the threshold for `goal`. It is never one for a lower precision.
 
     `answers` come from a model that had not learned their texts' labels. `own_texts` are those
     that the network was trained on, if they are known, and may include them.
     """
     confidence, right = answers.confidence(), answers.is_right()
-    if answer_unfamiliar:
-        choice, points, familiar = choose(confidence, right, precision), None, None
+    if goal.answer_unfamiliar:
+        choice, points, familiar = choose(confidence, right, goal.precision), None, None
     else:
         texts = tokenize(as_examples(answers.texts.dataset()), tokenizer)
         familiarity = familiarity_of(own_texts, texts)
         starts = range(0, len(texts), _ROWS_AT_ONCE)
         scores = np.concatenate([familiarity.scores(texts[n : n + _ROWS_AT_ONCE]) for n in starts])
-        choice = choose(confidence, right, precision, scores)
+        choice = choose(confidence, right, goal.precision, scores)
         points = familiarity.points(choice.least_familiarity)
         familiar = scores >= choice.least_familiarity
-    below = choice.point.threshold
+    below = choice.point.threshold if choice.is_supported else NEVER
     judged = dataclasses.replace(answers, familiar=familiar, abstain_below=below)
-    return choice, Abstention(below, points), judged
+    status: Any = "tuned" if choice.is_supported else "unsupported"
+    return Tuning(status, Abstention(below, points), account(choice, len(right)), choice, judged)
+
+
+def tune_again(
+    tokenizer: Tokenizer,
+    answers: Answers | None,
+    goal: Goal | None,
+    own_texts: Tokenized | None,
+    old: Abstention,
+) -> Tuning:
+    """Tunes a model that has been trained on. Too few texts leave it the `old` threshold.
+
+    They are too few if they neither support the goal nor show that the old threshold misses it.
+    """
+    reason = "The precision that it was tuned for is not known"
+    if goal is not None:
+        reason = f"Too few texts that it was not trained on were held out for {goal.precision:g}"
+    if goal and answers and len(answers.texts) >= coverage.fewest_answers(goal.precision):
+        tuning = tune(tokenizer, answers, goal, own_texts)
+        outcomes = (answers.confidence(), answers.is_right())
+        is_refuted = coverage.falls_short(old.below, *outcomes, goal.precision)
+        if tuning.status == "tuned" or is_refuted or old.below == NEVER:
+            return tuning
+    if old.below == NEVER:
+        return Tuning("unsupported", old, f"The model still abstains on every text. {reason}.")
+    return Tuning("kept", old, f"The model keeps its threshold of {old.below:.4f}. {reason}.")
+
+
+def account(choice: Choice, texts: int) -> str:
+    """Says what a choice from that many texts means."""
+    point, wanted = choice.point, choice.wanted
+    if choice.is_supported:
+        return (
+            f"The threshold is {point.threshold:.4f}. The model will answer about "
+            f"{point.coverage:.0%} of texts like these, with a precision of at least {wanted:g} in "
+            "about nine cases of ten."
+        )
+    supported = "They support no precision at all, because the model gets too few of them right."
+    if choice.promised:
+        supported = (
+            f"The most that they support is {choice.promised:g}, at which it would answer about "
+            f"{point.coverage:.0%} of them."
+        )
+    return (
+        f"These {texts:,} texts cannot support a precision of {wanted:g}, so the model abstains on "
+        f"every text. {supported} To reach {wanted:g}, label more texts: it takes "
+        f"{coverage.fewest_answers(wanted):,} answers with no mistake among them, and more for "
+        "each mistake."
+    )
 
 
 def familiarity_of(own_texts: Tokenized | None, tuning_texts: Tokenized) -> Familiarity:
@@ -122,9 +175,5 @@ def choose(
 def _widest(confidence: np.ndarray, right: np.ndarray, wanted: float, least: float) -> Choice:
     points = coverage.curve(confidence, right)
     promised = wanted if coverage.widest(points, wanted) else coverage.best_precision(points)
-    if not promised or not (point := coverage.widest(points, promised)):
-        raise InputError(
-            f"These {len(right):,} texts cannot support any precision, because the model gets "
-            "too few of them right. Check their labels, or train on more texts."
-        )
-    return Choice(wanted, promised, point, least, len(right))
+    point = coverage.widest(points, promised) if promised else None
+    return Choice(wanted, promised, point or coverage.Point(NEVER, 0, 0, 0), least)

@@ -66,6 +66,32 @@ class Head:
             for kept, longer in zip(old.get_weights(), new.weights, strict=True):
                 longer.assign(np.concatenate([kept, longer.numpy()[..., kept.shape[-1] :]], -1))
 
+    def merged_weights(self, sources: np.ndarray, multi_label: bool) -> list[list[np.ndarray]]:
+        """Returns each layer's weights for new classes. `sources[old, new]` marks their parts.
+
+        Old classes seldom answer the same text, so the sum of what sets each apart, on the mean of
+        their biases, comes close to the greatest of their logits.
+        """
+        means, merged = sources / np.maximum(sources.sum(0), 1), []
+        for layer in filter(None, (self.dense, self.linear)):
+            arrays = []
+            for weight in layer.weights:
+                values = weight.numpy()
+                if weight.name == "bias":
+                    values = values @ means
+                elif layer is self.dense and not multi_label:  # Only differences count there.
+                    common = values.mean(1, keepdims=True)
+                    values = common + (values - common) @ sources
+                elif weight.name != "idf":
+                    values = values @ sources
+                arrays.append(values.astype(np.float32))
+            merged.append(arrays)
+        return merged
+
+    def set_weights(self, by_layer: list[list[np.ndarray]]) -> None:
+        for layer, arrays in zip(filter(None, (self.dense, self.linear)), by_layer, strict=False):
+            layer.set_weights(arrays)
+
 
 def _affordable_buckets(classes: int) -> int:
     power_of_two = 1 << ((_MOST_LINEAR_WEIGHTS // classes).bit_length() - 1)

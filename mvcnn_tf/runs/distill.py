@@ -8,6 +8,7 @@ from mvcnn_tf.classifier import TextClassifier
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import split_by, texts_and_labels
 from mvcnn_tf.evaluation.report import make_report
+from mvcnn_tf.evaluation.scores import judged, unseen_answers
 from mvcnn_tf.runs.folder import RunFolder
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run, data_fingerprint, finish, finished_run, fit_verbosity, say
@@ -62,8 +63,12 @@ def distill(
             **folder.start_training(),
         )
         parts = {"validation": validation_rows, "test": test_rows}
-        splits = {name: rows for name, rows in parts.items() if rows is not None}
-        report = make_report(model, train, splits, history.history, {})
+        answers = {
+            name: judged(model, unseen_answers(model, rows))
+            for name, rows in parts.items()
+            if rows is not None
+        }
+        report = make_report(model, train, answers, history, {})
         if validation_rows is None and history.kept_epoch is not None:
             share = history.history["val_accuracy"][history.kept_epoch]
             say(f"With no true labels to check, it agrees with its teacher on {share:.1%}.", True)

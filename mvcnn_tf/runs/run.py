@@ -32,6 +32,11 @@ class Run:
         self.was_finished = model is None
         self._model = model
 
+    @property
+    def fell_short(self) -> bool:
+        """Whether the data could not support the precision, so that the model answers nothing."""
+        return self.metrics.get("tuning") == "unsupported"
+
     @functools.cached_property
     def model(self) -> TextClassifier:
         """The trained classifier."""

@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import h5py
 import keras
 
 from mvcnn_runtime.errors import InputError, import_extra
+from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.training.labelled_texts import LabelledTexts
 
 MODEL_FILE = "model.keras"
 HUB_PREFIX = "hf:"
@@ -21,6 +24,16 @@ def read_model(path: str | os.PathLike[str]) -> Any:
     """The classifier in a `.keras` file, a run folder or `hf:REPO`. It runs no code."""
     with _opened(path) as (file, _):
         return keras.saving.load_model(file.absolute(), safe_mode=True)
+
+
+def training_record(path: str | os.PathLike[str]) -> tuple[LabelledTexts, Tokenizer]:
+    """Returns the texts that a stored model was given labels for, without loading its weights."""
+    with _opened(path) as (file, config), zipfile.ZipFile(file) as archive:
+        with archive.open("model.weights.h5") as weights, h5py.File(weights) as arrays:
+            stored = arrays.get("vars/settings")
+            settings = {} if stored is None else json.loads(stored[()].tobytes())
+        tokenizer = Tokenizer(config["max_tokens"], config["tokenizer_version"])
+        return LabelledTexts(settings), tokenizer
 
 
 def is_stored(source: str) -> bool:

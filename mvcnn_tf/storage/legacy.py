@@ -1,11 +1,14 @@
 """Reads formats 1 and 2, in which Keras stored each layer under the attribute that held it."""
 
 import json
+import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import keras
 
+from mvcnn_runtime import run_files
 from mvcnn_tf import internals
 from mvcnn_tf.layers.channel_projection import ChannelProjection
 from mvcnn_tf.layers.character_ngrams import CharacterNGrams
@@ -57,3 +60,10 @@ def wrote_first_export(record: dict[str, Any]) -> bool:
 def lack_a_factorised_table(names: Collection[str]) -> bool:
     """Says whether the arrays with these names include a table, but no map that narrows it."""
     return "embedding.channel_0" in names and "embedding.kernel_0" not in names
+
+
+def precision_in_run(model: str | os.PathLike[str], abstain_below: float | None) -> float | None:
+    """Returns what a threshold was tuned for, where only the model's run folder recorded that."""
+    record = run_files.own_record(run_files.folder_of(Path(model)))
+    is_its_threshold = abstain_below is not None and record.get("abstain_below") == abstain_below
+    return record.get("wanted_precision") if is_its_threshold else None

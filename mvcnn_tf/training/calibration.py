@@ -12,7 +12,8 @@ from mvcnn_tf.network import Network
 from mvcnn_tf.training.data import SCORING_BATCH
 
 _MOST_SCORES = 2_000_000
-_LOG_BOUNDS = (np.log(0.25), np.log(20))
+# A short run on many classes ranks them well, with logits that are far too close together.
+_LOG_BOUNDS = (np.log(0.001), np.log(20))
 _PRIOR_STRENGTH = 2.0  # nats that it costs to change the mixture's ratio by a factor of e
 _THRESHOLDS = np.arange(5, 96) / 100
 
@@ -93,6 +94,7 @@ def fit_mixture(
     """Weights for the two paths of `[examples, classes, 2]` logits. Few examples keep `prior`."""
     smoothed = _smoothed(targets, paths.shape[1], multi_label)
     weights = weights / max(weights.mean(), 1e-12)
+    paths = paths / fit_temperature(paths @ prior, targets, weights, multi_label)
 
     def loss(logs: np.ndarray) -> float:
         fit = cross_entropy(paths @ (prior * np.exp(logs)), smoothed, weights, multi_label)

@@ -1,6 +1,7 @@
 """What `fit` was given, as checked and tokenized examples, and the plan of which rows validate."""
 
 import dataclasses
+import itertools
 import logging
 import math
 from collections import Counter
@@ -15,14 +16,16 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_runtime.rules import rules_of
 from mvcnn_tf.datasets.batches import MOST_PADDED_TOKENS, Batches
+from mvcnn_tf.datasets.duplicates import duplicate_keys, with_groups
 from mvcnn_tf.datasets.examples import labelled_examples, to_python, validation_examples
 from mvcnn_tf.datasets.folds import assign_folds, checked_folds
-from mvcnn_tf.datasets.split import tenth, text_keys
+from mvcnn_tf.datasets.split import latest, tenth, text_keys
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labels, has_target
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.training.labelled_texts import LabelledTexts
 from mvcnn_tf.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -31,6 +34,8 @@ _ENOUGH_TO_TELL_IDS = 20
 SCORING_BATCH = 200
 _FEWEST_TEXTS_FOR_FOLDS = 10
 _FOLDS = 5
+_ENOUGH_TO_VALIDATE = 50
+_MOST_ROWS_FOR_FOLDS = 5000
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -73,10 +78,13 @@ class Rules:
 
     Attributes:
         enough_to_spare: From this many rows on, every kind of `fit` holds a tenth of them out.
+        splits_by_text: Whether a row's side depends on its own text alone, and not also on its
+            near-duplicates and on what the model was trained on before.
         most_padded_tokens: A batch of long texts ends early to stay within this. None is no limit.
     """
 
     enough_to_spare: int = 1000
+    splits_by_text: bool = False
     most_padded_tokens: int | None = MOST_PADDED_TOKENS
 
 
@@ -111,17 +119,21 @@ class LabelledData:
     Attributes:
         examples: They have no class weights yet.
         folds: Each training row's fold, if the rows are scored out of fold.
-        texts: The raw texts of all the rows that were given, if anything will need them.
+        unseen: Which training rows no earlier `fit` has trained on, nor on their like.
+        texts: The raw texts of all the rows that were given.
         held_out: Which of those rows validate.
-        validation_texts: The raw texts of the validation data that was given apart.
+        validation_texts: The raw texts of the rows that validate, in folds or otherwise.
+        validation_labels: Their labels, with any that no training row has.
     """
 
     examples: FitData
     class_weight: ClassWeight
     folds: np.ndarray | None
+    unseen: np.ndarray
     texts: TextSpool
     held_out: np.ndarray
     validation_texts: TextSpool
+    validation_labels: np.ndarray
 
     def for_training(self, hidden: np.ndarray | None = None) -> FitData:
         """Returns the weighted examples, without the training rows that `hidden` marks."""
@@ -135,25 +147,60 @@ def plan_validation(
     labels: np.ndarray,
     rules: Rules,
     if_few: Literal["hold_out", "train_on_all", "folds"] = "hold_out",
+    *,
+    seen: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
 ) -> ValidationPlan:
     """Decides which rows validate, where the user has not.
 
     A tenth does. If the rows are too few to spare that many, `if_few` says what to do. Folds give
     the better score but train six models, which a run does and a plain `fit` does not.
+
+    Near-duplicates stay on one side, and so do the rows of each of the `groups`. No row is held
+    out that the model has `seen` in training. With `times`, the latest rows are held out.
     """
-    keys, nothing = text_keys(texts), np.zeros(len(texts), bool)
-    if len(texts) >= rules.enough_to_spare or if_few == "hold_out":
-        return ValidationPlan(tenth(keys, labels))
-    if if_few == "train_on_all" or len(np.unique(keys)) < _FEWEST_TEXTS_FOR_FOLDS:
+    keys = _split_keys(texts, rules, groups)
+    unseen = _unseen(keys, None if rules.splits_by_text else seen)
+    is_large = len(keys) >= rules.enough_to_spare
+    if times is not None:
+        count = len(keys) // (10 if is_large else 5)
+        held_out = latest(keys, labels, times, count) & unseen
+        if not held_out.any():
+            raise InputError(
+                "There are no rows to validate on that are later than the others, apart from "
+                "repeats and those that the model was trained on. Leave --time-column out."
+            )
+        return ValidationPlan(held_out)
+
+    held_out = tenth(keys, labels, rules.splits_by_text) & unseen
+    is_enough = held_out.sum() >= _ENOUGH_TO_VALIDATE or unseen.all()
+    if if_few == "hold_out" or (is_large and (is_enough or len(keys) > _MOST_ROWS_FOR_FOLDS)):
+        return ValidationPlan(held_out)
+    nothing = np.zeros(len(keys), bool)
+    fewest = 2 if groups is not None and unseen.sum() >= _FEWEST_TEXTS_FOR_FOLDS else None
+    if if_few == "train_on_all" or len(set(keys[unseen])) < (fewest or _FEWEST_TEXTS_FOR_FOLDS):
         return ValidationPlan(nothing)
     targets = as_targets(extended_labels(Labels(), labels), labels)
     return ValidationPlan(nothing, assign_folds(keys, targets, _FOLDS))
 
 
+def _split_keys(texts: TextSpool, rules: Rules, groups: np.ndarray | None = None) -> np.ndarray:
+    keys = text_keys(texts) if rules.splits_by_text else duplicate_keys(texts)
+    return keys if groups is None else with_groups(keys, groups)
+
+
+def _unseen(keys: np.ndarray, seen: np.ndarray | None) -> np.ndarray:
+    return np.ones(len(keys), bool) if seen is None else ~np.isin(keys, keys[seen])
+
+
 def read_and_split(
-    network: Network, recipe: Recipe, given: FitArguments, rules: Rules
+    network: Network, recipe: Recipe, given: FitArguments, rules: Rules, known: LabelledTexts
 ) -> LabelledData:
-    """Reads the examples once, and refuses any mistake in them. The network does not change."""
+    """Reads the examples once, and refuses any mistake in them. The network does not change.
+
+    `known` are the texts of earlier fits.
+    """
     if given.folds is not None and (given.validation_data is not None or given.validation_split):
         raise InputError("folds takes the place of validation data. Give one or the other.")
     if given.folds is None and not given.refit:
@@ -165,15 +212,15 @@ def read_and_split(
     is_told = given.validation_data is not None or given.validation_split or given.folds is not None
     plans = given.keep_best and not is_told
     texts, validation_texts = TextSpool(), TextSpool()
-    rows = tokenize(examples, network.tokenizer, texts if plans or given.teaches else None)
+    rows = tokenize(examples, network.tokenizer, texts)
     labels = extended_labels(network.labels, rows.labels)
     _check_classes(rows, network.labels, labels)
     _notice_cut_texts(rows, network.tokenizer)
 
-    held_out = np.zeros(len(rows), bool)
+    held_out, seen = np.zeros(len(rows), bool), known.were_trained_on(rows)
     if plans:
         if_few: Any = "train_on_all" if given.teaches else "hold_out"
-        held_out = plan_validation(texts, rows.labels, rules, if_few).held_out
+        held_out = plan_validation(texts, rows.labels, rules, if_few, seen=seen).held_out
     elif given.validation_split and given.validation_data is None:
         held_out[_split_point(len(rows), given.validation_split) :] = True
     train, validation = (rows[~held_out], rows[held_out]) if held_out.any() else (rows, None)
@@ -184,19 +231,29 @@ def read_and_split(
         others = validation_examples(given.validation_data, steps=steps, step_size=size)
         validation = tokenize(others, network.tokenizer, validation_texts)
         size = given.validation_batch_size or others.batch_size or size
+    elif given.folds is not None:
+        validation_texts = texts
+    elif held_out.any():
+        validation_texts.extend(itertools.compress(texts, held_out))
+    validation_labels = (validation or train)[: len(validation_texts)].labels
     if validation is not None:
         validation = validation[: given.validation_steps and given.validation_steps * size]
         validation = _with_known_labels(validation, labels)
 
     split = with_targets(train, labels, None, validation, batch_size)
-    folds = None
+    folds, unseen = None, ~seen[~held_out]
+    is_array = isinstance(given.folds, np.ndarray)
+    if given.folds is not None and (seen.any() or not is_array):
+        keys = _split_keys(texts, rules)
+        unseen = _unseen(keys, seen)
     if isinstance(given.folds, np.ndarray):
         folds = checked_folds(given.folds, len(train))
     elif given.folds is not None:
-        folds = assign_folds(train.hashes(), split.targets, given.folds)
+        folds = assign_folds(keys, split.targets, given.folds)
     if given.class_weight:
         example_weights(labels, given.class_weight, split.targets[:1])  # names a mistake in them
-    return LabelledData(split, given.class_weight, folds, texts, held_out, validation_texts)
+    validated = (validation_texts, validation_labels)
+    return LabelledData(split, given.class_weight, folds, unseen, texts, held_out, *validated)
 
 
 def with_targets(

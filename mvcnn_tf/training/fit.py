@@ -38,13 +38,13 @@ from mvcnn_tf.training.trainer import Trainer
 
 def fit(
     trainer: Trainer, given: FitArguments, checkpoint: CheckpointFile | None, origin: object
-) -> keras.callbacks.History:
+) -> tuple[keras.callbacks.History, LabelledData]:
     """Does what `TextClassifier.fit` describes. `origin` stands for the architecture."""
     network, model, verbose = trainer.network, trainer.model, bool(given.verbose)
 
     # Examples, and the split. Whatever can be refused is refused before the network changes.
     rules = checkpoint.rules if checkpoint else Rules()
-    labelled = read_and_split(network, trainer.recipe, given, rules)
+    labelled = read_and_split(network, trainer.recipe, given, rules, trainer.labelled)
     examples, folds = labelled.examples, labelled.folds
     pool = None
     if given.teaches:
@@ -58,7 +58,7 @@ def fit(
     trainer.refresh()
     trainer.own_texts = texts.sample()
     if given.refit:
-        trainer.labelled.add((examples.train, examples.validation))
+        trainer.labelled.add(examples.train, examples.validation)
     recipe = trainer.recipe
     if recipe.pretrain_epochs and not trainer.fits:
         pretrain_on_task(network, recipe, texts, random_words, verbose)
@@ -76,6 +76,7 @@ def fit(
     fold_count = 0 if folds is None else int(folds.max()) + 1
     if not model.optimizer.built:
         model.optimizer.build(model.trainable_weights)
+    old_calibration = network.head.calibration.get_weights()
     restart = trainer.snapshot() if fold_count else None
     with contextlib.ExitStack() as bars:
         if has_one_bar := given.verbose == "bar":
@@ -103,19 +104,24 @@ def fit(
 
     # Calibrate
     if scorer is not None:
-        scorer.calibrate()
         epochs = len(history.history.get("loss", ()))
         history.history |= {name: curve[:epochs] for name, curve in scorer.curves().items()}
-        history.out_of_fold, history.folds = scorer.probabilities(), folds
+    if scorer is not None and labelled.unseen.any():
+        scorer.calibrate()
     elif given.keep_best and data.validation is not None:
         history.validation_probabilities = calibrate(network, data.validation)
     elif given.keep_best and guessed is not None:  # No label could be spared.
         calibrate(network, guessed.for_calibration(), was_trained_on=True)
+    elif network.abstention is not None:  # whose threshold was tuned for that calibration
+        network.head.calibration.set_weights(old_calibration)
+    if scorer is not None:
+        history.out_of_fold, history.folds = scorer.probabilities(), folds
+        history.unseen = labelled.unseen
     if given.keep_best:
         trainer.reset_optimizer()  # whose state belongs to the last epoch, not the kept one
     if network.labels.multi and (given.keep_best or scorer is not None):
         trainer.compile(model.optimizer)  # since accuracy depends on the threshold
-    return history
+    return history, labelled
 
 
 def _train(
@@ -186,7 +192,7 @@ def _score_folds(
     """
     folds = labelled.folds
     assert folds is not None
-    scorer = FoldScorer(trainer.network, labelled.examples, schedule, every_epoch=given.refit)
+    scorer = FoldScorer(trainer.network, labelled, schedule, every_epoch=given.refit)
     finish = trainer.snapshot()
     given = dataclasses.replace(given, callbacks=[scorer, *given.callbacks])
     try:

@@ -13,7 +13,7 @@ from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training import calibration
-from mvcnn_tf.training.data import SCORING_BATCH, FitData
+from mvcnn_tf.training.data import SCORING_BATCH, LabelledData
 from mvcnn_tf.training.schedule import Schedule
 from mvcnn_tf.training.stepping import of_any_size
 
@@ -23,16 +23,19 @@ _MOST_BATCHES_KEPT = 25
 class FoldScorer(keras.callbacks.Callback):
     """Answers a fold's hidden rows after its last epoch, or for the curves after `every_epoch`.
 
+    A row that an earlier `fit` trained on is answered too well, so only the unseen rows count.
+
     Attributes:
         paths: `[rows, classes, paths]`: each path's logits, from the last epoch of a row's fold.
     """
 
     def __init__(
-        self, network: Network, examples: FitData, schedule: Schedule, every_epoch: bool
+        self, network: Network, labelled: LabelledData, schedule: Schedule, every_epoch: bool
     ) -> None:
         super().__init__()
         self._network = network
-        self._examples = examples
+        self._examples = examples = labelled.examples
+        self._unseen = labelled.unseen
         self._first_epoch = schedule.first_epoch
         self._first_scored = schedule.first_epoch if every_epoch else schedule.end_epoch - 1
         shape = (len(examples.train), len(examples.labels), 1 + (network.head.linear is not None))
@@ -54,6 +57,7 @@ class FoldScorer(keras.callbacks.Callback):
         for words, numbers, weights in self._batches():
             rows, weights = numbers.numpy(), weights.numpy()
             self.paths[rows] = self._answer(words)
+            rows, weights = rows[self._unseen[rows]], weights[self._unseen[rows]]
             logits = calibration.mixed_logits(network, self.paths[rows])
             targets = self._examples.targets[rows]
             if targets.ndim == 1:
@@ -66,15 +70,18 @@ class FoldScorer(keras.callbacks.Callback):
             self._totals[epoch - self._first_epoch] += loss, right.sum()
 
     def curves(self) -> dict[str, list[float]]:
-        """Returns the scores over all the rows, before calibration, under Keras's names."""
-        losses, accuracies = (self._totals / len(self.paths)).T.tolist()
+        """Returns the scores over the unseen rows, before calibration, under Keras's names."""
+        if not self._unseen.any():
+            return {}
+        losses, accuracies = (self._totals / self._unseen.sum()).T.tolist()
         return {"val_loss": losses, "val_accuracy": accuracies}
 
     def calibrate(self) -> None:
-        """Calibrates the network on the answers for all the rows."""
-        examples, every = self._examples, calibration.stride(self._network, len(self.paths))
-        truth = (examples.targets[::every], examples.train.weights[::every])
-        calibration.calibrate_on(self._network, self.paths[::every], *truth)
+        """Calibrates the network on the answers for the unseen rows."""
+        examples, rows = self._examples, np.flatnonzero(self._unseen)
+        rows = rows[:: calibration.stride(self._network, len(rows))]
+        truth = (examples.targets[rows], examples.train.weights[rows])
+        calibration.calibrate_on(self._network, self.paths[rows], *truth)
 
     def probabilities(self) -> np.ndarray:
         """Returns each row's answer, by the network's present calibration."""

@@ -104,6 +104,15 @@ class Trainer:
         self.network.learn_labels(labels)
         return random_words
 
+    def merge_classes(self, labels: Labels, sources: np.ndarray) -> None:
+        """Takes on other labels. `sources[old, new]` marks the classes that each is made of."""
+        head = self.network.head
+        merged, buckets = head.merged_weights(sources, labels.multi), head.buckets
+        self.network.take_labels(labels, buckets if labels else None)
+        head.set_weights(merged)
+        self.count_fits(self.fits)
+        self.refresh()
+
     def learn_words(self, counts: Mapping[str, int], sentences: Sentences, limit: int) -> list[str]:
         """Does what `Network.learn_words` does, by the recipe."""
         if self.random_start is not None and self.random_start.suits(self.network, counts):

@@ -125,17 +125,14 @@ def test_the_run_and_evaluate_give_coverage_and_precision(tuned_run, tuned, data
     assert scores(tuned_run, "--threshold", middle)[1] == fewer < share
 
 
-def test_tuning_keeps_the_probabilities_and_training_clears_it(tuned_run, caplog):
+def test_tuning_keeps_the_probabilities(tuned_run):
     model = zoo.build("nbow", weights=tuned_run)
     assert model.classify(OFF_TOPIC) == [None, None]
     before = model.predict(QUESTIONS, verbose=0)
-    below = model.tune_threshold(TEXTS[:20], LABELS[:20], precision=0.99, answer_unfamiliar=True)
-    assert "cannot support a precision of 0.99" in caplog.text
+    new = [f"really {text}" for text in TEXTS]
+    below = model.tune_threshold(new, LABELS, precision=0.9, answer_unfamiliar=True)
     assert (model.predict(QUESTIONS, verbose=0) == before).all()
     assert [x is not None for x in model.classify(QUESTIONS)] == list(before.max(1) >= below)
-    model.fit(TEXTS, LABELS, epochs=1, verbose=0)
-    assert model.abstain_below is None
-    assert None not in model.classify(QUESTIONS)
 
 
 def test_a_stored_threshold_still_opens():

@@ -7,12 +7,11 @@ from scipy import stats
 
 from mvcnn_runtime.abstention import Assessment, is_familiar
 from mvcnn_runtime.labels import Labels
-from mvcnn_tf import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.evaluation import coverage
 from mvcnn_tf.evaluation.familiarity import Familiarity
-from mvcnn_tf.evaluation.tuning import choose
+from mvcnn_tf.evaluation.tuning import account, choose
 from mvcnn_tf.text import Tokenizer
 from tests.toy import TEXTS
 
@@ -54,17 +53,17 @@ def test_the_curve_is_what_counting_at_each_threshold_gives():
     assert many[-1].coverage == 1
 
 
-def test_too_few_texts_get_the_precision_that_they_support():
+def test_too_few_texts_are_told_the_precision_that_they_support():
     def all_right(count):
         return choose(np.ones(count, np.float32), np.ones(count, bool), 0.95)
 
     assert all_right(coverage.fewest_answers(0.95)).is_supported
     assert not all_right(coverage.fewest_answers(0.95) - 1).is_supported
-    assert "cannot support a precision of 0.95. The most that they support is 0.87" in (
-        all_right(20).account()
-    )
-    with pytest.raises(InputError, match="cannot support any"):
-        choose(np.ones(20, np.float32), np.zeros(20, bool), 0.95)
+    said = account(all_right(20), 20)
+    assert "cannot support a precision of 0.95" in said and "they support is 0.87" in said
+    hopeless = choose(np.ones(20, np.float32), np.zeros(20, bool), 0.95)
+    assert (hopeless.promised, hopeless.point.coverage) == (0, 0)
+    assert "no precision at all" in account(hopeless, 20)
 
 
 @pytest.mark.parametrize(("typical", "given_up"), [(3.0, 0.1), (0.0, 0.3)])

@@ -63,7 +63,7 @@ class Material:
 def gather(given: LabelledData, unlabelled: Any, exclude: Any, has_teacher: bool) -> Material:
     """`unlabelled` and `exclude` are the arguments of `fit`. A mistake in them is refused here."""
     labelled = list(itertools.compress(given.texts, ~given.held_out))
-    held = [*itertools.compress(given.texts, given.held_out), *given.validation_texts]
+    held = list(given.validation_texts) if given.folds is None else []
     barred = set(map(text_key, [*held, *as_strings(exclude)]))
     seen, offered = set(map(text_key, ["", *labelled])), as_strings(unlabelled)
     allowed = [text for text in offered if text_key(text) not in barred]
