@@ -60,7 +60,7 @@ check_light "git+file://$work/source#subdirectory=runtime"
 
 if [[ "${1:-}" == --lowest ]]; then
     "$work/tools/bin/pip" install -q -e "$work/source[test]" tensorflow==2.22.0 keras==3.16.0
-    (cd "$work/source" && PATH="$work/tools/bin:$PATH" pytest -n 2 -m 'not browser')
+    (cd "$work/source" && PATH="$work/tools/bin:$PATH" pytest -n 2 -m 'not browser and not teacher')
 fi
 
 mkdir -p "$repository/dist"

@@ -39,6 +39,7 @@ class PlusConfig(Architecture):
         batch_size=32,
         max_epochs=4,
         min_steps=1500,
+        steps_per_root_row=15,
         max_steps=6000,
         patience=5,
         dropout=0.3,

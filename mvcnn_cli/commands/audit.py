@@ -1,6 +1,5 @@
 """`mvcnn audit`."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import TextIO
@@ -10,7 +9,7 @@ from mvcnn_cli.audit_file import write_audit
 from mvcnn_cli.commands.flags import data_reader, model_choice
 from mvcnn_runtime import run_files
 from mvcnn_tf import datasets
-from mvcnn_tf.evaluation.auditing import examine
+from mvcnn_tf.evaluation.auditing import by_group, examine
 from mvcnn_tf.evaluation.scores import spooled_rows
 
 
@@ -26,9 +25,9 @@ def run(arguments: Namespace, results: TextIO) -> None:
     if data.validation is not None or data.test is not None:
         print(f"Only the training split of {arguments.data} is audited.")
     texts, labels = spooled_rows(data.train)
-    print(f"Training {model.name} on {len(labels):,} texts, and then in {arguments.folds} folds.")
-    options = {"epochs": arguments.epochs, "verbose": 1 if sys.stderr.isatty() else 2}
-    found = examine(model, data.train, labels, arguments.folds, **options)
+    print(f"Training {model.name} on {len(labels):,} texts, in {arguments.folds} folds.")
+    folds = by_group(texts, data.groups, arguments.folds)
+    found = examine(model, data.train, labels, folds, epochs=arguments.epochs, verbose=2)
 
     write_audit(output, data, (texts, labels), found, reader.remembered.get("label_separator"))
     print(

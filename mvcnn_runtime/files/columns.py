@@ -8,7 +8,6 @@ from pathlib import Path
 
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_runtime.files.names import LABEL_NAMES, SURE_LABEL_NAMES, TEXT_NAMES
-from mvcnn_runtime.files.names import has_usual_name as has_usual_name
 from mvcnn_runtime.files.profiles import TOO_FEW_ROWS_TO_REPEAT, Profile, word_count
 from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS, review_column
 from mvcnn_runtime.files.sheet import (

@@ -14,7 +14,7 @@ import numpy as np
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError, import_extra
-from mvcnn_tf.cache import cache_dir
+from mvcnn_tf.cache import cache_dir, writing_cache
 from mvcnn_tf.channels.source import Source
 
 _TABLE_NAME = re.compile(
@@ -95,8 +95,10 @@ def _local(folder: Path) -> tuple[str, np.ndarray]:
 def _cached(name: str) -> tuple[str, np.ndarray]:
     """`name` includes any revision, so each has a folder of its own."""
     folder = cache_dir() / "token-tables" / hashlib.sha256(name.encode()).hexdigest()[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder.with_suffix(".lock")):  # for other workers
+    with (
+        writing_cache(folder.parent),
+        filelock.FileLock(folder.with_suffix(".lock")),
+    ):  # for other workers
         if not folder.exists():
             definition, table = _from_hub(name)
             with staged(folder) as draft:

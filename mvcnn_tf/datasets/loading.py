@@ -27,6 +27,7 @@ from mvcnn_tf.datasets.files.review import (
 from mvcnn_tf.datasets.files.split_columns import check_columns, groups_of, times_of
 from mvcnn_tf.datasets.files.splits import read_splits
 from mvcnn_tf.datasets.files.table import Table
+from mvcnn_tf.datasets.official import mark_official
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
 
@@ -98,8 +99,8 @@ def load(
         records: The path of the records in a JSON document, such as "data.rows", or several.
         labels: A model's labels. One in the file that differs only in case takes that spelling.
         unlabelled: Keep the training rows that have a text and no label, and do not skip them.
-        add: Files whose labelled rows join the training rows. For a text that is there already,
-            the label in the last such file stands.
+        add: Review files, whose edited rows change, or other files, whose labelled rows join the
+            training rows.
     """
     if sentences_only and source not in ("sst2", "sst5"):
         raise InputError(f"Only sst2 and sst5 have phrases to leave out; {source} does not.")
@@ -128,12 +129,13 @@ def load(
         from mvcnn_tf.datasets.benchmarks import read_benchmark  # TFDS is slow to import
 
         train, validation, test = read_benchmark(source, sentences_only, fold or 0)
-        if additions:
-            table = _as_table(train, source)
-            for file in additions:
-                add_file(table, file, choices, labels)
-            train = _dataset(table, multi_label=False)
-        return Splits(train, validation, test)
+        mark_official(validation, test)
+        if not additions:
+            return Splits(train, validation, test)
+        table = _as_table(train, source)
+        for file in additions:
+            add_file(table, file, choices, labels)
+        return Splits(_dataset(table, False), validation, test, places={"train": table.places})
     path = Path(source).expanduser()
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)

@@ -1,6 +1,6 @@
 """Finds the labels that are probably wrong, by what models that never saw them answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -9,7 +9,9 @@ import numpy as np
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, as_set
 from mvcnn_tf.datasets import Splits
+from mvcnn_tf.datasets.duplicates import duplicate_keys, with_groups
 from mvcnn_tf.datasets.examples import validation_examples
+from mvcnn_tf.datasets.folds import assign_folds
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.scores import spooled_rows
 
@@ -56,7 +58,8 @@ def audit(
         raise InputError("To audit, give each text its label or a list of them, not a matrix.")
     rows = examples.chunks.cache().unbatch()  # in one order, even if they are shuffled
     spool, labels = spooled_rows(rows)
-    found, texts = examine(build(), rows, labels, folds, **fit_options), list(spool)
+    chosen = by_group(spool, data.groups, folds) if isinstance(data, Splits) else folds
+    found, texts = examine(build(), rows, labels, chosen, **fit_options), list(spool)
     return [
         AuditedRow(
             text=texts[row],
@@ -70,10 +73,22 @@ def audit(
     ]
 
 
+def by_group(texts: Iterable[str], groups: np.ndarray | None, folds: int) -> int | np.ndarray:
+    """Returns the `folds` of `fit`, such that the rows of each group share one."""
+    if groups is None:
+        return folds
+    return assign_folds(with_groups(duplicate_keys(texts), groups), np.zeros_like(groups), folds)
+
+
 def examine(
-    model: Classifier, rows: Any, labels: list[Any], folds: int, **fit_options: Any
+    model: Classifier, rows: Any, labels: list[Any], folds: int | np.ndarray, **fit_options: Any
 ) -> Findings:
     """Trains `model` in folds of the dataset `rows`, whose labels are `labels`."""
+    if hasattr(model, "was_trained_on") and (seen := model.was_trained_on(rows).sum()):
+        raise InputError(
+            f"The model was trained on {seen:,} of these rows, so it would agree with their labels, "
+            "right or wrong. Start from weights that have not seen them: leave --weights out."
+        )
     history = model.fit(rows, folds=folds, refit=False, **{"keep_best": True, **fit_options})
     classes, probabilities = Labels(model.labels, model.multi_label), history.out_of_fold
     marks = np.zeros(probabilities.shape, bool)

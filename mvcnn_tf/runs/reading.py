@@ -1,7 +1,6 @@
 """Turns DATA and the flags about files into examples or texts."""
 
 import copy
-import dataclasses
 import operator
 import re
 from collections.abc import Sequence
@@ -21,6 +20,8 @@ from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.datasets.files.places import Places
 from mvcnn_tf.datasets.files.review import Reading
 
+# A file to be scored need not have these columns.
+_ONLY_FOR_TRAINING = ("weight_column", "group_column", "time_column")
 _LAYOUT = operator.attrgetter("layout")
 
 
@@ -55,7 +56,8 @@ class Reader(TableReader):
         data = self.attempt(source, load, _LAYOUT)
         given = {name: value for name, value in self.given.items() if value is not None}
         self.remembered = self.remembered | _chosen(data.reading, given) | {"fold": own["fold"]}
-        self.remembered.pop("weight_column", None)  # a file to be scored need not have one
+        for name in _ONLY_FOR_TRAINING:
+            self.remembered.pop(name, None)
         return data
 
     def load_split(self, source: str, split: str, labels: Sequence[Any] = ()) -> tf.data.Dataset:
@@ -70,8 +72,7 @@ class Reader(TableReader):
         own: dict[str, Any] = {"fold": fold if source == "subj" else None, "labels": labels}
 
         def load(choices: Choices) -> datasets.Splits:
-            unweighted = dataclasses.replace(choices, weight_column=None)
-            return datasets.load(source, **own, **vars(unweighted))
+            return datasets.load(source, **own, **vars(choices) | dict.fromkeys(_ONLY_FOR_TRAINING))
 
         # In a small file, columns of marks may vary too little to be recognised again.
         data = self.attempt(source, load, _LAYOUT, self.remembered.get("mark_columns"))

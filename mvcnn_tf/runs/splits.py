@@ -114,6 +114,7 @@ def read_data(reader: Reader, settings: TrainSettings, model: TextClassifier) ->
     for name, split in splits.items():
         rows, kept[name] = label_map.rows(split.rows, name)
         splits[name] = split.kept(rows, kept[name])
+    _check_labels_meet(splits, [label_map.of(x) for x in model.labels], model.multi_label)
     groups, times = (None if x is None else x[kept["train"]] for x in (loaded.groups, loaded.times))
     scored = (splits.get("validation"), splits.get("test"))
     return RunData(splits["train"], *scored, unlabelled, label_map, groups, times)
@@ -121,6 +122,26 @@ def read_data(reader: Reader, settings: TrainSettings, model: TextClassifier) ->
 
 def _split(rows: tf.data.Dataset, places: Places | None) -> Split:
     return Split(rows, places.__getitem__ if places else None)
+
+
+def _check_labels_meet(splits: dict[str, Split], models_own: list[str], multi_label: bool) -> None:
+    """Refuses, before training, a split that could not be scored after it."""
+    if len(splits) == 1:
+        return
+    train, *others = splits.items()
+    known = {name.casefold() for name in (*train[1].label_names(), *models_own)}
+    multi_label |= bool(train[1].rows.element_spec[1].shape.rank)
+    for name, split in others:
+        found = split.label_names()
+        if found and known.isdisjoint(map(str.casefold, found)):
+            raise InputError(
+                f"The {name} data's labels, such as {sorted(found)[:5]}, are none of the training "
+                f"data's, such as {sorted(known)[:5]}. Check --label-column, or use --label-map."
+            )
+        if split.rows.element_spec[1].shape.rank and not multi_label:
+            raise InputError(
+                f"The {name} data has lists of labels, but the training data has one for each text."
+            )
 
 
 def check_classes(model: TextClassifier, data: RunData) -> None:

@@ -171,11 +171,14 @@ def _with_the_parts_of_format_1(model: Any, stored: dict[str, Any]) -> Iterator[
     version, takes_pieces = network.tokenizer.version, network.takes_pieces
     network.take_tokenizer(stored["tokenizer_version"])
     network.takes_pieces &= stored["has_pieces"]
+    recipe = trainer.recipe
+    trainer.recipe = dataclasses.replace(recipe, steps_per_root_row=0)
     try:
         with trainer.trying_a_random_start(not stored["is_factorised"]):
             yield
     except InputError:
         network.take_tokenizer(version)
+        trainer.recipe = recipe
         raise
     finally:
         network.takes_pieces = takes_pieces

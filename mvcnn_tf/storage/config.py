@@ -14,7 +14,7 @@ from mvcnn_tf.seeding import new_layers
 from mvcnn_tf.storage import legacy
 from mvcnn_tf.training.recipe import Recipe
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 _LAYERS = ("embedding", "spelling", "projection", "encoder")
 

@@ -1,20 +1,23 @@
-"""What is fitted on validation data after training: a mixture, a temperature and a threshold."""
+"""What is set after training: a mixture, a temperature, a threshold, and shifts of some classes."""
 
 import numpy as np
 import tensorflow as tf
 from scipy import optimize, special
 
 from mvcnn_tf.datasets.batches import Batches
-from mvcnn_tf.datasets.targets import as_targets
+from mvcnn_tf.datasets.targets import as_targets, class_totals
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.layers.calibration import calibrated
 from mvcnn_tf.network import Network
-from mvcnn_tf.training.data import SCORING_BATCH
+from mvcnn_tf.training.data import SCORING_BATCH, ClassWeight, FitData
 
 _MOST_SCORES = 2_000_000
 # A short run on many classes ranks them well, with logits that are far too close together.
 _LOG_BOUNDS = (np.log(0.001), np.log(20))
 _PRIOR_STRENGTH = 2.0  # nats that it costs to change the mixture's ratio by a factor of e
+# Of a rare class's shortfall in log frequency, this much is made up. With it, macro-F1 gains about
+# three times what accuracy loses.
+_LIFT_OF_RARE_CLASSES, _LIFT_IF_BALANCED = 0.6, 1.0
 _THRESHOLDS = np.arange(5, 96) / 100
 
 
@@ -24,16 +27,21 @@ def calibrate(
     """Sets the mixture of the paths, the temperature, and for multi-label the threshold.
 
     Texts that were trained on would favour the path that remembers best, so they set no mixture.
-    Returns the calibrated probabilities, unless the texts were so many that it used only some.
+    Returns what `paths_of` does, unless the texts were so many that it used only some.
     """
     sample = validation[:: stride(network, len(validation))]
-    batches = Batches(sample, network.word_list, np.arange(len(sample)), SCORING_BATCH)
-    columns = zip(*batches.map(lambda words: tf.stack(network.paths(words), 2)), strict=True)
-    by_length, rows, _ = map(np.concatenate, columns)
-    by_path, targets = by_length[np.argsort(rows)], as_targets(network.labels, sample.labels)
+    by_path, targets = paths_of(network, sample), as_targets(network.labels, sample.labels)
     calibrate_on(network, by_path, targets, sample.weights, was_trained_on)
     is_whole = len(sample) == len(validation)
-    return probabilities(network, by_path) if is_whole else None
+    return by_path if is_whole else None
+
+
+def paths_of(network: Network, texts: Tokenized) -> np.ndarray:
+    """Returns each path's logits before calibration, `[texts, classes, paths]`."""
+    batches = Batches(texts, network.word_list, np.arange(len(texts)), SCORING_BATCH)
+    columns = zip(*batches.map(lambda words: tf.stack(network.paths(words), 2)), strict=True)
+    by_length, rows, _ = map(np.concatenate, columns)
+    return by_length[np.argsort(rows)]
 
 
 def mixed_logits(network: Network, by_path: np.ndarray) -> np.ndarray:
@@ -45,6 +53,30 @@ def mixed_logits(network: Network, by_path: np.ndarray) -> np.ndarray:
 def probabilities(network: Network, by_path: np.ndarray) -> np.ndarray:
     logits = mixed_logits(network, by_path)
     return special.expit(logits) if network.labels.multi else special.softmax(logits, axis=1)
+
+
+def lift_of_rare_classes(data: FitData, class_weight: ClassWeight) -> np.ndarray:
+    """Returns a shift for each class's logit, which is 0 unless it has under half an even share.
+
+    Weights cannot do this, since a network learns a few rows by heart at any weight.
+    """
+    if data.targets.ndim > 1:  # Tags have their threshold, and a teacher has had its say.
+        return np.zeros(len(data.labels))
+    totals = class_totals(data.targets, len(data.labels))
+    shortfalls = np.log(totals[totals > 0].mean() / 2 / np.maximum(totals, 1)) * (totals > 0)
+    share = _LIFT_IF_BALANCED if class_weight == "balanced" else _LIFT_OF_RARE_CLASSES
+    return share * np.maximum(shortfalls, 0)
+
+
+def shift_logits(network: Network, shifts: np.ndarray) -> np.ndarray:
+    """Adds to the calibrated logits, through a bias. Returns the change as `[classes, paths]`."""
+    head, paths = network.head, 1 + (network.head.linear is not None)
+    layer = head.dense if head.linear is None else head.linear
+    assert layer is not None
+    change = np.zeros((len(shifts), paths), np.float32)
+    change[:, -1] = shifts / mixed_logits(network, np.eye(paths, dtype=np.float32)[None])[0, -1]
+    layer.bias.assign_add(change[:, -1])
+    return change
 
 
 def stride(network: Network, examples: int) -> int:

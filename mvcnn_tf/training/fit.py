@@ -10,8 +10,8 @@ import numpy as np
 
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.seeding import derive_seed
-from mvcnn_tf.training import priming
-from mvcnn_tf.training.calibration import calibrate
+from mvcnn_tf.training import calibration, priming
+from mvcnn_tf.training.absent_classes import AbsentClasses
 from mvcnn_tf.training.callbacks import ProgressBar, best_epoch_keeper, rate_callbacks
 from mvcnn_tf.training.checkpoint import (
     Checkpoint,
@@ -34,6 +34,8 @@ from mvcnn_tf.training.pretraining.loop import pretrain_on_task
 from mvcnn_tf.training.schedule import Schedule, make_schedule
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.trainer import Trainer
+
+_ENOUGH_TO_CALIBRATE_ANEW = 100  # rows
 
 
 def fit(
@@ -76,6 +78,7 @@ def fit(
     fold_count = 0 if folds is None else int(folds.max()) + 1
     if not model.optimizer.built:
         model.optimizer.build(model.trainable_weights)
+    absent = AbsentClasses(network, data, trainer.trained_classes if given.refit else 0)
     old_calibration = network.head.calibration.get_weights()
     restart = trainer.snapshot() if fold_count else None
     with contextlib.ExitStack() as bars:
@@ -101,25 +104,34 @@ def fit(
             quiet = dataclasses.replace(own, verbose=0, callbacks=[progress])
             scorer = _score_folds(trainer, quiet, labelled, for_training, data, schedule, restart)
             model.history = history
+            epochs = len(history.history.get("loss", ()))
+            history.history |= {name: curve[:epochs] for name, curve in scorer.curves().items()}
 
     # Calibrate
-    if scorer is not None:
-        epochs = len(history.history.get("loss", ()))
-        history.history |= {name: curve[:epochs] for name, curve in scorer.curves().items()}
-    if scorer is not None and labelled.unseen.any():
-        scorer.calibrate()
-    elif given.keep_best and data.validation is not None:
-        history.validation_probabilities = calibrate(network, data.validation)
-    elif given.keep_best and guessed is not None:  # No label could be spared.
-        calibrate(network, guessed.for_calibration(), was_trained_on=True)
-    elif network.abstention is not None:  # whose threshold was tuned for that calibration
-        network.head.calibration.set_weights(old_calibration)
-    if scorer is not None:
-        history.out_of_fold, history.folds = scorer.probabilities(), folds
-        history.unseen = labelled.unseen
+    by_path, shifts = None if scorer is None else scorer.paths, np.zeros(len(network.labels))
+    is_automatic = given.keep_best or scorer is not None
+    validated = len(data.validation or ()) if scorer is None else labelled.unseen.sum()
+    if network.abstention and not (is_automatic and validated >= _ENOUGH_TO_CALIBRATE_ANEW):
+        network.head.calibration.set_weights(old_calibration)  # which its threshold goes with
+    elif is_automatic:
+        if scorer is not None and validated:
+            scorer.calibrate()
+        elif data.validation is not None:
+            by_path = calibration.calibrate(network, data.validation)
+        elif guessed is not None:  # No label could be spared.
+            calibration.calibrate(network, guessed.for_calibration(), was_trained_on=True)
+        if given.refit:
+            shifts = calibration.lift_of_rare_classes(examples, given.class_weight)
+    change = calibration.shift_logits(network, shifts + absent.shifts())
+    answers = None if by_path is None else calibration.probabilities(network, by_path + change)
+    if scorer is None:
+        history.validation_probabilities = answers
+    else:
+        history.out_of_fold, history.folds, history.unseen = answers, folds, labelled.unseen
+
     if given.keep_best:
         trainer.reset_optimizer()  # whose state belongs to the last epoch, not the kept one
-    if network.labels.multi and (given.keep_best or scorer is not None):
+    if network.labels.multi and is_automatic:
         trainer.compile(model.optimizer)  # since accuracy depends on the threshold
     return history, labelled
 

@@ -83,10 +83,6 @@ class FoldScorer(keras.callbacks.Callback):
         truth = (examples.targets[rows], examples.train.weights[rows])
         calibration.calibrate_on(self._network, self.paths[rows], *truth)
 
-    def probabilities(self) -> np.ndarray:
-        """Returns each row's answer, by the network's present calibration."""
-        return calibration.probabilities(self._network, self.paths)
-
     def _answer(self, words: WordBatch) -> np.ndarray:
         if self._traced is None:
             paths = tf.function(lambda x: tf.stack(self._network.paths(x), 2), autograph=False)

@@ -51,8 +51,8 @@ class Recipe:
             has, in place of `vector_range`.
         pretrain_head_floor: The least rate at which the objective's own weights start. Those of
             `nce` are random tables, and most of their rows get only a few updates.
-        min_epoch_steps: Batches get smaller only until an epoch has this many; 0 is until
-            `min_steps` is reached.
+        steps_per_root_row: Unless it is 0, small data gets only this many updates times the square
+            root of its rows, where that is fewer than `min_steps`.
     """
 
     optimizer: str = "adam"
@@ -85,7 +85,7 @@ class Recipe:
     window_dropout: float = 0.5
     match_vector_scale: bool = False
     pretrain_head_floor: float = 0.0
-    min_epoch_steps: int = 0
+    steps_per_root_row: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list

@@ -1,5 +1,6 @@
 """How long a `fit` runs and in what batches, where it has not been told."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -37,6 +38,7 @@ class Schedule:
 
 
 def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rules) -> Schedule:
+    recipe = for_rows(recipe, len(data.train))
     usual = automatic_batch_size(recipe, len(data.train)) if given.keep_best else recipe.batch_size
     batch_size = data.batch_size or usual
     lengths = np.sort(data.train.lengths) if given.shuffle else data.train.lengths
@@ -50,11 +52,15 @@ def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rul
     return Schedule(batch_size, steps, first, first + epochs, is_single_pass, most_tokens)
 
 
+def for_rows(recipe: Recipe, rows: int) -> Recipe:
+    """Returns the recipe with the `min_steps` that data of this size gets."""
+    steps = round(recipe.steps_per_root_row * math.sqrt(rows)) or recipe.min_steps
+    return dataclasses.replace(recipe, min_steps=min(steps, recipe.min_steps))
+
+
 def automatic_batch_size(recipe: Recipe, examples: int) -> int:
     """The recipe's, unless that makes fewer updates than `min_steps` or more than `max_steps`."""
     enough = examples * _MOST_EPOCHS_ON_SMALL_DATA // max(recipe.min_steps, 1)
-    if recipe.min_epoch_steps:
-        enough = max(enough, examples // recipe.min_epoch_steps)
     size = min(recipe.batch_size, max(enough, _SMALLEST_BATCH))
     if recipe.max_steps:
         size = max(size, min(-(-examples * recipe.max_epochs // recipe.max_steps), _LARGEST_BATCH))

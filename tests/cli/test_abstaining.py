@@ -135,8 +135,9 @@ def test_tuning_keeps_the_probabilities(tuned_run):
     assert [x is not None for x in model.classify(QUESTIONS)] == list(before.max(1) >= below)
 
 
-def test_a_stored_threshold_still_opens():
-    folder = FIXTURES / "format-4" / "tuned"
+@pytest.mark.parametrize("folder", ["format-4/tuned", "format-5/tuned-in-python"])
+def test_a_stored_threshold_still_opens(folder):
+    folder = FIXTURES / folder
     stored = json.loads((folder / "answers.json").read_text("utf-8"))
     assert mvcnn_runtime.load(folder).classify(stored["texts"]) == stored["labels"]
     assert load_model(folder).classify(stored["texts"]) == stored["labels"]

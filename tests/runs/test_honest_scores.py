@@ -1,5 +1,6 @@
 """No score comes from a row that the model was trained on, or from a copy of one."""
 
+import csv
 import json
 import random
 
@@ -149,3 +150,31 @@ def test_the_last_screen_names_the_classes_that_are_not_found(tmp_path, mvcnn):
     options = [f"--set={name}={TINY[name]}" for name in ("dim", "min_steps", "learning_rate")]
     printed = mvcnn("train", data, "--out", tmp_path / "run", "--model", "nbow", *options)
     assert printed.splitlines()[-1].endswith(": other (0 of 4 found).")
+
+
+def test_a_class_with_one_row_in_seventy_is_found(real_data):
+    rows = list(csv.reader((real_data / "practice/emotion_en/train.csv").read_text().splitlines()))
+    rare = [row for row in rows[1:] if row[1] == "sadness"]
+    common = [row for row in rows[1:] if row[1] != "sadness"]
+    model = zoo.build("mvcnn_plus", seed=0)
+    model.fit(*zip(*common[:690], *rare[:10], strict=True), verbose=0)
+    recalls = [
+        np.mean(
+            [a == y for a, (_, y) in zip(model.classify([x for x, _ in part]), part, strict=False)]
+        )
+        for part in (rare[10:], common[690:])
+    ]
+    assert recalls[0] > 0.15 and recalls[1] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("a b c", "x"), ("d e f", "y")], "none of the training"),
+        ([("a b c", '["login", "refund"]')], "lists of labels"),
+    ],
+)
+def test_a_test_file_that_cannot_be_scored_is_refused_before_training(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        train(tmp_path, tickets(20), test=write(tmp_path / "test.csv", rows))
+    assert not (tmp_path / "run").exists()

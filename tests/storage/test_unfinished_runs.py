@@ -9,6 +9,7 @@ import pytest
 
 from mvcnn_cli.main import main
 from mvcnn_tf import load_model
+from tests.fixtures import write_runs
 from tests.fixtures.write_unfinished import command, history, stop_after
 from zoo import registry
 
@@ -44,3 +45,12 @@ def test_a_default_may_change_during_a_run_but_a_flag_may_not(tmp_path, monkeypa
     monkeypatch.setitem(registry.ENTRIES, "mvcnn", later)
     stop_after([*arguments, "--resume"], epochs=0)
     assert "after 1 epochs" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("release", ["40d1bf7", "format-5"])
+def test_a_run_keeps_the_schedule_and_the_split_that_it_began_with(release, tmp_path, capsys):
+    shutil.copytree(RELEASED.with_name(release) / "unfinished", tmp_path / "unfinished")
+    assert main([*write_runs.command(tmp_path), "--resume"]) == 0
+    assert "after 1 epochs" in capsys.readouterr().err
+    expected = json.loads((RELEASED.with_name(release) / "unfinished.json").read_text("utf-8"))
+    assert history(tmp_path)["loss"] == pytest.approx(expected, abs=1e-5)

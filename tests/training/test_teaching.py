@@ -187,3 +187,10 @@ def test_a_mistake_is_refused_before_the_model_changes(options, message):
     with pytest.raises(InputError, match=message):
         teach(*FEW, model=model, **options)
     assert model.labels == []
+
+
+def test_the_folds_take_only_a_part_of_a_large_pool(monkeypatch):
+    monkeypatch.setattr(self_training, "_MOST_UNLABELLED_IN_A_FOLD", 50)
+    seen, model = watch_training_data(monkeypatch), quick_model()
+    model.fit(*FEW, unlabelled=topical(200, 5, seed=2)[0], folds=2, epochs=1, verbose=0)
+    assert [len(data.train) for data in seen] == [218, 59, 59]

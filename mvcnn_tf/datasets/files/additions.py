@@ -126,6 +126,9 @@ def _add_labelled_rows(editor: Editor, labels: TypedLabels, path: Path, choices:
 
 def _choices_for(path: Path, table: Table, choices: Choices) -> Choices:
     own = Choices(label_separator=choices.label_separator, encoding=choices.encoding)
+    own = dataclasses.replace(
+        own, group_column=choices.group_column, time_column=choices.time_column
+    )
     layout = _layout(path, own, table)
     if not (layout.header or layout.sheet.names):
         if table.has_header:

@@ -26,6 +26,7 @@ from mvcnn_tf.training.teaching.views import own_views
 logger = logging.getLogger(__name__)
 
 _MOST_TEXTS_TO_CALIBRATE_ON = 2000
+_MOST_UNLABELLED_IN_A_FOLD = 10_000
 _FEWEST_STEPS, _STEPS_FOR_A_CLASS = 250, 10
 
 
@@ -36,6 +37,14 @@ class Pool:
     material: Material
     texts: Tokenized
     vectors: np.ndarray | None
+
+    def thinned(self, most: int) -> "Pool":
+        """Returns it with no more unlabelled texts than that. It must have no variants."""
+        material, every = self.material, -(-len(self.material.unlabelled) // most)
+        first = len(material.labelled)
+        rows = np.append(np.arange(first), np.arange(first, material.real, every))
+        fewer = dataclasses.replace(material, unlabelled=material.unlabelled[::every])
+        return Pool(fewer, self.texts[rows], None if self.vectors is None else self.vectors[rows])
 
 
 def gather_pool(network: Network, labelled: LabelledData, given: FitArguments) -> Pool | None:
@@ -67,18 +76,27 @@ class GuessedData:
         self._labelled = labelled
         self._loss = loss
         _say("Labelling them.", verbose)
-        self._views = own_views(network, pool.texts, pool.material.real)
-        self._lesson = make_lesson(pool.material, self._views, pool.vectors, verbose=verbose)
+        views = own_views(network, pool.texts, pool.material.real)
+        self._lesson = make_lesson(pool.material, views, pool.vectors, verbose=verbose)
+        # The folds only score the method, and five times a large pool would be most of the wait.
+        self._fold_pool, self._fold_views = pool, views
+        if (
+            labelled.folds is not None
+            and len(pool.material.unlabelled) > _MOST_UNLABELLED_IN_A_FOLD
+        ):
+            self._fold_pool = fewer = pool.thinned(_MOST_UNLABELLED_IN_A_FOLD)
+            self._fold_views = own_views(network, fewer.texts, fewer.material.real)
 
     def for_training(self, hidden: np.ndarray | None = None) -> FitData:
         """With `hidden`, the guesses are made again without the labelled rows that it marks."""
         if hidden is None:
-            return self._examples(self._lesson, slice(None))
-        rest, usable = self._pool.material.hiding(hidden)
+            return self._examples(self._pool, self._lesson, slice(None))
+        pool = self._fold_pool
+        rest, usable = pool.material.hiding(hidden)
         if _obstacle(rest):
             return self._labelled.for_training(hidden)
-        lesson = make_lesson(rest, self._views, self._pool.vectors, notice=False)
-        return self._examples(lesson, usable)
+        lesson = make_lesson(rest, self._fold_views, pool.vectors, notice=False)
+        return self._examples(pool, lesson, usable)
 
     def for_calibration(self) -> Tokenized:
         """Returns some unlabelled texts, with guesses that are no surer than they deserve."""
@@ -86,9 +104,9 @@ class GuessedData:
         texts = self._pool.texts[self._lesson.guessed[::stride]]
         return dataclasses.replace(texts, labels=self._lesson.calibrated[::stride])
 
-    def _examples(self, lesson: Lesson, rows: np.ndarray | slice) -> FitData:
+    def _examples(self, pool: Pool, lesson: Lesson, rows: np.ndarray | slice) -> FitData:
         own, class_weight = self._labelled.examples, self._labelled.class_weight
-        texts = dataclasses.replace(self._pool.texts, labels=lesson.targets, weights=lesson.weights)
+        texts = dataclasses.replace(pool.texts, labels=lesson.targets, weights=lesson.weights)
         data = with_targets(texts[rows], own.labels, class_weight, own.validation, own.batch_size)
         if data.labels.multi or step.for_loss(self._loss, tf.zeros(1, tf.int32), 2).shape.rank > 1:
             return data
@@ -104,7 +122,9 @@ def students_recipe(network: Network, recipe: Recipe) -> Recipe:
     if network.head.linear is None:
         return recipe
     enough = _FEWEST_STEPS + _STEPS_FOR_A_CLASS * len(network.labels)
-    return dataclasses.replace(recipe, min_steps=min(recipe.min_steps, enough))
+    return dataclasses.replace(
+        recipe, min_steps=min(recipe.min_steps, enough), steps_per_root_row=0
+    )
 
 
 def _say(message: str, verbose: bool) -> None:

@@ -10,10 +10,10 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.columns import has_usual_name
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
 from mvcnn_runtime.files.layout import find_layout
+from mvcnn_runtime.files.names import has_usual_name
 from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS, ROW_ID, review_column
 from mvcnn_runtime.files.sheet import Choices, Row, Sheet
