@@ -86,7 +86,7 @@ def examine(
     """Trains `model` in folds of the dataset `rows`, whose labels are `labels`."""
     if hasattr(model, "was_trained_on") and (seen := model.was_trained_on(rows).sum()):
         raise InputError(
-            f"The model was trained on {seen:,} of these rows, so it would agree with their labels, "
+            f"The model was trained on {seen:,} of these rows, so it would back their labels, "
             "right or wrong. Start from weights that have not seen them: leave --weights out."
         )
     history = model.fit(rows, folds=folds, refit=False, **{"keep_best": True, **fit_options})

@@ -1,8 +1,8 @@
 """Keeps the classes that a later `fit` has no rows of.
 
 The steps leave such a class out, but the others go on learning and come to outbid it on its own
-texts. That is mostly a shift of its logit, and little loss of what it knew. So the shift is measured
-on made-up texts, and taken back.
+texts. That is mostly a shift of its logit, and little loss of what it knew. So the shift is
+measured on made-up texts, and taken back.
 """
 
 import numpy as np
