@@ -48,7 +48,7 @@ def convolve_rows(
     each input twice, where a window for each output would copy it `size` times.
 
     Without `banded`, each output does get its window. Its terms then stand in the same places of
-    the product wherever it is in the text.
+    the product wherever it is in the text. The product has the precision of `kernel`.
     """
     size, rows, depth, filters = kernel.shape
     block, spanned = (max(size - 1, 1), 2) if banded else (1, size)
@@ -60,7 +60,8 @@ def convolve_rows(
     by_row = tf.reshape(tf.transpose(line, [1, 0, 2]), [rows, blocks + spanned - 1, block * depth])
     # `tf.slice`, because the gradient of slicing with brackets is ten times slower.
     shifted = [tf.slice(by_row, [0, first, 0], [-1, blocks, -1]) for first in range(spanned)]
-    y = tf.concat(shifted, 2) @ _banded(kernel, block, spanned * block)
+    matrix = _banded(kernel, block, spanned * block)
+    y = tf.cast(tf.cast(tf.concat(shifted, 2), matrix.dtype) @ matrix, x.dtype)
     y = tf.reshape(y, [rows, blocks * block, filters])
     y = tf.slice(tf.transpose(y, [1, 0, 2]), [0, 0, 0], [steps, -1, -1])
     y = tf.reshape(y, [batch, time, rows, filters])

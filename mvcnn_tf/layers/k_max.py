@@ -107,12 +107,72 @@ def _by_the_faster_way(
     scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor
 ) -> tf.Tensor:
     batch, time = tf.shape(scores)[0], tf.shape(scores)[1]
-    suits_network = (batch * scores.shape[2] >= _MANY_COLUMNS) & (time <= sorting_network.LONGEST)
-    return if_any(
-        tf.cast(suits_network, tf.int32),
-        lambda: sorting_network.k_max_positions(scores, k, width, end),
-        lambda: _by_top_k(scores, k, width, end),
+    given = (scores, k, width, end)
+
+    def of_short_texts() -> tf.Tensor:
+        suits_network = tf.cast(batch * scores.shape[2] >= _MANY_COLUMNS, tf.int32)
+        return if_any(suits_network, lambda: _by_sorting(*given), lambda: _by_top_k(*given))
+
+    return if_any(time - sorting_network.LONGEST, lambda: _by_selection(*given), of_short_texts)
+
+
+def _by_sorting(scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
+    batch, columns = tf.shape(scores)[0], _time_first(scores)
+    descending = tf.reshape(sorting_network.descending(columns), [-1, scores.shape[2]])
+    kth = tf.gather(descending, (tf.reshape(k, [-1]) - 1) * batch + tf.range(batch))
+    return _reaching(kth, columns, k, width, end, _short_running_count)
+
+
+def _by_selection(scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
+    """The time that this takes is linear in the texts' length, where any sort takes more."""
+    # The op takes one rank for all texts, so infinities make up for a k that is less than `width`.
+    spare = width - k
+    fillers = tf.where(tf.range(tf.reduce_max(spare)) < spare, float("inf"), float("-inf"))
+    rows = tf.concat(
+        [tf.transpose(scores, [0, 2, 1]), tf.tile(fillers, [1, scores.shape[2], 1])], 2
     )
+    kth = tf.raw_ops.NthElement(input=rows, n=width - 1, reverse=True)
+    return _reaching(kth, _time_first(scores), k, width, end, tf.cumsum)
+
+
+def _reaching(
+    kth: tf.Tensor,
+    columns: tf.Tensor,
+    k: tf.Tensor,
+    width: tf.Tensor,
+    end: tf.Tensor,
+    running_count: Callable[[tf.Tensor], tf.Tensor],
+) -> tf.Tensor:
+    """What a `Method` gives, from the kth best of each of `columns`, `[time, batch, features]`."""
+    time, batch, features = tf.shape(columns)[0], tf.shape(columns)[1], columns.shape[2]
+    kth = tf.maximum(kth, tf.float32.min)  # so that padding never reaches it
+
+    # How many values have been kept up to each step. Ties with the kth fill what room is left.
+    above = running_count(tf.cast(columns > kth, tf.float32))
+    reaching = running_count(tf.cast(columns >= kth, tf.float32))
+    room = tf.cast(k[:, 0], tf.float32) - above[-1]
+    kept = tf.cast(tf.minimum(reaching, above + room), tf.int32)
+
+    # The nth kept value is at the first step whose count is n. Counts of 0 are thrown away.
+    first_slots = tf.range(batch)[:, None] * (width + 1) * features + tf.range(features)
+    steps = tf.broadcast_to(tf.range(time)[:, None, None], tf.shape(kept))
+    slots = batch * (width + 1) * features
+    positions = tf.math.unsorted_segment_min(steps, kept * features + first_slots, slots)
+    return tf.minimum(tf.reshape(positions, [batch, width + 1, features])[:, 1:], end)
+
+
+def _time_first(scores: tf.Tensor) -> tf.Tensor:
+    """Gathering whole rows is several times faster than transposing."""
+    batch, time = tf.shape(scores)[0], tf.shape(scores)[1]
+    rows = tf.range(batch) * time + tf.range(time)[:, None]
+    return tf.gather(tf.reshape(scores, [-1, scores.shape[2]]), rows)
+
+
+def _short_running_count(marks: tf.Tensor) -> tf.Tensor:
+    """On a short first axis, a product with a triangle is ten times faster than `cumsum`."""
+    steps = tf.range(tf.shape(marks)[0])
+    triangle = tf.cast(steps[:, None] >= steps, tf.float32)
+    return tf.reshape(triangle @ tf.reshape(marks, [tf.size(steps), -1]), tf.shape(marks))
 
 
 def _take(x: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:

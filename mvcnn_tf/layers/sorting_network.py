@@ -1,4 +1,4 @@
-"""Finds the k largest of each of many short columns, for all columns at once.
+"""Sorts many short columns, all at once.
 
 `top_k` takes one column at a time, and mispredicts a branch at every other comparison. A sorting
 network makes the same comparisons for every column, so each is one vector operation.
@@ -12,37 +12,8 @@ import tensorflow as tf
 LONGEST = 64  # a power of two
 
 
-def k_max_positions(scores: tf.Tensor, k: tf.Tensor, width: tf.Tensor, end: tf.Tensor) -> tf.Tensor:
-    """Ascending positions of each feature's k best scores, `[batch, width, features]`.
-
-    `scores` is `[batch, time, features]`, with -inf for padding, and `k` is `[batch, 1, 1]`. Ties
-    go to the earlier position. `end` fills the places that are left over.
-    """
-    batch, time, features = tf.shape(scores)[0], tf.shape(scores)[1], scores.shape[2]
-    sentences = tf.range(batch)
-    # [time, batch, features]. Gathering whole rows is several times faster than transposing.
-    columns = tf.gather(
-        tf.reshape(scores, [-1, features]), sentences * time + tf.range(time)[:, None]
-    )
-    descending = tf.reshape(_sorted(columns), [-1, features])
-    kth = tf.gather(descending, (tf.reshape(k, [-1]) - 1) * batch + sentences)
-    kth = tf.maximum(kth, tf.float32.min)  # so that padding never reaches it
-
-    # How many values have been kept up to each step. Ties with the kth fill what room is left.
-    above, reaching = _running_count(columns > kth), _running_count(columns >= kth)
-    room = tf.cast(k[:, 0], tf.float32) - above[-1]
-    kept = tf.cast(tf.minimum(reaching, above + room), tf.int32)
-
-    # The nth kept value is at the first step whose count is n. Counts of 0 are thrown away.
-    first_slots = sentences[:, None] * (width + 1) * features + tf.range(features)
-    steps = tf.broadcast_to(tf.range(time)[:, None, None], tf.shape(kept))
-    slots = batch * (width + 1) * features
-    positions = tf.math.unsorted_segment_min(steps, kept * features + first_slots, slots)
-    return tf.minimum(tf.reshape(positions, [batch, width + 1, features])[:, 1:], end)
-
-
-def _sorted(columns: tf.Tensor) -> tf.Tensor:
-    """Along the first axis, the largest first."""
+def descending(columns: tf.Tensor) -> tf.Tensor:
+    """Sorts along the first axis, which is `LONGEST` at most, with the largest first."""
     time = tf.shape(columns)[0]
     positions = tf.range(time)
     partners, shortest = _rounds()
@@ -85,11 +56,3 @@ def _rounds() -> tuple[np.ndarray, np.ndarray]:
             partners.append(partner)
             shortest.append(q + 1)
     return np.array(partners), np.array(shortest, np.int32)
-
-
-def _running_count(marks: tf.Tensor) -> tf.Tensor:
-    """Along the first axis. A product with a triangle of ones is ten times faster than `cumsum`."""
-    steps = tf.range(tf.shape(marks)[0])
-    triangle = tf.cast(steps[:, None] >= steps, tf.float32)
-    counts = triangle @ tf.reshape(tf.cast(marks, tf.float32), [tf.size(steps), -1])
-    return tf.reshape(counts, tf.shape(marks))

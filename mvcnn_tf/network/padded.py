@@ -78,7 +78,7 @@ def _may_break_ties(operation: Operation, flow: _Flow) -> bool:
     if operation.kind == "convolution" and flow.places is not None:
         # With few filters, each word is multiplied only once.
         return bool(operation.arrays["kernel_0"].shape[2] >= MANY_FILTERS)
-    return operation.kind in ("convolution", "row_convolution") or "kernel" in operation.arrays
+    return operation.kind == "convolution" or "kernel" in operation.arrays
 
 
 def _in_double_precision(run: Callable[..., _Flow], flow: _Flow, arrays: dict[str, Any]) -> _Flow:
@@ -109,6 +109,8 @@ def _row_convolution(
     size, rows, depth, filters = kernel_0.shape
     if sums_pairs:
         kernel_0 = tf.reshape(kernel_0, [size, rows // 2, 2 * depth, filters])
+    if not flow.portable:  # As in `_in_double_precision`, but with the copies left in floats.
+        kernel_0 = tf.cast(kernel_0, tf.float64)
     function = keras.activations.get(activation)
     maps = convolve_rows(flow.x, flow.real, kernel_0, bias, function, banded=not flow.portable)
     return flow.then(maps, convolved_mask(flow.real, [size], filters))

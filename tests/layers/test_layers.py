@@ -76,11 +76,13 @@ def test_pooling_gives_ties_to_the_earlier_position(lengths, k, seed):
         assert_array_equal(pooled[row], equations.k_max_columns(x[row, :length], k))
 
 
-@given(st.integers(1, 63), st.integers(1, 6), st.booleans(), SEEDS)
+@given(st.integers(1, 90), st.integers(1, 6), st.booleans(), SEEDS)
 @example(63, 4, False, 0)
+@example(300, 4, True, 0)
+@example(70, 80, False, 0)
 @example(32, 1, True, 0)
 def test_training_pools_many_features_to_the_same_values(longest, k_top, with_ties, seed):
-    """So many take a sorting network, which inference on one sentence never does."""
+    """So many take a sorting network, and in long sentences a selection."""
     random = np.random.default_rng(seed)
     lengths = [longest - 1, *random.integers(0, longest, 3)]
     x, mask = padded_batch(lengths, (200,), random, whole_numbers=with_ties)
