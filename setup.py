@@ -39,7 +39,7 @@ EXTRAS["test"] = [
 
 # With the light install, in runtime/setup.py.
 SHARED = {
-    "version": "0.1.0",
+    "version": "0.2.0",
     "license": "MIT",
     "license_files": ["LICENSE", "NOTICE"],
     "python_requires": ">=3.11,<3.14",  # gensim has no wheel for 3.14

@@ -72,7 +72,8 @@ class Reader(TableReader):
         own: dict[str, Any] = {"fold": fold if source == "subj" else None, "labels": labels}
 
         def load(choices: Choices) -> datasets.Splits:
-            return datasets.load(source, **own, **vars(choices) | dict.fromkeys(_ONLY_FOR_TRAINING))
+            fewer: dict[str, Any] = vars(choices) | dict.fromkeys(_ONLY_FOR_TRAINING)
+            return datasets.load(source, **own, **fewer)
 
         # In a small file, columns of marks may vary too little to be recognised again.
         data = self.attempt(source, load, _LAYOUT, self.remembered.get("mark_columns"))

@@ -37,8 +37,13 @@ from mvcnn_tf.runs.splits import Plan, RunData, Split, check_classes, plan_for, 
 logger = logging.getLogger(__name__)
 
 _RECORDED_TYPES = {"marks": "?", "folds": "u1", "out_of_fold": "<f4"}
-_FACTS_OF_TRAINING = ("data_fingerprint", "teacher", "unlabelled_texts", "cross_validation")
-_FACTS_OF_TRAINING += ("validation_overlap",)
+_FACTS_OF_TRAINING = (
+    "data_fingerprint",
+    "teacher",
+    "unlabelled_texts",
+    "cross_validation",
+    "validation_overlap",
+)
 
 
 def train(
