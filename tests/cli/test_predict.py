@@ -156,6 +156,13 @@ def test_a_table_without_the_runs_column_is_refused(mvcnn, run, tmp_path, file):
     assert scores["accuracy"] == 1
 
 
+@pytest.mark.parametrize("file", ["model.keras", "model.safetensors"])
+def test_texts_past_the_limit_bring_one_notice(run, texts, capsys, file):
+    texts.write_text(("word " * 9000 + "\n" + "a\n" * 4096) * 2)
+    assert main(["predict", str(run / file), str(texts)]) == 0
+    assert capsys.readouterr().err.count("limit of 8,192 tokens") == 1
+
+
 def test_an_abstention_keeps_its_best_guess(mvcnn, run, texts):
     texts.write_text("film\n")
     plain = json.loads(mvcnn("predict", run, texts))

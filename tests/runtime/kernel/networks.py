@@ -60,7 +60,7 @@ def texts(lengths, seed=0):
 
 @functools.cache
 def _tokenizer_tables():
-    return model_file.read(FIXTURE / "model.safetensors").arrays["tokenizer"]
+    return model_file.read(FIXTURE.with_name("runtime-2") / "model.safetensors").arrays["tokenizer"]
 
 
 def _sum_of_pieces(word, rows):
@@ -127,7 +127,7 @@ class Network:
         return self
 
     def answer(self, text):
-        words = tokenize(text, self.description["max_tokens"], 2)
+        words = tokenize(text, self.description["max_tokens"], 3)
         vectors = np.reshape([self._vector(word) for word in words], (-1, self.table.shape[1]))
         more_logits = 0
         if self.pieces:

@@ -9,6 +9,7 @@ from mvcnn_runtime.kernel.engine import INSTRUCTIONS
 from tests.runtime.kernel import networks
 
 TEXTS = [*networks.texts([0, *range(15), 0, 23, 61, 200]), "not good , " * 20, "很好看" * 3]
+LONGER_TEXTS = ["a", "b " * 9000 + "dull", "é" * 300_000 + " film", "a" + " " * 600_000 + "good"]
 NETWORKS = {
     "plus": networks.plus,
     "plus, one of each": lambda: networks.plus(dim=1, sizes=(2,), filters=1, classes=2),
@@ -42,6 +43,15 @@ def test_every_set_of_instructions_gives_the_equations_answers(name, monkeypatch
         assert_allclose(together, expected, atol=1e-5)
         alone = [model.predict([text])[0] for text in TEXTS]  # whose words it now remembers
         assert_array_equal(alone, together)
+
+
+def test_texts_up_to_and_past_a_long_limit_give_the_equations_answers(caplog):
+    network = networks.plus()
+    network.description["max_tokens"] = 8192
+    model = Model(network.contents)
+    for texts, is_cut in ((["a", " " * 9000 + "b", "good " * 8192], False), (LONGER_TEXTS, True)):
+        assert_allclose(model.predict(texts), list(map(network.answer, texts)), atol=1e-4)
+        assert ("only their start and end" in caplog.text) == is_cut
 
 
 def test_unknown_instructions_are_refused(monkeypatch):
