@@ -30,9 +30,10 @@ def examples(page):
 
 @pytest.fixture
 def tickets(page):
-    """Few, since training takes time for each. One page's examples need more than a hundred."""
+    """Few, since training takes time for each. Two pages' examples need more than a hundred."""
     every = pd.read_csv(ROOT / "examples" / "tickets.csv")
-    return every if page.name == "evaluation.md" else every.groupby("label").head(8)
+    needs_every = page.name in ("evaluation.md", "tutorial.md")
+    return every if needs_every else every.groupby("label").head(8)
 
 
 @pytest.fixture
