@@ -27,6 +27,7 @@ _LINES_LOOKED_AT = 20
 
 _TEXT = ("text_column",)
 _LABEL = ("label_column", "weight_column")
+_SPLIT = ("group_column", "time_column")
 _SHAPE = ("sheet", "records", "header", "header_rows", "delimiter")
 # What `suggest` and `predict` write beside the texts of a file of lines.
 _ADDED_COLUMN = re.compile(f"label|line|{ROW_ID}|predicted_.+", re.IGNORECASE)
@@ -76,7 +77,8 @@ class TableReader:
 
         def read_without(*groups: tuple[str, ...]) -> Result:
             """Leaves out each group of remembered choices in turn, until the file fits."""
-            each = (self.given | recalled | dict.fromkeys(recalled.keys() & x) for x in groups)
+            left_out = (recalled.keys() & (*x, *split) for x in groups for split in ((), _SPLIT))
+            each = (self.given | recalled | dict.fromkeys(names) for names in left_out)
             *others, last = {repr(choices): Choices(**choices) for choices in each}.values()
             for choices in others:
                 with contextlib.suppress(NotInFile):

@@ -35,7 +35,7 @@ from mvcnn_tf.training import compiling
 from mvcnn_tf.training.data import ClassWeight, FitArguments, LabelledData, scoring_batches
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit import fit
-from mvcnn_tf.training.labelled_texts import LabelledTexts
+from mvcnn_tf.training.labelled_texts import LabelledTexts, trained_on
 from mvcnn_tf.training.pretraining.loop import pretrain
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
@@ -399,6 +399,7 @@ class TextClassifier(SteppingModel):
             teacher_labels=teacher_labels,
             validation_data=validation_data,
             exclude=exclude,
+            rules=checkpoints.stored_rules(fit_options.get("checkpoint")),
         )
         self.network.learn_labels(lessons.labels)
         self.trainer.refresh()
@@ -475,8 +476,8 @@ class TextClassifier(SteppingModel):
         return None if answers.is_training_data else answers
 
     def was_trained_on(self, texts: Any) -> np.ndarray:
-        """Says for each text whether a `fit` has trained on its label, or on that of a repeat."""
-        return self.trainer.labelled.were_trained_on(tokenize(as_examples(texts), self.tokenizer))
+        """Says for each text whether a `fit` has trained on its label, or on a close copy's."""
+        return trained_on(self.trainer.labelled, texts, self.tokenizer)
 
     def inherit(self, other: "TextClassifier") -> None:
         """Takes what `other`, whose weights this model has, knows beside its weights."""

@@ -13,14 +13,13 @@ from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import headline, intervals, print_table
 from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.run_files import MODEL_FILE, is_runtime_file
-from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.label_map import LabelMap
-from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.relabelled import Relabelled
 from mvcnn_tf.evaluation.scores import score_model
 from mvcnn_tf.runs.splits import Split
 from mvcnn_tf.storage.archive import is_stored, training_record
+from mvcnn_tf.training.labelled_texts import trained_on
 
 _TEXTS_AT_ONCE = 4096
 
@@ -47,7 +46,7 @@ class _Scored:
             print(f"With no {MODEL_FILE}, there is no telling which texts it was trained on.")
             return np.zeros(len(x), bool)
         labelled, tokenizer = training_record(source)
-        return labelled.were_trained_on(tokenize(as_examples(x), tokenizer))
+        return trained_on(labelled, x, tokenizer)
 
     def predict(self, x: tf.data.Dataset, verbose: int) -> np.ndarray:
         return self.assess(x).probabilities

@@ -73,6 +73,11 @@ def text_key(text: str) -> int:
     return _hash(" ".join(text.casefold().split()))
 
 
+def wording_key(text: str) -> int:
+    """A stable hash, which texts share if they differ only in ids, links, punctuation and such."""
+    return _hash(" ".join(words)) if (words := _wording(text)) else text_key(text)
+
+
 def duplicate_keys(texts: Iterable[str]) -> np.ndarray:
     """For each text, the smallest `text_key` among itself and its near-duplicates.
 

@@ -9,6 +9,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,6 @@ from mvcnn_runtime.run_files import (
 from mvcnn_tf.classifier import TextClassifier
 from mvcnn_tf.export.runtime import export_runtime
 from mvcnn_tf.export.saved_model import next_version
-from mvcnn_tf.scopes import outside_strategy
 from mvcnn_tf.storage import checkpoints, legacy
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.data import Rules
@@ -212,18 +212,16 @@ def write_run(
         metrics = draft(folder / METRICS_FILE)
         keras_file = draft(folder / MODEL_FILE)
         model.save(keras_file)
-        has_runtime_file = report is not None and _draft_runtime_file(
-            model, keras_file, folder, outputs
-        )
-        if not has_runtime_file and run_files.is_own(folder / RUNTIME_FILE):
-            outdated.append(folder / RUNTIME_FILE)
+        has_runtime_file = False
         if report is not None:
             draft(folder / REPORT_FILE).write_text(report, "utf-8", errors="replace")
             export, *copies = map(draft, _versions_to_write(folder))
-            model.export(export)
+            has_runtime_file = _export_both(model, keras_file, export, folder, outputs)
             for copy in copies:
                 shutil.copytree(export, copy)
             record = {**record, "export_fingerprint": _export_fingerprint(export)}
+        if not has_runtime_file and run_files.is_own(folder / RUNTIME_FILE):
+            outdated.append(folder / RUNTIME_FILE)
         written = json.dumps(record, indent=2) + "\n"
         metrics.write_text(written, "utf-8")
     for path in outdated:
@@ -231,15 +229,22 @@ def write_run(
     return written
 
 
-def _draft_runtime_file(
-    model: TextClassifier, keras_file: Path, folder: Path, outputs: contextlib.ExitStack
+def _export_both(
+    model: TextClassifier,
+    keras_file: Path,
+    saved_model: Path,
+    folder: Path,
+    outputs: contextlib.ExitStack,
 ) -> bool:
-    """Returns whether the runtime can run the model. The file lands when `outputs` closes."""
+    """Returns whether the runtime can run the model. Its file lands when `outputs` closes."""
+    folded, origin = model.folded(), source.describe(keras_file)
     try:
-        with contextlib.ExitStack() as attempt:
+        with contextlib.ExitStack() as attempt, ThreadPoolExecutor(1) as thread:
             draft = attempt.enter_context(staged(folder / RUNTIME_FILE, follow_link=False))
-            folded, origin = model.folded(), source.describe(keras_file)
-            outside_strategy(lambda: export_runtime(folded, draft, source=origin))
+            # Tracing the SavedModel keeps only one core busy.
+            runtime = thread.submit(export_runtime, folded, draft, source=origin)
+            model.export(saved_model)
+            runtime.result()
             outputs.push(attempt.pop_all())
     except UnsupportedModel as error:
         logger.warning("%s is left out, so answering will need TensorFlow. %s", RUNTIME_FILE, error)

@@ -56,8 +56,7 @@ class Reader(TableReader):
         data = self.attempt(source, load, _LAYOUT)
         given = {name: value for name, value in self.given.items() if value is not None}
         self.remembered = self.remembered | _chosen(data.reading, given) | {"fold": own["fold"]}
-        for name in _ONLY_FOR_TRAINING:
-            self.remembered.pop(name, None)
+        self.remembered.pop("weight_column", None)
         return data
 
     def load_split(self, source: str, split: str, labels: Sequence[Any] = ()) -> tf.data.Dataset:

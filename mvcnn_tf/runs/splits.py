@@ -102,7 +102,7 @@ def read_data(reader: Reader, settings: TrainSettings, model: TextClassifier) ->
             splits[name] = _split(*reader.load_placed_split(file, name, known))
         elif (rows := getattr(loaded, name)) is not None:
             splits[name] = _split(rows, loaded.places.get(name))
-    if "validation" in splits and loaded.times is not None:
+    if "validation" in splits and reader.given["time_column"] is not None:
         raise InputError(
             "--time-column chooses the validation rows, but there is validation data already. "
             "Give one or the other."

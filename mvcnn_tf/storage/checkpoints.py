@@ -67,9 +67,9 @@ def opened(path: str | os.PathLike[str] | None, model: Any) -> Iterator[Checkpoi
         yield file
 
 
-def stored_rules(path: Path) -> Rules:
+def stored_rules(path: str | os.PathLike[str] | None) -> Rules:
     """Returns the rules that a checkpoint's run began with, or today's if there is no file."""
-    return Rules(**_settings_of(path).get("rules", {}))
+    return Rules() if path is None else Rules(**_settings_of(Path(path)).get("rules", {}))
 
 
 def _settings_of(path: Path) -> dict[str, Any]:

@@ -16,16 +16,17 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_runtime.rules import rules_of
 from mvcnn_tf.datasets.batches import MOST_PADDED_TOKENS, Batches
-from mvcnn_tf.datasets.duplicates import duplicate_keys, with_groups
+from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key, with_groups, wording_key
 from mvcnn_tf.datasets.examples import labelled_examples, to_python, validation_examples
 from mvcnn_tf.datasets.folds import assign_folds, checked_folds
+from mvcnn_tf.datasets.official import is_official
 from mvcnn_tf.datasets.split import latest, tenth, text_keys
 from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labels, has_target
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.text import Tokenizer
-from mvcnn_tf.training.labelled_texts import LabelledTexts
+from mvcnn_tf.training.labelled_texts import LabelledTexts, identities, of_true_labels
 from mvcnn_tf.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -87,6 +88,10 @@ class Rules:
     splits_by_text: bool = False
     most_padded_tokens: int | None = MOST_PADDED_TOKENS
 
+    def key(self, text: str) -> int:
+        """Returns a hash by which a text is kept out of training for being a validation text."""
+        return text_key(text) if self.splits_by_text else wording_key(text)
+
 
 @dataclass(frozen=True)
 class ValidationPlan:
@@ -124,6 +129,7 @@ class LabelledData:
         held_out: Which of those rows validate.
         validation_texts: The raw texts of the rows that validate, in folds or otherwise.
         validation_labels: Their labels, with any that no training row has.
+        identities: Of the rows that train and of those that only validate, for `LabelledTexts`.
     """
 
     examples: FitData
@@ -134,6 +140,7 @@ class LabelledData:
     held_out: np.ndarray
     validation_texts: TextSpool
     validation_labels: np.ndarray
+    identities: tuple[np.ndarray, np.ndarray]
 
     def for_training(self, hidden: np.ndarray | None = None) -> FitData:
         """Returns the weighted examples, without the training rows that `hidden` marks."""
@@ -217,7 +224,7 @@ def read_and_split(
     _check_classes(rows, network.labels, labels)
     _notice_cut_texts(rows, network.tokenizer)
 
-    held_out, seen = np.zeros(len(rows), bool), known.were_trained_on(rows)
+    held_out, seen = np.zeros(len(rows), bool), known.were_trained_on(rows, texts)
     if plans:
         if_few: Any = "train_on_all" if given.teaches else "hold_out"
         held_out = plan_validation(texts, rows.labels, rules, if_few, seen=seen).held_out
@@ -236,6 +243,11 @@ def read_and_split(
     elif held_out.any():
         validation_texts.extend(itertools.compress(texts, held_out))
     validation_labels = (validation or train)[: len(validation_texts)].labels
+    trained = of_true_labels(train, itertools.compress(texts, ~held_out))
+    validated = of_true_labels(validation or train[:0], validation_texts)
+    is_own = given.validation_data is not None and not is_official(given.validation_data)
+    if validation is not None and is_own and given.keep_best and not rules.splits_by_text:
+        validation = _without_trained_rows(validation, validation_texts, trained, known)
     if validation is not None:
         validation = validation[: given.validation_steps and given.validation_steps * size]
         validation = _with_known_labels(validation, labels)
@@ -252,8 +264,17 @@ def read_and_split(
         folds = assign_folds(keys, split.targets, given.folds)
     if given.class_weight:
         example_weights(labels, given.class_weight, split.targets[:1])  # names a mistake in them
-    validated = (validation_texts, validation_labels)
-    return LabelledData(split, given.class_weight, folds, unseen, texts, held_out, *validated)
+    return LabelledData(
+        split,
+        given.class_weight,
+        folds,
+        unseen,
+        texts,
+        held_out,
+        validation_texts,
+        validation_labels,
+        identities=(trained, validated),
+    )
 
 
 def with_targets(
@@ -273,6 +294,18 @@ def with_targets(
 def scoring_batches(network: Network, examples: Tokenized, size: int | None = None) -> Batches:
     targets = as_targets(network.labels, examples.labels)
     return Batches(examples, network.word_list, targets, size or SCORING_BATCH)
+
+
+def _without_trained_rows(
+    validation: Tokenized, texts: TextSpool, trained: np.ndarray, known: LabelledTexts
+) -> Tokenized:
+    """Such rows would choose the epoch that remembers best, and make the model too sure."""
+    seen = np.isin(identities(validation, texts), trained).any(1)
+    seen |= known.were_trained_on(validation, texts)
+    if seen.any() and not seen.all():
+        logger.warning("%d validation texts are trained on, so they are left out.", seen.sum())
+        return validation[~seen]
+    return validation
 
 
 def _with_known_labels(validation: Tokenized, labels: Labels) -> Tokenized:

@@ -52,7 +52,7 @@ def fit(
     if given.teaches:
         from mvcnn_tf.training.teaching import self_training  # which is slow to import
 
-        pool = self_training.gather_pool(network, labelled, given)
+        pool = self_training.gather_pool(network, labelled, given, rules)
 
     # Grow
     texts = examples.train if pool is None else pool.texts
@@ -60,7 +60,7 @@ def fit(
     trainer.refresh()
     trainer.own_texts = texts.sample()
     if given.refit:
-        trainer.labelled.add(examples.train, examples.validation)
+        trainer.labelled.add(*labelled.identities)
     recipe = trainer.recipe
     if recipe.pretrain_epochs and not trainer.fits:
         pretrain_on_task(network, recipe, texts, random_words, verbose)

@@ -1,14 +1,33 @@
-"""A model's memory of which texts it has seen with a label: four bytes of each one's hash."""
+"""A model's memory of which texts it has seen with a label."""
 
 import base64
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.datasets.duplicates import wording_key
+from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.spool import TextSpool
+from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
+from mvcnn_tf.text import Tokenizer
 
-_MOST_TEXTS = 2_000_000
+_MOST_HASHES = 4_000_000
+
+
+def identities(tokenized: Tokenized, texts: Iterable[str]) -> np.ndarray:
+    """Returns `[texts, 2]`: four bytes of a hash of each one's tokens, and of its wording."""
+    wordings = np.fromiter(map(wording_key, itertools.islice(texts, len(tokenized))), np.uint64)
+    return _shortened(np.stack([tokenized.hashes(), wordings], 1))
+
+
+def of_true_labels(tokenized: Tokenized, texts: Iterable[str]) -> np.ndarray:
+    """Returns `identities`, without the texts that have only a teacher's probabilities."""
+    if tokenized.labels.ndim == 1:
+        return identities(tokenized, texts)
+    is_true = np.isin(tokenized.labels, (0, 1)).all(1)
+    return identities(tokenized[is_true], itertools.compress(texts, is_true))
 
 
 class LabelledTexts:
@@ -26,29 +45,29 @@ class LabelledTexts:
         parts = {"labelled_texts": self._all, "validation_texts": self._only_validated}
         return {name: base64.b64encode(part.tobytes()).decode() for name, part in parts.items()}
 
-    def add(self, train: Tokenized, validation: Tokenized | None) -> None:
-        trained = _of_labelled(train)
-        validated = np.setdiff1d(_of_labelled(validation or train[:0]), self._all)
+    def add(self, trained: np.ndarray, validated: np.ndarray) -> None:
+        """Takes the `identities` of a `fit`'s texts."""
+        validated = np.setdiff1d(validated, self._all)
         self._only_validated = np.setdiff1d(np.append(self._only_validated, validated), trained)
         new = np.setdiff1d(np.append(validated, trained), self._all)
-        self._all = np.append(self._all, new)[-_MOST_TEXTS:]
+        self._all = np.append(self._all, new)[-_MOST_HASHES:]
 
     def holds(self, hashes: np.ndarray) -> np.ndarray:
         """Says for each of some `Tokenized.hashes` whether `fit` was given a label for it."""
         return np.isin(_shortened(hashes), self._all)
 
-    def were_trained_on(self, texts: Tokenized) -> np.ndarray:
-        """Says for each text whether a training step saw its label."""
+    def were_trained_on(self, tokenized: Tokenized, texts: Iterable[str]) -> np.ndarray:
+        """Says for each text whether a training step saw its label, or that of a close copy."""
         if not len(self._all):
-            return np.zeros(len(texts), bool)
-        hashes = texts.hashes()
-        return self.holds(hashes) & ~np.isin(_shortened(hashes), self._only_validated)
+            return np.zeros(len(tokenized), bool)
+        trained = np.setdiff1d(self._all, self._only_validated, assume_unique=True)
+        return np.isin(identities(tokenized, texts), trained).any(1)
 
 
-def _of_labelled(texts: Tokenized) -> np.ndarray:
-    if texts.labels.ndim > 1:  # A teacher's probabilities are no labels.
-        texts = texts[np.flatnonzero(np.isin(texts.labels, (0, 1)).all(1))]
-    return _shortened(texts[-_MOST_TEXTS:].hashes())
+def trained_on(known: LabelledTexts, source: Any, tokenizer: Tokenizer) -> np.ndarray:
+    """Returns `were_trained_on` for anything that `as_examples` takes."""
+    texts = TextSpool()
+    return known.were_trained_on(tokenize(as_examples(source), tokenizer, texts), texts)
 
 
 def _shortened(hashes: np.ndarray) -> np.ndarray:

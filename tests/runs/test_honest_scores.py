@@ -73,11 +73,15 @@ def test_a_run_takes_both_columns_and_scores_a_file_that_lacks_them(tmp_path):
     run = train(tmp_path, rows, header=("text", "label", "who", "day"), **columns)
     assert run.model.was_trained_on([row[0] for row in rows]).tolist() == [True] * 80 + [False] * 20
 
+    later = [(*row, n, f"2025-02-{n // 4 + 1:02}") for n, row in enumerate(tickets(20, seed=8))]
+    again = train(tmp_path, later, "again", ("text", "label", "who", "day"), weights=run.folder)
+    assert again.model.was_trained_on([row[0] for row in later]).sum() == 12
+
 
 def test_rows_that_were_trained_on_are_left_out_and_counted(tmp_path, mvcnn):
     rows, wrong = tickets(120), [(text, "login") for text, _ in tickets(30, 5, ("billing",))]
-    mixed = write(tmp_path / "mixed.csv", [*rows[:50], *wrong])
     copies = [(f"{text} [Ticket #12345]", label) for text, label in rows[50:60]]
+    mixed = write(tmp_path / "mixed.csv", [*rows[:40], *copies, *wrong])
     validation = write(tmp_path / "validation.csv", [*rows[:50], *copies, *tickets(20, seed=7)])
     run = train(tmp_path, rows, test=mixed, validation=validation)
     metrics = run.metrics
@@ -178,3 +182,11 @@ def test_a_test_file_that_cannot_be_scored_is_refused_before_training(tmp_path, 
     with pytest.raises(InputError, match=message):
         train(tmp_path, tickets(20), test=write(tmp_path / "test.csv", rows))
     assert not (tmp_path / "run").exists()
+
+
+def test_fit_does_not_validate_on_rows_that_it_trains_on():
+    rows, wrong = tickets(120), [(text, "login") for text, _ in tickets(10, 5, ("billing",))]
+    validation = tuple(zip(*rows, *wrong, strict=True))
+    model = quick_model(learning_rate=0.1)
+    history = model.fit(*zip(*rows, strict=True), validation_data=validation, verbose=0)
+    assert history.history["val_accuracy"][-1] == 0

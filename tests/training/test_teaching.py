@@ -132,7 +132,10 @@ def test_validation_and_excluded_texts_are_kept_out(encoder, lessons, monkeypatc
     else:
         options, held = {"keep_best": True}, np.array(texts)[held_out(as_examples(texts, labels))]
     test = WORDS["food"]  # Single words, which variants would be too.
-    unlabelled = [*topical(30, 4, seed=2)[0], *(f" {text.upper()}" for text in [*held, *test])]
+    unlabelled = [
+        *topical(30, 4, seed=2)[0],
+        *(f" {text.upper()} [Ticket #12345]" for text in [*held, *test]),
+    ]
     teach(texts, labels, unlabelled=unlabelled, teacher="hf:topics", exclude=test, **options)
     trained = list(map(" ".join, lessons[0].train.sentences()))
     assert len(lessons[0].validation) == len(held) > 0

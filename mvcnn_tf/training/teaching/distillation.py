@@ -12,10 +12,11 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, as_set, label_name
 from mvcnn_tf.datasets.examples import as_examples, as_strings, to_python, validation_examples
 from mvcnn_tf.datasets.label_sets import are_sets
-from mvcnn_tf.datasets.split import held_out, text_key
+from mvcnn_tf.datasets.split import texts_and_labels
 from mvcnn_tf.datasets.targets import as_targets
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.augmentation import augmented
+from mvcnn_tf.training.data import Rules, plan_validation
 from mvcnn_tf.training.teaching.teachers import Teacher
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ def make_lessons(
     teacher_labels: Sequence[Label] | None,
     validation_data: Any,
     exclude: Any,
+    rules: Rules,
 ) -> Lessons:
     """The arguments are those of `TextClassifier.distill`."""
     if temperature <= 0 or (augment or 0) < 0:
@@ -69,19 +71,21 @@ def make_lessons(
     if validation_data is None:  # True labels make the better check, where there are any.
         pool = true_texts or texts
         truth = true_targets if true_texts else targets
-        rows = np.flatnonzero(held_out(as_examples(pool, truth)))
+        rows = np.flatnonzero(
+            plan_validation(*texts_and_labels(as_examples(pool, truth)), rules).held_out
+        )
         validation_texts = [pool[row] for row in rows]
         validation_data = (validation_texts, truth[rows]) if len(rows) else None
-    held = set(map(text_key, [*validation_texts, *as_strings(exclude)]))
-    kept = [row for row, text in enumerate(texts) if text_key(text) not in held]
-    true_kept = [row for row, text in enumerate(true_texts) if text_key(text) not in held]
+    held = set(map(rules.key, [*validation_texts, *as_strings(exclude)]))
+    kept = [row for row, text in enumerate(texts) if rules.key(text) not in held]
+    true_kept = [row for row, text in enumerate(true_texts) if rules.key(text) not in held]
     if left_out := len(texts) - len(kept) + len(true_texts) - len(true_kept):
         logger.info("%d texts are kept out of training, for validation or testing.", left_out)
     texts = [texts[row] for row in kept]
     true_texts = [true_texts[row] for row in true_kept]
 
     copies = (0 if teacher.fixed else _COPIES) if augment is None else augment
-    made = [text for text in augmented(texts, copies, student.seed) if text_key(text) not in held]
+    made = [text for text in augmented(texts, copies, student.seed) if rules.key(text) not in held]
     parts = (_softened(targets[kept], temperature, labels.multi), taught(made, temperature))
     all_targets = np.concatenate([*parts, true_targets[true_kept]])
     return Lessons([*texts, *made, *true_texts], all_targets, labels, validation_data)

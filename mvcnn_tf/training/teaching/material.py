@@ -11,7 +11,7 @@ import numpy as np
 from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.datasets.split import text_key
 from mvcnn_tf.text.augmentation import variants_and_sources
-from mvcnn_tf.training.data import FitData, LabelledData
+from mvcnn_tf.training.data import FitData, LabelledData, Rules
 
 _ENOUGH_TEXTS = 500
 _MOST_VARIANTS_OF_A_TEXT = 4
@@ -60,13 +60,15 @@ class Material:
         return dataclasses.replace(self, data=data), np.append(~hidden, others)
 
 
-def gather(given: LabelledData, unlabelled: Any, exclude: Any, has_teacher: bool) -> Material:
+def gather(
+    given: LabelledData, unlabelled: Any, exclude: Any, has_teacher: bool, rules: Rules
+) -> Material:
     """`unlabelled` and `exclude` are the arguments of `fit`. A mistake in them is refused here."""
     labelled = list(itertools.compress(given.texts, ~given.held_out))
     held = list(given.validation_texts) if given.folds is None else []
-    barred = set(map(text_key, [*held, *as_strings(exclude)]))
+    barred = set(map(rules.key, [*held, *as_strings(exclude)]))
     seen, offered = set(map(text_key, ["", *labelled])), as_strings(unlabelled)
-    allowed = [text for text in offered if text_key(text) not in barred]
+    allowed = [text for text in offered if not barred or rules.key(text) not in barred]
     fresh = list(_unseen(allowed, seen))
 
     # Variants help only where real texts are scarce. They do not depend on the seed, so that the
@@ -75,7 +77,7 @@ def gather(given: LabelledData, unlabelled: Any, exclude: Any, has_teacher: bool
     wanted = max(_ENOUGH_TEXTS - len(originals), len(labelled) - len(fresh), 0)
     copies = min(wanted / len(originals), _MOST_VARIANTS_OF_A_TEXT) if has_teacher else 0
     made = variants_and_sources(originals, copies, seed=0)
-    variants = list(_unseen(list(made), seen | barred))
+    variants = list(_unseen([text for text in made if rules.key(text) not in barred], seen))
     left_out = (len(offered) - len(allowed), len(allowed) - len(fresh))
     return Material(
         given.examples, labelled, fresh, variants, [made[x] for x in variants], *left_out

@@ -12,7 +12,7 @@ from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.training import step
-from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, with_targets
+from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, Rules, with_targets
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.teaching.labelling import Lesson, make_lesson
 from mvcnn_tf.training.teaching.material import Material, gather
@@ -47,10 +47,12 @@ class Pool:
         return Pool(fewer, self.texts[rows], None if self.vectors is None else self.vectors[rows])
 
 
-def gather_pool(network: Network, labelled: LabelledData, given: FitArguments) -> Pool | None:
+def gather_pool(
+    network: Network, labelled: LabelledData, given: FitArguments, rules: Rules
+) -> Pool | None:
     """Returns None if there is nothing to teach with. The network does not change."""
     check_teacher(given.teacher)
-    material = gather(labelled, given.unlabelled, given.exclude, given.teacher is not None)
+    material = gather(labelled, given.unlabelled, given.exclude, given.teacher is not None, rules)
     if obstacle := _obstacle(material):
         logger.warning("%s, so the model learns from the labelled texts alone.", obstacle)
         return None
