@@ -18,6 +18,7 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
 from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
 from mvcnn_tf import forking, internals
+from mvcnn_tf.backbone import Backbone
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.datasets.examples import as_examples, as_strings, as_texts, labelled_examples
 from mvcnn_tf.datasets.tokenized import tokenize
@@ -58,7 +59,7 @@ class _Predictions:
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class TextClassifier(SteppingModel):
+class TextClassifier(internals.ExportsTables, SteppingModel):
     """A compiled `keras.Model` that takes raw strings. `zoo.build` makes one.
 
     Texts are a list, array or column of strings, or a `tf.data.Dataset` of (text, label).
@@ -170,6 +171,11 @@ class TextClassifier(SteppingModel):
     @property
     def encoder(self) -> keras.Model:
         return self.network.encoder
+
+    @functools.cached_property
+    def backbone(self) -> Backbone:
+        """All but the head, as a layer from strings to sentence vectors, on the same weights."""
+        return Backbone(self.trainer, name=f"{self.name}_{keras.backend.get_uid(self.name)}")
 
     # Training
 
@@ -658,6 +664,9 @@ class TextClassifier(SteppingModel):
         forking.refuse_if_forked()
         return cls(**stored.classifier_arguments(config, custom_objects))
 
+    def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
+        return self.network.lookup_tables()
+
     def get_build_config(self) -> None:
         return None
 
@@ -696,7 +705,7 @@ class TextClassifier(SteppingModel):
 
     def __dir__(self) -> list[str]:
         """Keras would store each layer that it finds here again, by its attribute's name."""
-        holding_layers = {"embedding", "encoder", "layers", "_predictor"}
+        holding_layers = {"backbone", "embedding", "encoder", "layers", "_predictor"}
         return [name for name in super().__dir__() if name not in holding_layers]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -55,6 +55,12 @@ def padded_rows(
     return tf.where(real, values_at(tf.where(real, starts[:, None] + offsets, 0)), padding)
 
 
+def padded(rows: tf.RaggedTensor) -> tf.Tensor:
+    """Pads the rows with zeros, to at least one column even if all are empty."""
+    dense = rows.to_tensor()
+    return tf.pad(dense, [[0, 0], [0, tf.maximum(1 - tf.shape(dense)[1], 0)]])
+
+
 def spread(values: tf.Tensor, slots: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """`size` zeros, with `values` in the ascending `slots`. `tf.scatter_nd` is ten times slower."""
     return tf.raw_ops.SparseToDense(

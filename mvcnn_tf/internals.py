@@ -4,21 +4,39 @@
 """
 
 import contextlib
+import functools
 import posixpath
 import random
 import threading
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.backend.tensorflow.optimizer import TFOptimizer
 from keras.src.random import seed_generator
 from keras.src.saving import saving_lib
 
 # The keyword with which Keras's `fit` calls `evaluate` on the validation batches that it was given.
 VALIDATION_KEYWORD = "_use_cached_eval_dataset"
 
+# Keras's optimizers whose rule treats each value on its own, and so can run on some rows alone.
+_ELEMENTWISE = [
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Ftrl",
+    "Lion",
+    "Nadam",
+    "RMSprop",
+    "SGD",
+]
+
 _seeding = threading.RLock()
+_scratch_rows: weakref.WeakKeyDictionary[Any, dict[int, tf.Variable]] = weakref.WeakKeyDictionary()
 
 
 def keep_as_branch(result: Any) -> None:
@@ -93,3 +111,80 @@ class _OneThreadsRandom:
     def __getattr__(self, name: str) -> Any:
         is_ours = threading.get_ident() == self._thread
         return getattr(self._own if is_ours else self._for_others, name)
+
+
+class ExportsTables:
+    """A layer with this base has its `lookup_tables` written into any SavedModel that holds it."""
+
+    def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
+        raise NotImplementedError
+
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        children = super()._trackable_children(save_type, **kwargs)  # type: ignore[misc]
+        if save_type != "savedmodel":
+            return children
+        return children | {f"lookup_table_{n}": x for n, x in enumerate(self.lookup_tables())}
+
+
+def update_by_row(tables: Iterable[keras.Variable]) -> None:
+    """Has Keras's own optimizers run their rule only on those rows that a gradient names.
+
+    They would pass over the whole of each table at every step, and have no hook for a variable.
+    So their base class is wrapped, in a way that leaves all other variables as they were.
+    """
+    _wrap_optimizers()
+    for table in tables:
+        table.value._mvcnn_by_row = True
+
+
+@functools.cache
+def _wrap_optimizers() -> None:
+    usual = TFOptimizer._backend_apply_gradients
+    kinds = {getattr(keras.optimizers, name) for name in _ELEMENTWISE}
+
+    def apply(optimizer: Any, gradients: Any, variables: Any) -> None:
+        needs_every_row = optimizer.use_ema or optimizer.gradient_accumulation_steps
+        if type(optimizer) not in kinds or needs_every_row or tf.distribute.has_strategy():
+            return usual(optimizer, gradients, variables)
+        gradients, variables = list(gradients), list(variables)
+        with contextlib.ExitStack() as stand_ins:
+            for at, (gradient, variable) in enumerate(zip(gradients, variables, strict=True)):
+                table = variable.value if isinstance(variable, keras.Variable) else variable
+                if isinstance(gradient, tf.IndexedSlices) and hasattr(table, "_mvcnn_by_row"):
+                    rows, places = tf.unique(gradient.indices)
+                    sums = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+                    gradients[at] = sums
+                    variables[at] = stand_ins.enter_context(_only_rows(optimizer, table, rows))
+            return usual(optimizer, gradients, variables)
+
+    TFOptimizer._backend_apply_gradients = apply
+
+
+@contextlib.contextmanager
+def _only_rows(optimizer: Any, table: tf.Variable, rows: tf.Tensor) -> Iterator[tf.Variable]:
+    """Gives a copy of `rows`, puts the like in the optimizer's slots, and writes them all back."""
+    at, scratch = variable_position(optimizer, table), _scratch_rows.setdefault(optimizer, {})
+    slot_lists = [
+        slots
+        for name, slots in vars(optimizer).items()
+        if isinstance(slots, list) and name not in ("_variables", "_trainable_variables")
+        if at < len(slots) and isinstance(slots[at], keras.Variable)
+    ]
+    whole_slots = [slots[at] for slots in slot_lists]
+    wholes = [table, *(slot.value for slot in whole_slots)]
+    for whole in wholes:
+        if id(whole) not in scratch:
+            with tf.init_scope():
+                name, shape = whole.name.removesuffix(":0"), [None, *whole.shape[1:]]
+                scratch[id(whole)] = tf.Variable(tf.gather(whole, [0]), name=name, shape=shape)
+            scratch[id(whole)]._unique_id = whole._unique_id  # by which Keras finds its slots
+        scratch[id(whole)].assign(tf.gather(whole, rows))
+    try:
+        for slots, whole in zip(slot_lists, wholes[1:], strict=True):
+            slots[at] = scratch[id(whole)]
+        yield scratch[id(table)]
+    finally:
+        for slots, slot in zip(slot_lists, whole_slots, strict=True):
+            slots[at] = slot
+    for whole in wholes:
+        whole.scatter_update(tf.IndexedSlices(scratch[id(whole)].value(), rows))

@@ -93,3 +93,12 @@ def test_default_seeds_come_from_the_seed_in_this_thread_alone():
         thread.join()
     random.setstate(state)
     assert others == [drawn()]
+
+
+def test_only_marked_tables_are_updated_by_row():
+    marked, plain = (keras.Variable(np.ones((2, 1), np.float32)) for _ in range(2))
+    internals.update_by_row([marked])
+    gradient = tf.IndexedSlices(tf.ones([1, 1]), tf.constant([0]), tf.constant([2, 1]))
+    keras.optimizers.SGD(0.5, weight_decay=1.0).apply([gradient, gradient], [marked, plain])
+    assert_array_equal(marked.numpy(), [[0], [1]])
+    assert_array_equal(plain.numpy(), [[0], [0.5]])

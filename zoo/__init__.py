@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 # Importing a family registers its builders.
 from zoo import baselines, dcnn, mvcnn, mvcnn_plus  # noqa: F401
-from zoo.building import build
+from zoo.building import backbone, build
 from zoo.registry import list_models
 from zoo.training import train
 
 if TYPE_CHECKING:
     from zoo.estimator import SklearnClassifier
 
-__all__ = ["SklearnClassifier", "build", "list_models", "train"]
+__all__ = ["SklearnClassifier", "backbone", "build", "list_models", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import keras
 
 from mvcnn_runtime.errors import unknown_name
 from mvcnn_runtime.labels import Label
-from mvcnn_tf import InputError, TextClassifier, forking, load_model
+from mvcnn_tf import Backbone, InputError, TextClassifier, forking, load_model
 from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
 from mvcnn_tf.datasets import NAMES as TASKS
@@ -140,6 +140,19 @@ def build(
     model.origin = dataclasses.replace(model.origin, request=vars(request) | {"freeze": freeze})
     _set_frozen(model.network, freeze)
     return model
+
+
+def backbone(name: str, *, freeze: bool = False, **options: Any) -> Backbone:
+    """A Keras layer from raw strings to a trainable sentence vector. Call its `adapt` first.
+
+    Args:
+        name: One of `list_models()`.
+        freeze: Whether the layer starts with `trainable = False`.
+        **options: Those of `build`, such as `weights`, `channels`, `seed` and `dropout`.
+    """
+    layer = build(name, **options).backbone
+    layer.trainable = not freeze
+    return layer
 
 
 def _find_source(request: _Request, entry: registry.Entry, architecture: Architecture) -> _Source:

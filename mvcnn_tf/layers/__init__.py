@@ -10,6 +10,7 @@ from mvcnn_tf.layers.row_bias import RowBias
 from mvcnn_tf.layers.sentence_lengths import SentenceLengths
 from mvcnn_tf.layers.sum_channels import SumChannels
 from mvcnn_tf.layers.sum_over_time import SumOverTime
+from mvcnn_tf.layers.token_ids import TokenIds
 from mvcnn_tf.layers.wide_conv import WideConv2D
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "SentenceLengths",
     "SumChannels",
     "SumOverTime",
+    "TokenIds",
     "WideConv2D",
 ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import keras
 import tensorflow as tf
 
 from mvcnn_tf.layers import MultichannelEmbedding
@@ -35,6 +36,11 @@ class InputStage:
     def projects(self) -> bool:
         """Whether a learned map narrows the tables' rows, and so can drop their dimensions out."""
         return self.projection is not None or isinstance(self.embedding, FactorisedEmbedding)
+
+    @property
+    def tables(self) -> list[keras.Variable]:
+        """The weights of which a batch reads only a few rows."""
+        return [*self.embedding.tables, *([] if self.spelling is None else [self.spelling.table])]
 
     def set_trainable(self, trainable: bool) -> None:
         for layer in (self.embedding, self.projection):

@@ -20,8 +20,9 @@ from mvcnn_tf.network.chain import as_chain
 from mvcnn_tf.network.head import Head
 from mvcnn_tf.network.input_stage import InputStage
 from mvcnn_tf.network.parts import DropoutRates, Parts
+from mvcnn_tf.scopes import outside_strategy
 from mvcnn_tf.seeding import derive_seed, new_layers
-from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.text.tokenizer import Tokenizer, spelling_table
 from mvcnn_tf.text.vocabulary import RESERVED, Vocabulary
 from mvcnn_tf.text.word_list import WordBatch, WordList
 
@@ -37,7 +38,6 @@ class Network:
         abstention: When a text gets no answer. It holds only for the weights that it was tuned on.
         unread_channels: Sources that will fill the tables, once a text says which words matter.
         takes_pieces: Whether training gives it the shipped word pieces of its texts' languages.
-        revision: Goes up when a part is replaced. `Trainer.refresh` has to follow that.
     """
 
     def __init__(
@@ -58,7 +58,8 @@ class Network:
         self.seed = seed
         self.unread_channels = unread_channels
         self.takes_pieces = False
-        self.revision = 0
+        self._revision = 0
+        self._revision_in_graphs: tf.Variable | None = None
 
         embedding.build()
         self.input_stage = InputStage(embedding, parts.spelling, parts.projection)
@@ -81,6 +82,29 @@ class Network:
             self._sentence_dropout = keras.layers.Dropout(dropout.sentences, name="dropout")
 
     @property
+    def revision(self) -> int:
+        """Goes up when a part is replaced. `Trainer.refresh` has to follow that."""
+        return self._revision
+
+    @revision.setter
+    def revision(self, value: int) -> None:
+        self._revision = value
+        if self._revision_in_graphs is not None:
+            self._revision_in_graphs.assign(value)
+
+    def assert_current(self) -> None:
+        """Makes the graph that is being traced fail once parts of the network are replaced."""
+        if tf.executing_eagerly():
+            return
+        if self._revision_in_graphs is None:
+            with tf.init_scope():
+                self._revision_in_graphs = outside_strategy(
+                    lambda: tf.Variable(self.revision, trainable=False, dtype=tf.int64)
+                )
+        message = "The backbone has grown since this model first ran. Compile the model again."
+        tf.Assert(tf.equal(self._revision_in_graphs, self.revision), [message])
+
+    @property
     def layers(self) -> list[keras.layers.Layer]:
         """Their order is that of a saved optimizer's state, so it must not change."""
         stage, head = self.input_stage, self.head
@@ -98,6 +122,15 @@ class Network:
             stage.pieces,
         ]
         return [layer for layer in layers if layer is not None]
+
+    @property
+    def backbone_layers(self) -> list[keras.layers.Layer]:
+        """All but the head's."""
+        head = (self.head.calibration, self.head.dense, self.head.linear)
+        return [layer for layer in self.layers if layer not in head]
+
+    def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
+        return [spelling_table(self.tokenizer.version), self.vocabulary.table]
 
     def named_variables(self) -> dict[str, keras.Variable]:
         """Every weight, under the name by which it is stored. These names must not change."""
@@ -158,8 +191,14 @@ class Network:
     ) -> tf.Tensor:
         """For the texts whose word vectors are `rows[places]`."""
         assert self.head.dense is not None
+        return self.head.dense(self.head_inputs(rows, places, training, drops_out))
+
+    def head_inputs(
+        self, rows: tf.Tensor, places: tf.Tensor, training: bool, drops_out: bool
+    ) -> tf.Tensor:
+        """The sentence vectors, after their own dropout."""
         sentences = self.sentence_vectors(rows, places, training, drops_out)
-        return self.head.dense(self._sentence_dropout(sentences, training=drops_out))
+        return self._sentence_dropout(sentences, training=drops_out)
 
     def sentence_vectors(
         self, rows: tf.Tensor, places: tf.Tensor, training: bool = False, drops_out: bool = False

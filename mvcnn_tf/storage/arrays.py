@@ -9,11 +9,12 @@ from mvcnn_runtime.abstention import Abstention, checked_confidence
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf.network import Network
-from mvcnn_tf.storage.config import FORMAT_VERSION, check_versions, split_words
+from mvcnn_tf.storage.config import FORMAT_VERSION, backbone_sizes, check_versions, split_words
 
 _SETTINGS, _FAMILIARITY = "settings", "familiarity"
 # The sizes of these follow from the stored words, labels and pieces.
 _TABLES, _MADE_BY_FIT = ("embedding.",), ("head.", "linear.", "pieces.")
+_HEAD = ("head.", "linear.", "calibration.")
 
 
 def write_arrays(store: Any, network: Network, settings: dict[str, Any]) -> None:
@@ -23,8 +24,16 @@ def write_arrays(store: Any, network: Network, settings: dict[str, Any]) -> None
     settings = settings | {"abstain_below": below}
     if familiarity is not None:
         store[_FAMILIARITY] = familiarity
-    store[_SETTINGS] = np.frombuffer(json.dumps(versions | settings).encode(), np.uint8)
-    for name, variable in network.named_variables().items():
+    _write(store, versions | settings, network.named_variables())
+
+
+def write_backbone(store: Any, network: Network) -> None:
+    _write(store, backbone_sizes(network), _without_head(network))
+
+
+def _write(store: Any, settings: dict[str, Any], variables: dict[str, Any]) -> None:
+    store[_SETTINGS] = np.frombuffer(json.dumps(settings).encode(), np.uint8)
+    for name, variable in variables.items():
         store[name] = variable.numpy()
 
 
@@ -34,21 +43,42 @@ def has_named_arrays(store: Any) -> bool:
 
 def read_arrays(store: Any, network: Network) -> tuple[dict[str, Any], Abstention | None]:
     """Gives the network the stored words, labels and weights. Returns the rest of what is there."""
-    settings = json.loads(store[_SETTINGS].tobytes())
-    check_versions(settings)
-    arrays = {name: store[name] for name in store.keys() - {_SETTINGS}}
+    settings, arrays = _read(store)
     familiarity = arrays.pop(_FAMILIARITY, None)
     abstention = _abstention(settings.get("abstain_below"), familiarity)  # not in format 3
-    _check_architecture(arrays, network)
+    _check_architecture(arrays, network.named_variables(), network.head.width)
     labels = Labels(settings["labels"], settings["multi_label"])
-    network.take_tokenizer(settings["tokenizer_version"])
-    network.take_words(split_words(settings["words"]))
-    network.take_pieces(settings.get("piece_shape"))  # which format 3 does not have
+    _take_sizes(network, settings)
     network.take_labels(labels, settings["linear_buckets"])
     network.threshold = settings["threshold"]
     for name, variable in network.named_variables().items():
         variable.assign(arrays[name])
     return settings, abstention
+
+
+def read_backbone(store: Any, network: Network) -> None:
+    """Gives the network the stored words and weights, and leaves its head as it is."""
+    settings, arrays = _read(store)
+    _check_architecture(arrays, _without_head(network), network.head.width)
+    _take_sizes(network, settings)
+    for name, variable in _without_head(network).items():
+        variable.assign(arrays[name])
+
+
+def _without_head(network: Network) -> dict[str, Any]:
+    return {name: x for name, x in network.named_variables().items() if not name.startswith(_HEAD)}
+
+
+def _read(store: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    settings = json.loads(store[_SETTINGS].tobytes())
+    check_versions(settings)
+    return settings, {name: store[name] for name in store.keys() - {_SETTINGS}}
+
+
+def _take_sizes(network: Network, settings: dict[str, Any]) -> None:
+    network.take_tokenizer(settings["tokenizer_version"])
+    network.take_words(split_words(settings["words"]))
+    network.take_pieces(settings.get("piece_shape"))  # which format 3 does not have
 
 
 def _abstention(below: Any, familiarity: Any) -> Abstention | None:
@@ -62,7 +92,9 @@ def _abstention(below: Any, familiarity: Any) -> Abstention | None:
     return Abstention(below, points)
 
 
-def _check_architecture(arrays: dict[str, np.ndarray], network: Network) -> None:
+def _check_architecture(
+    arrays: dict[str, np.ndarray], variables: dict[str, Any], width: int
+) -> None:
     def shapes(named: dict[str, Any]) -> dict[str, tuple[int, ...]]:
         return {
             name: tuple(array.shape[1:] if name.startswith(_TABLES) else array.shape)
@@ -70,9 +102,9 @@ def _check_architecture(arrays: dict[str, np.ndarray], network: Network) -> None
             if not name.startswith(_MADE_BY_FIT)
         }
 
-    stored, own = shapes(arrays), shapes(network.named_variables())
+    stored, own = shapes(arrays), shapes(variables)
     if "head.kernel" in arrays:  # which layers with no weights could still have made another width
-        stored["head"], own["head"] = arrays["head.kernel"].shape[:1], (network.head.width,)
+        stored["head"], own["head"] = arrays["head.kernel"].shape[:1], (width,)
     for name in sorted(stored.keys() | own.keys()):
         if stored.get(name) != own.get(name):
             raise InputError(

@@ -12,9 +12,12 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_tf.network import Network, Parts
 from mvcnn_tf.seeding import new_layers
 from mvcnn_tf.storage import legacy
+from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training.recipe import Recipe
 
 FORMAT_VERSION = 5
+BACKBONE_VERSION = 1
 
 _LAYERS = ("embedding", "spelling", "projection", "encoder")
 
@@ -45,10 +48,41 @@ def learned_settings(network: Network, fits: int) -> dict[str, Any]:
 
 
 def fixed_settings(network: Network, recipe: Recipe, origin: Origin) -> dict[str, Any]:
+    named = json.dumps({"model": origin.model, "architecture": origin.architecture})
+    return {"format_version": FORMAT_VERSION, **_structure(network, recipe), "origin": named}
+
+
+def backbone_sizes(network: Network) -> dict[str, Any]:
+    """Returns the settings that a backbone stores with its arrays too."""
+    return {
+        "backbone_version": BACKBONE_VERSION,
+        "tokenizer_version": network.tokenizer.version,
+        "words": " ".join(network.vocabulary.words),
+        "piece_shape": network.piece_shape,
+    }
+
+
+def backbone_settings(network: Network, recipe: Recipe) -> dict[str, Any]:
+    return backbone_sizes(network) | _structure(network, recipe)
+
+
+def backbone_network(config: dict[str, Any]) -> tuple[Network, Recipe]:
+    """Returns what `backbone_settings` describe. The network has no labels."""
+    check_versions(config)
+    settings, recipe = dict(config), Recipe(**json.loads(config["recipe"]))
+    embedding, parts = _pop_layers(settings)
+    tokenizer = Tokenizer(config["max_tokens"], config["tokenizer_version"])
+    vocabulary = Vocabulary(split_words(config["words"]))
+    network = Network(embedding, parts, tokenizer, vocabulary, recipe.dropout_rates, config["seed"])
+    network.takes_pieces = config["takes_pieces"]
+    network.take_pieces(config["piece_shape"])
+    return network, recipe
+
+
+def _structure(network: Network, recipe: Recipe) -> dict[str, Any]:
     stage = network.input_stage
     layers = (stage.embedding, stage.spelling, stage.projection, network.encoder)
     return {
-        "format_version": FORMAT_VERSION,
         "tokenizer_version": network.tokenizer.version,
         "max_tokens": network.tokenizer.max_tokens,
         **dict(zip(_LAYERS, map(keras.saving.serialize_keras_object, layers), strict=True)),
@@ -56,7 +90,6 @@ def fixed_settings(network: Network, recipe: Recipe, origin: Origin) -> dict[str
         "takes_pieces": network.takes_pieces,
         # As JSON text, which Keras does not rewrite as it does tuples.
         "recipe": json.dumps(dataclasses.asdict(recipe)),
-        "origin": json.dumps({"model": origin.model, "architecture": origin.architecture}),
         "seed": network.seed,
     }
 
@@ -66,12 +99,7 @@ def classifier_arguments(config: dict[str, Any], custom_objects: Any = None) -> 
     check_versions(config)
     settings = legacy.upgraded(config) if config["format_version"] < 3 else dict(config)
     del settings["format_version"]
-    with new_layers():
-        embedding, spelling, projection, encoder = (
-            keras.saving.deserialize_keras_object(settings.pop(name), custom_objects)
-            for name in _LAYERS
-        )
-    parts = Parts(encoder, spelling, projection, settings.pop("most_linear_buckets"))
+    embedding, parts = _pop_layers(settings, custom_objects)
     return settings | {
         "embedding": embedding,
         "encoder": parts,
@@ -81,12 +109,24 @@ def classifier_arguments(config: dict[str, Any], custom_objects: Any = None) -> 
     }
 
 
+def _pop_layers(settings: dict[str, Any], custom_objects: Any = None) -> tuple[Any, Parts]:
+    with new_layers():
+        embedding, spelling, projection, encoder = (
+            keras.saving.deserialize_keras_object(settings.pop(name), custom_objects)
+            for name in _LAYERS
+        )
+    return embedding, Parts(encoder, spelling, projection, settings.pop("most_linear_buckets"))
+
+
 def split_words(joined: str) -> list[str]:
     return joined.split(" ") if joined else []
 
 
 def check_versions(config: dict[str, Any]) -> None:
-    for key, newest in (("format_version", FORMAT_VERSION), ("tokenizer_version", rules.VERSION)):
+    own = ("format_version", FORMAT_VERSION)
+    if "backbone_version" in config:
+        own = ("backbone_version", BACKBONE_VERSION)
+    for key, newest in (own, ("tokenizer_version", rules.VERSION)):
         if config[key] > newest:
             raise InputError(
                 f"the model has {key.replace('_', ' ')} {config[key]}, and this release reads up "

@@ -10,6 +10,7 @@ from mvcnn_tf.text.tables import position_table
 
 UNKNOWN = 1
 RESERVED = 2  # id 0 is padding
+RESERVED_NAMES = ("", "[UNK]")  # as Keras lists them
 
 _RESERVED_TOKENS = ("", " ")  # which no text gives
 
