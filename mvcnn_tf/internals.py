@@ -86,6 +86,18 @@ def attached_feature_mask(steps: tf.Tensor) -> tf.Tensor | None:
     return getattr(steps, "_mvcnn_features", None)
 
 
+def has_mask(x: Any) -> bool:
+    return getattr(x, "_keras_mask", None) is not None
+
+
+def made_by(x: keras.KerasTensor) -> tuple[Any, list[keras.KerasTensor]]:
+    """The op or layer that gave `x` in a functional model, if any did, and its inputs."""
+    if not hasattr(x, "_keras_history"):
+        return None, []
+    operation, node, _ = x._keras_history
+    return operation, operation._inbound_nodes[node].input_tensors
+
+
 @contextlib.contextmanager
 def default_seeds_from(seed: int) -> Iterator[None]:
     """Layers that this thread makes in the block take their unset seeds from `seed`.

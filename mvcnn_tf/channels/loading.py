@@ -2,22 +2,28 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import keras
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.rules import VERSION, rules_of
 from mvcnn_runtime.spellings import plain_letters
-from mvcnn_tf.channels.channel import Channel, RandomVectors, open_source
+from mvcnn_tf.channels.channel import Channel, RandomVectors, as_channels, open_source
 from mvcnn_tf.channels.mutual_learning import fill_missing
 from mvcnn_tf.channels.source import Sentences, Source
+from mvcnn_tf.datasets.examples import as_strings
+from mvcnn_tf.layers import MultichannelEmbedding
 from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.text.vocabulary import RESERVED_NAMES
 
 logger = logging.getLogger(__name__)
 
 EXTRA_WORDS = 50_000
 _SPREAD = 0.1
+_RANDOM_RANGE = 0.05
 
 
 class ChannelSet:
@@ -80,6 +86,53 @@ class ChannelSet:
         return [w for w, split in zip(words, tokens, strict=True) if split == [w]][
             : self.extra_words
         ]
+
+
+def embedding(
+    channels: Any,
+    vocabulary: Sequence[str],
+    *,
+    dim: int = 300,
+    mutual_learning: bool = True,
+    texts: Any = None,
+    seed: int | None = None,
+    **kwargs: Any,
+) -> MultichannelEmbedding:
+    """Returns a layer whose row i holds the channels' vectors for `vocabulary[i]`.
+
+    Args:
+        channels: Sources of word vectors, or `Channel`s, as in `zoo.build`.
+        vocabulary: That of a `TokenIds`. It starts with "", for padding.
+        dim: The width of a random channel, and the most that a pretrained one keeps by default.
+        mutual_learning: Whether a channel's missing words are predicted from the other channels.
+        texts: What a `train:` channel learns from.
+        seed: For the words that get no vector in those ways, and start at random.
+        **kwargs: Those of `MultichannelEmbedding`, such as `trainable` or `name`.
+    """
+    vocabulary = list(vocabulary)
+    words = [word for word in dict.fromkeys(vocabulary) if word not in RESERVED_NAMES]
+    if vocabulary[:1] != [""] or not words:
+        raise InputError('The vocabulary must be "" and then words, as in an adapted TokenIds.')
+    tokenized = None if texts is None else Tokenizer().tokenize(as_strings(texts))
+
+    def sentences() -> Iterable[list[str]]:
+        if tokenized is None:
+            raise InputError("A train: channel learns from texts. Pass them as texts=.")
+        return tokenized
+
+    # The extra words give PCA and mutual learning enough rows, however few the user's are.
+    chosen = ChannelSet(as_channels(channels or "random"), dim, mutual_learning, EXTRA_WORDS)
+    seed = keras.random.SeedGenerator(seed).state.numpy()[0].item()
+    _, tables = chosen.load(words, sentences, seed)
+    numbers = {word: number for number, word in enumerate(words)}
+    rows = np.array([numbers.get(word, -1) for word in vocabulary])
+    random, weights = np.random.default_rng(seed), []
+    for table in tables:
+        guesses = random.uniform(-_RANDOM_RANGE, _RANDOM_RANGE, (len(rows), table.shape[1]))
+        vectors = np.where(np.isnan(table[rows]), guesses, table[rows])
+        weights.append(vectors * (rows >= 0)[:, None])
+    kwargs.setdefault("embeddings_initializer", "zeros")
+    return MultichannelEmbedding(len(rows), chosen.dims, chosen.frozen, weights=weights, **kwargs)
 
 
 def standardised(table: np.ndarray, dim: int, spread: float = _SPREAD) -> np.ndarray:

@@ -6,12 +6,13 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.layers.k_max import dynamic_k_max
+from mvcnn_tf.layers.mask_reading import MaskReader
 from mvcnn_tf.layers.masks import Shape, read_mask, with_mask
 from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class DynamicKMaxPooling(keras.layers.Layer):
+class DynamicKMaxPooling(MaskReader):
     """Keeps each feature's k largest values, in their order (Kalchbrenner et al., 2014).
 
     In layer i of L, k = max(k_top, ceil((L - i) / L * s)), where s is the sentence's own length.

@@ -3,12 +3,13 @@
 import keras
 import tensorflow as tf
 
+from mvcnn_tf.layers.mask_reading import MaskReader
 from mvcnn_tf.layers.masks import Mask, Shape, read_mask
 from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class MaxMeanPooling(keras.layers.Layer):
+class MaxMeanPooling(MaskReader):
     """Each feature's maximum over time, then each one's sum over the number of unmasked steps.
 
     It follows a `WideConv2D` with ReLU: inputs must not be negative, and masked ones must be zero.

@@ -8,8 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_tf.layers.mask_reading import note_masked
 from mvcnn_tf.layers.masks import Shape
 from mvcnn_tf.layers.operation import Operation
+from mvcnn_tf.layers.weight_options import stored_options
 from mvcnn_tf.quantization import Quantized, quantize, take_rows
 from mvcnn_tf.scopes import outside_strategy
 
@@ -28,7 +30,9 @@ class MultichannelEmbedding(keras.layers.Layer):
         dims: The width of each channel.
         frozen: Positions in `dims` of the channels that training leaves alone.
         quantized: Positions of channels stored as int8 with one scale a row. They are frozen too.
-        embeddings_initializer: How the tables start.
+        embeddings_initializer: As in `Embedding`, like the regularizer and the constraint.
+        weights: The vectors to start with: a `[vocabulary_size, dim]` array for each channel, or
+            one array with the channels side by side.
 
     >>> MultichannelEmbedding(1000, dims=(50, 25), frozen=[1])(tf.constant([[7, 4, 0]])).shape
     TensorShape([1, 3, 75])
@@ -41,6 +45,9 @@ class MultichannelEmbedding(keras.layers.Layer):
         frozen: Sequence[int] = (),
         quantized: Sequence[int] = (),
         embeddings_initializer: Any = "uniform",
+        embeddings_regularizer: Any = None,
+        embeddings_constraint: Any = None,
+        weights: np.ndarray | Sequence[np.ndarray] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -53,7 +60,24 @@ class MultichannelEmbedding(keras.layers.Layer):
         self.frozen = tuple(sorted({*frozen, *quantized}))
         self.quantized = tuple(quantized)
         self.embeddings_initializer = keras.initializers.get(embeddings_initializer)
+        self.embeddings_regularizer = keras.regularizers.get(embeddings_regularizer)
+        self.embeddings_constraint = keras.constraints.get(embeddings_constraint)
         self.autocast = False
+        if weights is not None:
+            self._start_with(weights)
+
+    def _start_with(self, weights: Any) -> None:
+        arrays = list(weights) if np.ndim(weights[0]) == 2 else [weights]
+        shapes = [np.shape(array) for array in arrays]
+        by_channel = [(self.vocabulary_size, dim) for dim in self.dims]
+        if shapes not in (by_channel, [(self.vocabulary_size, sum(self.dims))]):
+            raise ValueError(f"The weights must have the shapes {by_channel}, not {shapes}.")
+        self.build()
+        self._fill(np.concatenate(arrays, 1))
+
+    def _fill(self, joined: np.ndarray) -> None:
+        for channel, vectors in enumerate(np.split(joined, np.cumsum(self.dims)[:-1], 1)):
+            self.set_channel(channel, vectors)
 
     def build(self, input_shape: Shape | None = None) -> None:
         if self.built:
@@ -72,9 +96,8 @@ class MultichannelEmbedding(keras.layers.Layer):
         if isinstance(self.embeddings_initializer, keras.initializers.Zeros):
             return
         # One draw for all: a Keras initializer that is called twice repeats its values.
-        start = self.embeddings_initializer((self.vocabulary_size, sum(self.dims)), "float32")
-        for channel, vectors in enumerate(tf.split(start, list(self.dims), 1)):
-            self.set_channel(channel, vectors.numpy())
+        shape = (self.vocabulary_size, sum(self.dims))
+        self._fill(np.asarray(self.embeddings_initializer(shape, dtype="float32")))
 
     def _add_table(self, channel: int) -> keras.Variable:
         add = functools.partial(
@@ -86,7 +109,9 @@ class MultichannelEmbedding(keras.layers.Layer):
             autocast=False,
         )
         if channel not in self.quantized:
-            return add()
+            return add(
+                regularizer=self.embeddings_regularizer, constraint=self.embeddings_constraint
+            )
         # Workers cannot mirror int8, and have no need to: it never changes.
         return outside_strategy(lambda: add(dtype="int8"))
 
@@ -145,6 +170,8 @@ class MultichannelEmbedding(keras.layers.Layer):
         return [Operation("look_up", {"table": self._table(n)}) for n in range(len(self.dims))]
 
     def compute_mask(self, inputs: tf.Tensor, previous_mask: tf.Tensor | None) -> tf.Tensor:
+        if not isinstance(inputs, keras.KerasTensor):
+            note_masked(inputs)
         return keras.ops.not_equal(inputs, 0)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -158,4 +185,5 @@ class MultichannelEmbedding(keras.layers.Layer):
             "frozen": list(self.frozen),
             "quantized": list(self.quantized),
             "embeddings_initializer": keras.initializers.serialize(self.embeddings_initializer),
+            **stored_options(self, "embeddings_regularizer", "embeddings_constraint"),
         }

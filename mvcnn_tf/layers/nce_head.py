@@ -8,6 +8,7 @@ import numpy.typing as npt
 import tensorflow as tf
 
 from mvcnn_tf.layers.masks import Shape
+from mvcnn_tf.layers.weight_options import stored_options
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -21,12 +22,15 @@ class NCEHead(keras.layers.Layer):
 
     Call it on sentence vectors `[batch, dim]` and ids `[batch, time]`. The output is each
     position's loss, `[batch, time]`, which is zero for padding and any word that q never draws.
+    It is computed in the weights' precision, also under a mixed policy.
 
     Args:
         vocabulary_size: The number of ids, padding (0) included.
         context_size: t.
         noise_words: k.
         seed: For drawing the noise.
+        embeddings_initializer: As in `Embedding`, like the regularizer and the constraint. They
+            serve the tables of context and target vectors.
 
     >>> head = NCEHead(vocabulary_size=100)
     >>> head(tf.zeros([1, 50]), tf.constant([[7, 4, 9, 0]])).shape
@@ -39,6 +43,9 @@ class NCEHead(keras.layers.Layer):
         context_size: int = 3,
         noise_words: int = 10,
         seed: int | None = None,
+        embeddings_initializer: Any = None,
+        embeddings_regularizer: Any = None,
+        embeddings_constraint: Any = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,13 +56,23 @@ class NCEHead(keras.layers.Layer):
         self.noise_words = noise_words
         self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
+        self.embeddings_initializer = keras.initializers.get(embeddings_initializer)
+        self.embeddings_regularizer = keras.regularizers.get(embeddings_regularizer)
+        self.embeddings_constraint = keras.constraints.get(embeddings_constraint)
+        self.autocast = False
 
     def build(self, sentences_shape: Shape) -> None:
         rows = self.vocabulary_size
-        shape = (rows, sentences_shape[-1])
-        self.contexts = self.add_weight(name="contexts", shape=shape, initializer="uniform")
-        self.targets = self.add_weight(name="targets", shape=shape, initializer="uniform")
-        self.biases = self.add_weight(name="biases", shape=(rows,), initializer="zeros")
+        table = {
+            "shape": (rows, sentences_shape[-1]),
+            "initializer": self.embeddings_initializer or "uniform",
+            "regularizer": self.embeddings_regularizer,
+            "constraint": self.embeddings_constraint,
+            "autocast": False,
+        }
+        self.contexts = self.add_weight(name="contexts", **table)
+        self.targets = self.add_weight(name="targets", **table)
+        self.biases = self.add_weight((rows,), "zeros", name="biases", autocast=False)
         fixed = {"shape": (rows,), "initializer": "zeros", "trainable": False, "autocast": False}
         self.noise = self.add_weight(name="noise", **fixed)
         self.cumulative_noise = self.add_weight(name="cumulative", dtype="float64", **fixed)
@@ -78,6 +95,7 @@ class NCEHead(keras.layers.Layer):
     ) -> tf.Tensor:
         """`noise_ids`, `[batch, time, k]`, replaces the drawn noise."""
         ids = tf.cast(ids, tf.int32)
+        sentences = tf.cast(sentences, self.variable_dtype)
         places = tf.where(tf.gather(self.noise.value, ids) > 0)
         averages = tf.gather_nd(self.averages(sentences, ids), places)
         if noise_ids is None:
@@ -109,7 +127,7 @@ class NCEHead(keras.layers.Layer):
     def compute_output_spec(
         self, sentences: keras.KerasTensor, ids: keras.KerasTensor, noise_ids: Any = None
     ) -> keras.KerasTensor:
-        return keras.KerasTensor(ids.shape, self.compute_dtype)
+        return keras.KerasTensor(ids.shape, self.variable_dtype)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -118,4 +136,7 @@ class NCEHead(keras.layers.Layer):
             "context_size": self.context_size,
             "noise_words": self.noise_words,
             "seed": self.seed,
+            **stored_options(
+                self, "embeddings_initializer", "embeddings_regularizer", "embeddings_constraint"
+            ),
         }

@@ -7,22 +7,32 @@ import tensorflow as tf
 
 from mvcnn_tf.layers.masks import Shape
 from mvcnn_tf.layers.operation import Operation, activation_name
+from mvcnn_tf.layers.weight_options import WithBias
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class RowBias(keras.layers.Layer):
+class RowBias(WithBias, keras.layers.Layer):
     """Adds one learned bias to each row of each map, then applies `activation`.
 
-    Input and output `[batch, time, rows, maps]`. The DCNN does this after pooling.
+    Input and output `[batch, time, rows, maps]`. The DCNN does this after pooling. The arguments
+    are as in `Dense`.
     """
 
-    def __init__(self, activation: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        activation: Any = None,
+        bias_initializer: Any = None,
+        bias_regularizer: Any = None,
+        bias_constraint: Any = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.activation = keras.activations.get(activation)
+        self.take_bias_options(bias_initializer, bias_regularizer, bias_constraint)
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
-        self.bias = self.add_weight(name="bias", shape=input_shape[2:], initializer="zeros")
+        self.bias = self.add_bias(input_shape[2:])
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.activation(inputs + self.bias)
@@ -35,4 +45,5 @@ class RowBias(keras.layers.Layer):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "activation": keras.activations.serialize(self.activation)}
+        activation = keras.activations.serialize(self.activation)
+        return {**super().get_config(), "activation": activation, **self.bias_config()}

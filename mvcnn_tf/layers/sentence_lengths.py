@@ -3,11 +3,12 @@
 import keras
 import tensorflow as tf
 
+from mvcnn_tf.layers.mask_reading import MaskReader
 from mvcnn_tf.layers.masks import read_mask
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class SentenceLengths(keras.layers.Layer):
+class SentenceLengths(MaskReader):
     """Counts each sentence's unmasked steps, for `DynamicKMaxPooling`'s `sentence_lengths`.
 
     Input `[batch, time, ...]`, output int32 `[batch]`.

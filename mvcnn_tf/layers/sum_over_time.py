@@ -3,12 +3,13 @@
 import keras
 import tensorflow as tf
 
+from mvcnn_tf.layers.mask_reading import MaskReader
 from mvcnn_tf.layers.masks import Mask, Shape, read_mask
 from mvcnn_tf.layers.operation import Operation
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class SumOverTime(keras.layers.Layer):
+class SumOverTime(MaskReader):
     """Sums the unmasked steps: `[batch, time, features]` to `[batch, features]`."""
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:

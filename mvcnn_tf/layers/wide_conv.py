@@ -8,12 +8,14 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf.layers.convolution import MANY_FILTERS, convolve, convolve_rows, convolved_mask
+from mvcnn_tf.layers.mask_reading import MaskReader
 from mvcnn_tf.layers.masks import Mask, Shape, keras_mask, read_mask, with_mask
 from mvcnn_tf.layers.operation import Operation, activation_name
+from mvcnn_tf.layers.weight_options import WithBias, stored_options
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class WideConv2D(keras.layers.Layer):
+class WideConv2D(WithBias, MaskReader):
     """Zero-padded convolution: s unmasked steps give s + l - 1 outputs for filter size l.
 
     By default a kernel spans all rows of all input maps (Yin and Schütze, 2015, equations 1
@@ -32,8 +34,8 @@ class WideConv2D(keras.layers.Layer):
         rowwise: The DCNN's form, which takes one size.
         activation: Applied after the bias.
         use_bias: Whether to add a bias to each map (rowwise: to each row of each map).
-        kernel_initializer: How the kernels start.
-        kernel_regularizer: A penalty on the kernels.
+        kernel_initializer: As in `Conv1D`, like the other initializers, regularizers and
+            constraints. It is called for each size, or each row, on `[size, depth, filters]`.
 
     >>> WideConv2D(5, (3, 5), activation="tanh")(tf.ones([2, 12, 50])).shape
     TensorShape([2, 16, 10])
@@ -48,6 +50,10 @@ class WideConv2D(keras.layers.Layer):
         use_bias: bool = True,
         kernel_initializer: Any = "glorot_uniform",
         kernel_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        bias_initializer: Any = None,
+        bias_regularizer: Any = None,
+        bias_constraint: Any = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -63,35 +69,38 @@ class WideConv2D(keras.layers.Layer):
         self.use_bias = use_bias
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
+        self.kernel_constraint = keras.constraints.get(kernel_constraint)
+        self.take_bias_options(bias_initializer, bias_regularizer, bias_constraint)
         self.input_spec = keras.InputSpec(min_ndim=3, max_ndim=4)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         rows = input_shape[2] if self.rowwise else 1
         depth = math.prod(input_shape[2:]) // rows
-        # A Keras initializer that is called twice repeats its values, so each row and size gets a
-        # copy. Drawing a row at a time also keeps the rows out of the fan-in.
-        config = self.kernel_initializer.get_config()
-
-        def draw(size: int, number: int) -> tf.Tensor:
-            seed = config.get("seed")
-            reseeded = {**config, "seed": seed + number} if isinstance(seed, int) else config
-            return type(self.kernel_initializer).from_config(reseeded)((size, depth, self.filters))
-
         self.kernels = []  # each [size, depth, filters], or rowwise [size, rows, depth, filters]
         for number, size in enumerate(self.filter_sizes):
-            draws = [draw(size, number + row) for row in range(rows)]
+            # Drawing a row at a time keeps the rows out of the fan-in.
+            draws = [self._draw((size, depth, self.filters), number + row) for row in range(rows)]
             start = tf.stack(draws, 1) if self.rowwise else draws[0]
             kernel = self.add_weight(
                 name=f"kernel_{number}",
                 shape=start.shape,
                 initializer="zeros",
                 regularizer=self.kernel_regularizer,
+                constraint=self.kernel_constraint,
             )
             kernel.assign(start)
             self.kernels.append(kernel)
         if self.use_bias:
-            shape = self.compute_output_shape(input_shape)[2:]
-            self.bias = self.add_weight(name="bias", shape=shape, initializer="zeros")
+            self.bias = self.add_bias(self.compute_output_shape(input_shape)[2:])
+
+    def _draw(self, shape: tuple[int, ...], number: int) -> tf.Tensor:
+        """A Keras initializer that is called twice repeats its values, so each call gets a copy."""
+        initializer = self.kernel_initializer
+        config = initializer.get_config() if hasattr(initializer, "from_config") else {}
+        if "seed" in config:
+            seed = config["seed"] + number if isinstance(config["seed"], int) else config["seed"]
+            initializer = type(initializer).from_config(config | {"seed": seed})
+        return tf.cast(initializer(shape, dtype=self.variable_dtype), self.variable_dtype)
 
     def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         real, bias = read_mask(inputs, mask), self.bias if self.use_bias else None
@@ -137,4 +146,6 @@ class WideConv2D(keras.layers.Layer):
             "use_bias": self.use_bias,
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
             "kernel_regularizer": keras.regularizers.serialize(self.kernel_regularizer),
+            **stored_options(self, "kernel_constraint"),
+            **self.bias_config(),
         }
