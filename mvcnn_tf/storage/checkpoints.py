@@ -142,7 +142,7 @@ def _settings_of_format_1(stored: Any) -> dict[str, Any]:
     return {
         "format_version": 1,
         # Its first runs held rows out of little data too.
-        "rules": {"most_padded_tokens": None, "splits_by_text": True}
+        "rules": {"most_padded_tokens": None, "splits_by_text": True, "least_temperature": 0.25}
         | ({"enough_to_spare": 0} if was_validated else {}),
         "tokenizer_version": int(stored.get("tokenizer_version", 1)),
         "has_names": "arr_0" not in names,

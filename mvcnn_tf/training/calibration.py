@@ -9,11 +9,10 @@ from mvcnn_tf.datasets.targets import as_targets, class_totals
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.layers.calibration import calibrated
 from mvcnn_tf.network import Network
-from mvcnn_tf.training.data import SCORING_BATCH, ClassWeight, FitData
+from mvcnn_tf.training.data import SCORING_BATCH, ClassWeight, FitData, Rules
 
 _MOST_SCORES = 2_000_000
-# A short run on many classes ranks them well, with logits that are far too close together.
-_LOG_BOUNDS = (np.log(0.001), np.log(20))
+_MOST_TEMPERATURE = 20
 _PRIOR_STRENGTH = 2.0  # nats that it costs to change the mixture's ratio by a factor of e
 # Of a rare class's shortfall in log frequency, this much is made up. With it, macro-F1 gains about
 # three times what accuracy loses.
@@ -22,7 +21,7 @@ _THRESHOLDS = np.arange(5, 96) / 100
 
 
 def calibrate(
-    network: Network, validation: Tokenized, was_trained_on: bool = False
+    network: Network, validation: Tokenized, rules: Rules, was_trained_on: bool = False
 ) -> np.ndarray | None:
     """Sets the mixture of the paths, the temperature, and for multi-label the threshold.
 
@@ -31,7 +30,7 @@ def calibrate(
     """
     sample = validation[:: stride(network, len(validation))]
     by_path, targets = paths_of(network, sample), as_targets(network.labels, sample.labels)
-    calibrate_on(network, by_path, targets, sample.weights, was_trained_on)
+    calibrate_on(network, by_path, targets, sample.weights, rules, was_trained_on)
     is_whole = len(sample) == len(validation)
     return by_path if is_whole else None
 
@@ -89,23 +88,32 @@ def calibrate_on(
     by_path: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
+    rules: Rules,
     was_trained_on: bool = False,
 ) -> None:
     """As `calibrate`, from each path's logits, `[examples, classes, paths]`."""
     truth = (targets, weights, network.labels.multi)
     calibration, logits = network.head.calibration, by_path[..., 0]
+    least = rules.least_temperature
     if calibration.mixture is not None:
         if not was_trained_on:
-            calibration.mixture.assign(fit_mixture(by_path, calibration.mixture.numpy(), *truth))
+            prior = calibration.mixture.numpy()
+            # Logits that are too close together would put the best mixture out of its bounds.
+            spread = by_path / min(1, fit_temperature(by_path @ prior, *truth, least))
+            calibration.mixture.assign(fit_mixture(spread, prior, *truth))
         logits = by_path @ calibration.mixture.numpy()
-    temperature = fit_temperature(logits, *truth)
+    temperature = fit_temperature(logits, *truth, least)
     calibration.temperature.assign(temperature)
     if network.labels.multi:
         network.threshold = fit_threshold(special.expit(logits / temperature), targets)
 
 
 def fit_temperature(
-    logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, multi_label: bool = False
+    logits: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    multi_label: bool = False,
+    least: float = Rules.least_temperature,
 ) -> float:
     """The divisor of `logits` with the least cross-entropy (Guo et al., 2017)."""
     smoothed = _smoothed(targets, logits.shape[1], multi_label)
@@ -113,7 +121,8 @@ def fit_temperature(
     def loss(log_temperature: float) -> float:
         return cross_entropy(logits / np.exp(log_temperature), smoothed, weights, multi_label)
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=_LOG_BOUNDS).x))
+    bounds = (np.log(least), np.log(_MOST_TEMPERATURE))
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=bounds).x))
 
 
 def fit_mixture(
@@ -126,7 +135,6 @@ def fit_mixture(
     """Weights for the two paths of `[examples, classes, 2]` logits. Few examples keep `prior`."""
     smoothed = _smoothed(targets, paths.shape[1], multi_label)
     weights = weights / max(weights.mean(), 1e-12)
-    paths = paths / fit_temperature(paths @ prior, targets, weights, multi_label)
 
     def loss(logs: np.ndarray) -> float:
         fit = cross_entropy(paths @ (prior * np.exp(logs)), smoothed, weights, multi_label)

@@ -82,11 +82,14 @@ class Rules:
         splits_by_text: Whether a row's side depends on its own text alone, and not also on its
             near-duplicates and on what the model was trained on before.
         most_padded_tokens: A batch of long texts ends early to stay within this. None is no limit.
+        least_temperature: The most that calibration may sharpen the answers. A short run on many
+            classes ranks them well, with logits that are far too close together.
     """
 
     enough_to_spare: int = 1000
     splits_by_text: bool = False
     most_padded_tokens: int | None = MOST_PADDED_TOKENS
+    least_temperature: float = 0.001
 
     def key(self, text: str) -> int:
         """Returns a hash by which a text is kept out of training for being a validation text."""

@@ -115,11 +115,11 @@ def fit(
         network.head.calibration.set_weights(old_calibration)  # which its threshold goes with
     elif is_automatic:
         if scorer is not None and validated:
-            scorer.calibrate()
+            scorer.calibrate(rules)
         elif data.validation is not None:
-            by_path = calibration.calibrate(network, data.validation)
+            by_path = calibration.calibrate(network, data.validation, rules)
         elif guessed is not None:  # No label could be spared.
-            calibration.calibrate(network, guessed.for_calibration(), was_trained_on=True)
+            calibration.calibrate(network, guessed.for_calibration(), rules, was_trained_on=True)
         if given.refit:
             shifts = calibration.lift_of_rare_classes(examples, given.class_weight)
     change = calibration.shift_logits(network, shifts + absent.shifts())

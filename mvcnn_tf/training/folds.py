@@ -13,7 +13,7 @@ from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training import calibration
-from mvcnn_tf.training.data import SCORING_BATCH, LabelledData
+from mvcnn_tf.training.data import SCORING_BATCH, LabelledData, Rules
 from mvcnn_tf.training.schedule import Schedule
 from mvcnn_tf.training.stepping import of_any_size
 
@@ -76,12 +76,12 @@ class FoldScorer(keras.callbacks.Callback):
         losses, accuracies = (self._totals / self._unseen.sum()).T.tolist()
         return {"val_loss": losses, "val_accuracy": accuracies}
 
-    def calibrate(self) -> None:
+    def calibrate(self, rules: Rules) -> None:
         """Calibrates the network on the answers for the unseen rows."""
         examples, rows = self._examples, np.flatnonzero(self._unseen)
         rows = rows[:: calibration.stride(self._network, len(rows))]
         truth = (examples.targets[rows], examples.train.weights[rows])
-        calibration.calibrate_on(self._network, self.paths[rows], *truth)
+        calibration.calibrate_on(self._network, self.paths[rows], *truth, rules)
 
     def _answer(self, words: WordBatch) -> np.ndarray:
         if self._traced is None:

@@ -124,7 +124,8 @@ def test_training_on_scores_the_old_model_on_the_same_rows(mvcnn, run, tmp_path)
     ]
     (tmp_path / "month.csv").write_text("\n".join(["words,verdict", *rows]))
     out = tmp_path / "next"
-    mvcnn("train", tmp_path / "month.csv", "--weights", run, "--folds", 2, "--out", out)
+    keeping = ["--weights", run, "--label-map", "neg=neg"]
+    mvcnn("train", tmp_path / "month.csv", *keeping, "--folds", 2, "--out", out)
     metrics = json.loads((out / "metrics.json").read_text())
     assert metrics["previous"]["validation"]["accuracy"] < metrics["validation"]["accuracy"] == 1
     assert len(metrics["cross_validation"]["folds"]) == 2
@@ -179,6 +180,7 @@ def test_inspect(mvcnn, tmp_path):
     assert "[bold]x" in mvcnn(*inspect)
 
 
+@pytest.mark.thorough
 def test_pretraining_resumes_after_a_kill_and_train_picks_it_up(capsys, mvcnn, tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join(TEXTS))
     out = tmp_path / "pretrained"

@@ -37,6 +37,7 @@ def test_a_spool_gives_back_what_it_was_given(little_memory):
         assert rows == list(zip(texts, range(count), strict=False))
 
 
+@pytest.mark.thorough
 def test_a_file_sorted_by_label_trains_to_the_same_weights_from_disk(tmp_path, little_memory):
     rows = sorted(zip(LABELS, TEXTS, strict=True))
     (tmp_path / "data.tsv").write_text("".join(f"{y}\t{x}\n" for y, x in rows))

@@ -83,6 +83,7 @@ def run_commands(code):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.thorough
 def test_examples_run(page, tickets, readers_folder):
     names = {"zoo": zoo, "texts": tickets.text.tolist(), "labels": tickets.label.tolist()}
     if page.name == "evaluation.md":

@@ -31,7 +31,8 @@ class Page(html.parser.HTMLParser):
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     model, path = quick_model(), tmp_path_factory.mktemp("report") / "report.html"
-    train, test = (TEXTS * 3, LABELS * 3), ([*TEXTS, f"topic5 {ATTACK}"], [*LABELS, ATTACK])
+    unseen = [f"topic{n} again" for n in range(77)]
+    train, test = (TEXTS * 3, LABELS * 3), ([*unseen, f"topic5 {ATTACK}"], [*LABELS, ATTACK])
     history = model.fit(*train, validation_data=test, epochs=8, verbose=0)
     write_report(path, model, train, test=test, history=history, previous=model)
     return path

@@ -74,6 +74,7 @@ def export_quantised(tmp_path_factory):
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
 @pytest.mark.parametrize("quantize", [False, True])
+@pytest.mark.thorough
 def test_agrees_with_keras_on_sst_without_tensorflow(
     real_data, ready, export_quantised, runtime, quantize, tmp_path
 ):
@@ -94,6 +95,7 @@ def test_agrees_with_keras_on_sst_without_tensorflow(
 
 
 @pytest.mark.parametrize("format", ["savedmodel", *RUNTIMES])
+@pytest.mark.thorough
 def test_a_quantised_ready_classifier_is_under_ten_megabytes(export_quantised, format):
     files = [file for file in export_quantised(format).parent.rglob("*") if file.is_file()]
     assert 1e6 < sum(file.stat().st_size for file in files) < 10e6

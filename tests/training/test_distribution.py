@@ -78,11 +78,13 @@ def assert_as_good_as_alone(results, alone, share_of_rows, folder):
     assert_allclose(saved, results["mvcnn"]["answers"][-8:], atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_two_devices_train_as_one_does(alone, tmp_path):
     results = json.loads(output_of(start(["-c", TRAINING, "devices", tmp_path]))[0])
     assert_as_good_as_alone(results, alone, 1, tmp_path)
 
 
+@pytest.mark.thorough
 def test_two_workers_take_half_the_rows_each_and_train_as_one_does(alone, cluster, tmp_path):
     workers = cluster(*[["-c", TRAINING, "workers", tmp_path]] * 2)
     chief, other = (json.loads(output_of(worker)[0]) for worker in workers)
@@ -98,6 +100,7 @@ def test_two_workers_take_half_the_rows_each_and_train_as_one_does(alone, cluste
         pytest.param("pretrain", ["--epochs", 8], marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.thorough
 def test_only_the_chief_writes_and_a_job_resumes_after_a_kill(cluster, tmp_path, command, more):
     data = tmp_path / "data.tsv"
     data.write_text("".join(f"{x}\t{y}\n" for x, y in zip(TEXTS, LABELS, strict=True)))
