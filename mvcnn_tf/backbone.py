@@ -86,14 +86,14 @@ class Backbone(TextLayer):
         self._track_parts()
         return super().variables
 
-    @property
-    def trainable(self) -> bool:
-        return super().trainable
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Keras skips a layer that has the value already, though parts of it may be frozen."""
+        if name != "trainable":
+            super().__setattr__(name, value)
+            return
         self._track_parts()
-        keras.layers.Layer.trainable.fset(self, value)
+        for state in (not value, bool(value)):
+            super().__setattr__(name, state)
         self.network.input_stage.set_trainable(bool(value))
 
     def _track_parts(self) -> None:

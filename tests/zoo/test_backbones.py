@@ -202,6 +202,14 @@ def test_a_classifiers_backbone_shares_its_weights_as_it_grows(tmp_path):
     np.testing.assert_array_equal(loaded.predict(ASKED, verbose=0), answers)
 
 
+def test_the_backbone_of_a_frozen_classifier_unfreezes():
+    backbone = toy.quick_model("max_tdnn", freeze=True).backbone
+    backbone.adapt(toy.TEXTS)
+    assert not backbone.trainable_weights
+    backbone.trainable = True
+    assert len(backbone.trainable_weights) == len(backbone.weights) == 3
+
+
 def test_a_model_that_holds_a_classifier_exports(tmp_path):
     classifier, text = toy.fitted(), text_input()
     keras.Model(text, classifier(text)).export(tmp_path, verbose=False)
