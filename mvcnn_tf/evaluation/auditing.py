@@ -15,6 +15,9 @@ from mvcnn_tf.datasets.folds import assign_folds
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.scores import spooled_rows
 
+# On easy data the average is nearly 1, and half of the wrong labels would just fall short of it.
+_SURE_ENOUGH = 0.9
+
 
 class AuditedRow(TypedDict):
     """For multi-label data, `label` and `suggested_label` are lists.
@@ -105,7 +108,7 @@ def findings(
     The number of suspects is that of confident learning (Northcutt et al., 2021): the rows for
     which another label is as probable as it is, on average, for the rows that have it.
     """
-    usual = np.maximum(_mean_where(probabilities, marks), 0.5 if classes.multi else 0)
+    usual = np.clip(_mean_where(probabilities, marks), 0.5 if classes.multi else 0, _SURE_ENOUGH)
     contradicts = ((probabilities >= usual) & ~marks).any(1)
     if classes.multi:  # Each label's absence is a claim too, and the weakest claim counts.
         absences = 1 - probabilities

@@ -12,7 +12,7 @@ from tests.toy import TINY_PLUS, quick_model
 
 # Each text has a word of its own, so its label can be remembered and cannot be found out.
 TEXTS = [f"{a}{b}x {a}{b}x here" for a in "bcdfghjk" for b in "lmnpqrst"]
-COINS = np.random.default_rng(0).permutation(64) % 2
+COINS = np.random.default_rng(2).permutation(64) % 2  # which its letters do not predict either
 QUIET = {"verbose": 0, "keep_best": True}
 
 
