@@ -1,8 +1,9 @@
 """`datasets.load`."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from mvcnn_tf.datasets.files.review import (
 from mvcnn_tf.datasets.files.split_columns import check_columns, groups_of, times_of
 from mvcnn_tf.datasets.files.splits import read_splits
 from mvcnn_tf.datasets.files.table import Table
+from mvcnn_tf.datasets.label_modes import LABEL_MODES, sorted_labels, with_numeric_labels
 from mvcnn_tf.datasets.official import mark_official
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
@@ -34,7 +36,7 @@ NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
 
 @dataclass(frozen=True)
 class Splits:
-    """Unbatched datasets of (text, label) strings; None for a part that the source lacks.
+    """Unbatched datasets of (text, label) pairs; None for a part that the source lacks.
 
     Multi-label data has a vector of labels for each text, and weighted data a weight after it.
     For a file, `reading` says which columns were used and which rows were skipped.
@@ -53,11 +55,18 @@ class Splits:
     layout: Layout | None = field(default=None, repr=False)
     groups: np.ndarray | None = field(default=None, repr=False, compare=False)
     times: np.ndarray | None = field(default=None, repr=False, compare=False)
+    _numbered_classes: list[str] | None = field(default=None, repr=False)
+
+    @functools.cached_property
+    def class_names(self) -> list[str]:
+        """The labels of all the splits, sorted. A numeric label is a position in this list."""
+        return self._numbered_classes or sorted_labels(_parts(self).values())
 
 
 def load(
     source: str | os.PathLike[str],
     *,
+    label_mode: str = "string",
     sentences_only: bool = False,
     fold: int | None = None,
     text_column: Column | Sequence[Column] | None = None,
@@ -83,6 +92,8 @@ def load(
 
     Args:
         source: One of `NAMES`, or a path. All goes to `train`, unless it has splits of its own.
+        label_mode: "string", or as in Keras's `text_dataset_from_directory`, "int", "categorical"
+            or "binary". The numbers stand for the result's `class_names`.
         sentences_only: For SST, train on whole sentences and not on every labelled phrase.
         fold: For Subj, which of the 10 folds is the test set; 0 by default.
         text_column: A name, or a position counted from 1. The texts of several are joined.
@@ -102,6 +113,8 @@ def load(
         add: Review files, whose edited rows change, or other files, whose labelled rows join the
             training rows.
     """
+    if label_mode not in LABEL_MODES:
+        raise unknown_name("label_mode", str(label_mode), LABEL_MODES)
     if sentences_only and source not in ("sst2", "sst5"):
         raise InputError(f"Only sst2 and sst5 have phrases to leave out; {source} does not.")
     if fold is not None and source != "subj":
@@ -131,11 +144,12 @@ def load(
         train, validation, test = read_benchmark(source, sentences_only, fold or 0)
         mark_official(validation, test)
         if not additions:
-            return Splits(train, validation, test)
+            return _in_mode(Splits(train, validation, test), label_mode)
         table = _as_table(train, source)
         for file in additions:
             add_file(table, file, choices, labels)
-        return Splits(_dataset(table, False), validation, test, places={"train": table.places})
+        data = Splits(_dataset(table, False), validation, test, places={"train": table.places})
+        return _in_mode(data, label_mode)
     path = Path(source).expanduser()
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)
@@ -150,7 +164,7 @@ def load(
     parts = {split: _dataset(table, multi_label) for split, table in tables.items()}
     validation, test = parts.get("validation"), parts.get("test")
     train = tables["train"]
-    return Splits(
+    data = Splits(
         parts["train"],
         validation,
         test,
@@ -161,6 +175,22 @@ def load(
         groups=None if group_column is None else groups_of(train, additions, choices),
         times=None if time_column is None else times_of(train, additions, choices),
     )
+    return _in_mode(data, label_mode)
+
+
+def _parts(data: Splits) -> dict[str, tf.data.Dataset]:
+    parts = {"train": data.train, "validation": data.validation, "test": data.test}
+    return {split: rows for split, rows in parts.items() if rows is not None}
+
+
+def _in_mode(data: Splits, label_mode: str) -> Splits:
+    if label_mode == "string":
+        return data
+    names = data.class_names
+    parts = {
+        split: with_numeric_labels(rows, names, label_mode) for split, rows in _parts(data).items()
+    }
+    return replace(data, _numbered_classes=names, **parts)
 
 
 def _read(path: Path, choices: Choices, known: Sequence[Any], unlabelled: bool) -> dict[str, Table]:
