@@ -73,30 +73,29 @@ class _Fit(NamedTuple):
 
 def _find_delimiter(path: Path, sample: list[str]) -> str:
     sample = [_ENTITY.sub("&", line) for line in sample if line.strip()]
-    tables = {delimiter: _parsed(sample, delimiter) for delimiter in _DELIMITERS}
-    fits = {delimiter: _fit(rows, delimiter) for delimiter, rows in tables.items()}
+    # Each parsed table is a copy of the sample, whose lines may be long, so none is kept.
+    fits = {delimiter: _fit(_parsed(sample, delimiter), delimiter) for delimiter in _DELIMITERS}
     best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
     for other in others:
-        if fits[other] == fits[best] or _is_rival(other, best, tables, fits):
+        if fits[other] == fits[best] or _is_rival(other, best, sample, fits):
             raise InputError(
                 f"{path}: both {best!r} and {other!r} could divide its columns. Pass --delimiter."
             )
     return best
 
 
-def _is_rival(
-    other: str, best: str, tables: dict[str, list[list[str]]], fits: dict[str, _Fit]
-) -> bool:
+def _is_rival(other: str, best: str, sample: list[str], fits: dict[str, _Fit]) -> bool:
     """Whether `other` too gives a column of labels, in a file whose header does not decide."""
     fit = fits[other]
     if fits[best].names_a_text or fit.share_divided < fits[best].share_divided:
         return False
-    if not fit.divides_the_first or len(tables[other]) <= TOO_FEW_ROWS_TO_REPEAT:
+    rows = _parsed(sample, other)
+    if not fit.divides_the_first or len(rows) <= TOO_FEW_ROWS_TO_REPEAT:
         return False
     if fit.likeness_to_labels == 2:
         return True
     # In `text,billing;urgent`, either may stand between the labels of one cell.
-    return fit.spares_prose and _most_labels(tables[other]) > _most_labels(tables[best]) > 0
+    return fit.spares_prose and _most_labels(rows) > _most_labels(_parsed(sample, best)) > 0
 
 
 def _parsed(sample: list[str], delimiter: str) -> list[list[str]]:
