@@ -1,23 +1,26 @@
 """Prepares the benchmarks' builders and reads their splits."""
 
 import contextlib
+import hashlib
 import io
 import sys
 
 import filelock
+import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.utils.shard_utils import ShardConfig
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.cache import cache_dir, writing_cache
 from mvcnn_tf.datasets import builders
 
-_ROWS_WORTH_CACHING = 200_000
+_BYTES_AROUND_A_TEXT = 39  # in a serialised example of Sentiment140
+_ROWS_IN_A_TURN = 16  # TFDS's `interleave_block_length`
 _BUILDERS = {
     "sst2": (builders.MvcnnSst, "binary"),
     "sst5": (builders.MvcnnSst, "fine"),
     "subj": (builders.MvcnnSubj, None),
-    "sentiment140": (builders.MvcnnSentiment140, None),
     "trec": (builders.MvcnnTrec, "coarse"),
     "trec50": (builders.MvcnnTrec, "fine"),
 }
@@ -25,6 +28,9 @@ _BUILDERS = {
 
 def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.Dataset | None]:
     """The training, validation and test sets."""
+    if name == "sentiment140":
+        tweets = builders.MvcnnSentiment140()
+        return [_read_unprepared(tweets, "train"), None, _read_unprepared(tweets, "test")]
     splits: tuple[str, str | None, str] = ("train", None, "test")
     if name.startswith("sst"):
         splits = ("train" if sentences_only else "phrases", "validation", "test")
@@ -50,10 +56,29 @@ def read_benchmark(name: str, sentences_only: bool, fold: int) -> list[tf.data.D
 
 def _read(builder: tfds.core.DatasetBuilder, split: str) -> tf.data.Dataset:
     config = tfds.ReadConfig(try_autocache=False)
-    rows = builder.as_dataset(split, as_supervised=True, read_config=config)
-    if len(rows) < _ROWS_WORTH_CACHING:
-        return rows
-    # Parsing costs most of a pass, and a run makes several. Batched, the cache is compact.
-    return (
-        rows.batch(4096).cache().unbatch().apply(tf.data.experimental.assert_cardinality(len(rows)))
-    )
+    return builder.as_dataset(split, as_supervised=True, read_config=config)
+
+
+def _read_unprepared(builder: builders.MvcnnSentiment140, split: str) -> tf.data.Dataset:
+    """The rows that `_read` would give, without the minutes that TFDS takes to write them."""
+    texts: list[bytes] = []
+    labels: list[str] = []
+    for text, label in builder.rows(split):
+        texts.append(text.encode())
+        labels.append(label)
+    order = _prepared_order(split, len(texts), sum(map(len, texts)))
+    shuffled = (tf.constant(np.array(x, object)[order], tf.string) for x in (texts, labels))
+    return tf.data.Dataset.from_tensor_slices(tuple(shuffled))
+
+
+def _prepared_order(split: str, count: int, text_bytes: int) -> np.ndarray:
+    """TFDS's fixed shuffle, on which a seed's results depend. The file itself is sorted by label.
+
+    TFDS sorts the rows by a hash of their numbers, cuts them into shards, and reads those in turn.
+    """
+    hashes = (hashlib.md5(f"{split}{n}".encode(), usedforsecurity=False) for n in range(count))
+    by_hash = np.argsort(np.fromiter((md5.digest() for md5 in hashes), "S16", count))
+    size = text_bytes + count * _BYTES_AROUND_A_TEXT
+    shards = np.array_split(by_hash, ShardConfig.calculate_number_shards(size, count))
+    turns = np.concatenate([np.arange(len(shard)) // _ROWS_IN_A_TURN for shard in shards])
+    return by_hash[np.argsort(turns, kind="stable")]

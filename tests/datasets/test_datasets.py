@@ -10,6 +10,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from tensorflow_datasets.core.download import DownloadConfig
+from tensorflow_datasets.core.utils.shard_utils import ShardConfig
 
 from mvcnn_tf import InputError, datasets
 from mvcnn_tf.datasets import builders, upstream
@@ -55,7 +57,7 @@ def test_subj_folds_are_balanced_and_hold_every_sentence_once(real_data):
 
 
 def test_sentiment140_counts(real_data):
-    builder = builders.MvcnnSentiment140()  # read directly: preparing 1.6 million rows is slow
+    builder = builders.MvcnnSentiment140()
     counts = [Counter(label for _, label in builder.rows(split)) for split in ("train", "test")]
     assert counts == [
         {"negative": 800_000, "positive": 800_000},
@@ -78,6 +80,23 @@ def test_both_forms_of_sentiment140_give_the_same_tokens(tmp_path, monkeypatch, 
     data = datasets.load("sentiment140")
     for ((text, label),) in (rows(data.train), rows(data.test)):
         assert (Tokenizer().tokenize([text]), label) == ([["user", "café", "&", "url"]], "positive")
+
+
+def test_sentiment140_comes_unprepared_in_the_order_that_tfds_gives(tmp_path, monkeypatch):
+    monkeypatch.setenv("MVCNN_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(ShardConfig, "min_shard_size", 4000)
+    folder = tmp_path / "sentiment140"
+    folder.mkdir()
+    tweets = [f"{n // 100 * 4},1,d,q,u,tweet {n}\n" for n in range(200)]
+    (folder / "training.1600000.processed.noemoticon.csv").write_text("".join(tweets))
+    (folder / "testdata.manual.2009.06.14.csv").write_text("".join(tweets[::5]))
+    data = datasets.load("sentiment140")
+    builder = builders.MvcnnSentiment140()
+    assert not builder.is_prepared()
+    builder.download_and_prepare(download_config=DownloadConfig(try_download_gcs=False))
+    assert builder.info.splits["train"].num_shards == 2  # as in the real data
+    assert rows(data.train) == rows(builder.as_dataset("train", as_supervised=True))
+    assert rows(data.test) == rows(builder.as_dataset("test", as_supervised=True))
 
 
 @pytest.fixture
