@@ -138,12 +138,15 @@ def report_on(
 def _mistakes(model: Classifier, answers: Answers) -> list[Mistake]:
     wrong = np.flatnonzero(~answers.top_is_right())
     surest = wrong[np.argsort(-answers.probabilities[wrong].max(1), kind="stable")[:_MISTAKES]]
-    longest = model.tokenizer.max_bytes  # all that the model read
+    longest = model.tokenizer.max_bytes  # The model read no more than this at either end.
 
     def mistake(row: int) -> Mistake:
         """An answer from out of fold need not be the model's own, so its label is named."""
         chances = answers.probabilities[row]
-        why = model.explain(answers.texts[row][:longest], model.labels[chances.argmax()])
+        text = answers.texts[row]
+        if len(text) > 2 * longest:
+            text = f"{text[:longest]} {text[-longest:]}"
+        why = model.explain(text, model.labels[chances.argmax()])
         why = dataclasses.replace(why, probability=float(chances.max()))
         return answers.truth[row], why, answers.place(row) if answers.place else None
 

@@ -26,7 +26,7 @@ def of_true_labels(tokenized: Tokenized, texts: Iterable[str]) -> np.ndarray:
     """Returns `identities`, without the texts that have only a teacher's probabilities."""
     if tokenized.labels.ndim == 1:
         return identities(tokenized, texts)
-    is_true = np.isin(tokenized.labels, (0, 1)).all(1)
+    is_true = np.asarray(np.isin(tokenized.labels, (0, 1)).all(1))
     return identities(tokenized[is_true], itertools.compress(texts, is_true))
 
 
@@ -61,7 +61,7 @@ class LabelledTexts:
         if not len(self._all):
             return np.zeros(len(tokenized), bool)
         trained = np.setdiff1d(self._all, self._only_validated, assume_unique=True)
-        return np.isin(identities(tokenized, texts), trained).any(1)
+        return np.asarray(np.isin(identities(tokenized, texts), trained).any(1))
 
 
 def trained_on(known: LabelledTexts, source: Any, tokenizer: Tokenizer) -> np.ndarray:

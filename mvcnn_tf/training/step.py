@@ -37,6 +37,10 @@ class StepSettings:
     uses_xla: bool = False
 
 
+class _RecipePenalty(keras.regularizers.L2):
+    """Tells the recipe's penalties from those that a builder gave its layers."""
+
+
 def set_penalties(network: Network, recipe: Recipe) -> None:
     """Gives the variables the recipe's L2 penalties, which Keras adds to the loss."""
     layers = [*network.encoder.layers, network.head.dense]
@@ -50,7 +54,10 @@ def set_penalties(network: Network, recipe: Recipe) -> None:
     ]
     for variables, strength in groups:
         for variable in variables:
-            variable.regularizer = keras.regularizers.L2(strength / 2) if strength else None
+            if strength:
+                variable.regularizer = _RecipePenalty(strength / 2)
+            elif isinstance(variable.regularizer, _RecipePenalty):
+                variable.regularizer = None
 
 
 def train_step(model: keras.Model, network: Network, settings: StepSettings, batch: Batch) -> Logs:

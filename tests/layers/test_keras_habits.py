@@ -11,7 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mvcnn_tf import InputError, channels, layers
 from mvcnn_tf.text import Tokenizer
+from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.step import set_penalties
 from tests import toy
+from tests.toy import LABELS, TEXTS, quick_model
 
 ALONE, PADDED = tf.constant([[3, 4]]), tf.constant([[3, 4, 0, 0, 0, 0]])
 VECTORS = tf.ones([2, 5, 4])
@@ -161,3 +164,17 @@ def test_the_public_layers_go_from_raw_text_to_an_export(tmp_path):
     keras.saving.load_model(tmp_path / "model.keras").export(tmp_path / "export", verbose=False)
     served, asked = tf.saved_model.load(tmp_path / "export"), tf.constant(toy.AWKWARD)
     assert_allclose(served.serve(asked), model(asked), atol=1e-5)
+
+
+def test_a_recipe_clears_its_own_penalties_and_leaves_those_of_the_builder():
+    model = quick_model()
+    model.fit(TEXTS, LABELS, epochs=1, verbose=0)
+    network, own = model.network, keras.regularizers.L1(0.1)
+    kernel = network.head.dense.kernel
+    set_penalties(network, Recipe(dense_l2=0.2))
+    assert kernel.regularizer.l2 == pytest.approx(0.1)
+    set_penalties(network, Recipe())
+    assert kernel.regularizer is None
+    kernel.regularizer = own
+    set_penalties(network, Recipe())
+    assert kernel.regularizer is own
