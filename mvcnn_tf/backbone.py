@@ -20,7 +20,7 @@ _PIECE_SPREAD = 0.2  # which makes a word's vector about as long as an English w
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
-class Backbone(TextLayer):
+class Backbone(internals.AlwaysSetsTrainable, TextLayer):
     """Raw strings `[batch]` in, trainable sentence vectors `[batch, output_dim]` out.
 
     `zoo.backbone` makes one, and a classifier's `backbone` shares the classifier's weights. In

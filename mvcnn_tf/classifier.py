@@ -62,7 +62,8 @@ class _Predictions:
 class TextClassifier(internals.ExportsTables, SteppingModel):
     """A compiled `keras.Model` that takes raw strings. `zoo.build` makes one.
 
-    Texts are a list, array or column of strings, or a `tf.data.Dataset` of (text, label).
+    Texts are a list, array or column of strings, or a `tf.data.Dataset` of (text, label),
+    or a `keras.utils.PyDataset` or a generator of such batches.
     Labels are strings, integers or booleans, rows of class probabilities, or for a multi-label
     model a list of labels for each text.
 
@@ -159,6 +160,15 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         self.origin = dataclasses.replace(self.origin, request={})  # which no longer says it all
         if self.trainer.random_start is not None:
             self.trainer.random_start.recipe = value
+
+    @property
+    def trainable(self) -> bool:
+        return super().trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        keras.Model.trainable.fset(self, value)
+        self.network.input_stage.set_trainable(bool(value))
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -303,6 +313,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
             examples = labelled_examples(x, y, sample_weight, steps=steps, step_size=size)
             count = steps and steps * (batch_size or examples.batch_size or size)
             rows = tokenize(examples, self.tokenizer)[:count]
+            self.trainer.loss_kind.check_labels(rows.labels)
             x = scoring_batches(self.network, rows, batch_size).by_length()
         return super().evaluate(
             x, verbose=verbose, callbacks=callbacks, return_dict=return_dict, **kwargs
@@ -364,7 +375,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         with checkpoints.opened(checkpoint, self) as file:
             given = (corpus, epochs, steps, validation, file, encoding, verbose)
             metrics = pretrain(self.trainer, *given)
-        self.trainer.reset_optimizer()
+        self.trainer.reset_recipe_optimizer()
         return metrics
 
     @in_scope

@@ -62,6 +62,36 @@ def variable_position(optimizer: keras.optimizers.Optimizer, variable: Any) -> i
     return optimizer._get_variable_index(variable)
 
 
+def is_built_for(optimizer: keras.optimizers.Optimizer, variables: list[keras.Variable]) -> bool:
+    return list(map(id, optimizer._trainable_variables)) == list(map(id, variables))
+
+
+def optimizer_state(optimizer: Any, names: Mapping[int, str]) -> dict[Any, keras.Variable]:
+    """Returns what `build` made, by its attribute and the name of the weight that it serves.
+
+    `names` has the weights' names by their `id`.
+    """
+    weights = [names.get(id(weight)) for weight in optimizer._trainable_variables]
+    state = {}
+    for attribute, held in vars(optimizer).items():
+        if attribute in ("_variables", "_trainable_variables", "_iterations", "_learning_rate"):
+            continue
+        slots = zip(weights, held, strict=False) if isinstance(held, list) else [("", held)]
+        state |= {(attribute, name): x for name, x in slots if isinstance(x, keras.Variable)}
+    return state
+
+
+def build_again(optimizer: Any, variables: list[keras.Variable]) -> None:
+    """Keras builds an optimizer only once. It keeps its settings and its count of steps."""
+    for variable in list(optimizer._variables):
+        if variable is not optimizer._iterations and variable is not optimizer._learning_rate:
+            optimizer._tracker.untrack(variable)
+    optimizer._trainable_variables_indices.clear()
+    _scratch_rows.pop(optimizer, None)
+    optimizer.built = False
+    optimizer.build(variables)
+
+
 def load_layers(layers: Mapping[str, keras.layers.Layer], store: Any) -> None:
     """Fills each layer from its path in a Keras weights file, during `load_own_variables`.
 
@@ -123,6 +153,19 @@ class _OneThreadsRandom:
     def __getattr__(self, name: str) -> Any:
         is_ours = threading.get_ident() == self._thread
         return getattr(self._own if is_ours else self._for_others, name)
+
+
+class AlwaysSetsTrainable:
+    """With this base, `trainable = True` reaches the parts of a layer that is itself trainable.
+
+    TensorFlow skips an assignment of the value that an attribute has, setter and all.
+    """
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "trainable":
+            return super().__setattr__(name, value)
+        for layer in reversed(self._flatten_layers()):  # type: ignore[attr-defined]
+            object.__setattr__(layer, name, value)
 
 
 class ExportsTables:

@@ -1,15 +1,19 @@
 """Turns whatever `fit`, `evaluate` and `predict` are given into one kind of stream."""
 
-from collections.abc import Mapping
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.texts import as_rows, as_utf8, to_utf8
 from mvcnn_tf.datasets import label_sets
+from mvcnn_tf.datasets.official import is_fixed
 
 _CHUNK = 2048
 _FIELDS = ("text", "label", "weight")
@@ -21,11 +25,13 @@ class Examples:
 
     Attributes:
         chunks: Dictionaries of equally long tensors: `text`, and perhaps `label` and `weight`.
-        batch_size: The size of the batches that the caller's own `tf.data.Dataset` came in.
+        batch_size: The size of the batches that the caller's own dataset came in.
+        read_again: Gives the next epoch's examples, if those may be others.
     """
 
     chunks: tf.data.Dataset
     batch_size: int | None = None
+    read_again: Callable[[], "Examples"] | None = None
 
     @property
     def labelled(self) -> bool:
@@ -43,10 +49,19 @@ def as_examples(
     `steps` bounds a dataset that repeats forever: it counts the dataset's own batches, or groups
     of `step_size` if it has none.
     """
-    if isinstance(x, tf.data.Dataset):
+    if isinstance(x, Iterator):  # of single texts, or of batches
+        first = list(itertools.islice(x, 1))
+        x = itertools.chain(first, x)
+        if not (first and _is_a_batch(first[0])):
+            x = list(x)
+    if is_a_stream(x):
         if y is not None or weights is not None:
-            raise InputError("With a tf.data.Dataset, labels and weights go inside it, as tuples.")
-        return _from_dataset(x, steps, step_size)
+            raise InputError("With a dataset, labels and weights go inside it, as tuples.")
+        if isinstance(x, tf.data.Dataset):
+            return _from_dataset(x, steps, step_size)
+        if isinstance(x, keras.utils.PyDataset):
+            return _from_py_dataset(x, steps)
+        return _from_batches(itertools.islice(x, steps))
     columns = {"text": as_texts(x)}
     if y is not None:
         columns["label"] = _labels(y)
@@ -56,6 +71,11 @@ def as_examples(
         if len(values) != len(columns["text"]):
             raise InputError(f"Got {len(columns['text'])} texts but {len(values)} {field}s.")
     return Examples(tf.data.Dataset.from_tensor_slices(columns).batch(_CHUNK))
+
+
+def is_a_stream(x: Any) -> bool:
+    """Says whether `x` may bring its own labels and batches, unlike a list of texts."""
+    return isinstance(x, tf.data.Dataset | keras.utils.PyDataset | Iterator)
 
 
 def labelled_examples(*arguments: Any, **options: Any) -> Examples:
@@ -97,11 +117,44 @@ def interned(labels: np.ndarray) -> np.ndarray:
     return np.array([seen.setdefault(label, label) for label in labels], object)
 
 
+def _is_a_batch(item: Any) -> bool:
+    return isinstance(item, list | tuple) or len(getattr(item, "shape", ())) > 0
+
+
+def _from_batches(batches: Iterable[Any]) -> Examples:
+    """Each batch is texts alone, or (texts, labels[, weights])."""
+    columns: list[list[Any]] = [[], [], []]
+    batch_size = None
+    for number, batch in enumerate(batches):
+        has_parts = isinstance(batch, tuple | list) and batch and _is_a_batch(batch[0])
+        given = batch[: len(_FIELDS)] if has_parts else [batch]
+        parts = [as_rows(x, f"{field}s") for x, field in zip(given, _FIELDS, strict=False)]
+        if len(set(sizes := list(map(len, parts)))) > 1:
+            raise InputError(f"The parts of batch {number} differ in length: {sizes}.")
+        for column, part in zip(columns, parts, strict=False):
+            column.extend(part)
+        batch_size = batch_size or sizes[0]
+    texts, labels, weights = columns
+    return Examples(as_examples(texts, labels or None, weights or None).chunks, batch_size)
+
+
+def _from_py_dataset(dataset: keras.utils.PyDataset, steps: int | None) -> Examples:
+    if dataset.num_batches is None and steps is None:
+        raise InputError("The PyDataset has no end. Give it a length, or give the steps.")
+    count = steps if dataset.num_batches is None else dataset.num_batches
+    dataset.on_epoch_begin()
+    examples = _from_batches(dataset[number] for number in range(count or 0))
+    dataset.on_epoch_end()
+    if dataset.num_batches is None:
+        return examples
+    return dataclasses.replace(examples, read_again=lambda: _from_py_dataset(dataset, steps))
+
+
 def _from_dataset(dataset: tf.data.Dataset, steps: int | None, step_size: int) -> Examples:
     endless = dataset.cardinality() == tf.data.INFINITE_CARDINALITY
     if endless and steps is None:
         raise InputError("The dataset repeats forever. Remove its repeat(), or give the steps.")
-    spec = dataset.element_spec
+    spec, may_change = dataset.element_spec, not (endless or is_fixed(dataset))
     if isinstance(spec, Mapping):
         fields = [field for field in _FIELDS if field in spec]
         dataset = dataset.map(lambda row: {field: row[field] for field in fields})
@@ -123,7 +176,8 @@ def _from_dataset(dataset: tf.data.Dataset, steps: int | None, step_size: int) -
         dataset = dataset.map(lambda row: row | {"label": label_sets.pack_tensor(row["label"])})
     if endless and steps:
         dataset = dataset.take(steps * (batch_size or step_size))
-    return Examples(dataset.batch(_CHUNK).map(_one_text_a_row), batch_size)
+    examples = Examples(dataset.batch(_CHUNK).map(_one_text_a_row), batch_size)
+    return dataclasses.replace(examples, read_again=lambda: examples) if may_change else examples
 
 
 def _is_a_list(shape: tf.TensorShape) -> bool:

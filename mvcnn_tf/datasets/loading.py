@@ -29,7 +29,7 @@ from mvcnn_tf.datasets.files.split_columns import check_columns, groups_of, time
 from mvcnn_tf.datasets.files.splits import read_splits
 from mvcnn_tf.datasets.files.table import Table
 from mvcnn_tf.datasets.label_modes import LABEL_MODES, sorted_labels, with_numeric_labels
-from mvcnn_tf.datasets.official import mark_official
+from mvcnn_tf.datasets.official import mark_fixed, mark_official
 
 NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
 
@@ -61,6 +61,9 @@ class Splits:
     def class_names(self) -> list[str]:
         """The labels of all the splits, sorted. A numeric label is a position in this list."""
         return self._numbered_classes or sorted_labels(_parts(self).values())
+
+    def __post_init__(self) -> None:
+        mark_fixed(self.train)
 
 
 def load(

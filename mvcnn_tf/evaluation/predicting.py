@@ -7,14 +7,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.examples import as_examples, as_texts
+from mvcnn_tf.datasets.examples import as_examples, as_texts, is_a_stream
 
 _TEXTS_AT_ONCE = 16_384
 
 
 def text_batches(x: Any, batch_size: int | None, steps: int | None, usual_size: int) -> Any:
     """A list or a dataset of vectors of strings. `usual_size` is what `steps` count by default."""
-    if not (isinstance(x, tf.data.Dataset) or batch_size or steps):
+    if not (is_a_stream(x) or batch_size or steps):
         texts = as_texts(x)  # A pipeline would cost more than a thousand texts do to answer.
         return [texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE)]
     examples = as_examples(x, steps=steps, step_size=batch_size or usual_size)

@@ -1,5 +1,6 @@
 """A linear model over hashed n-grams, to run beside a convolutional one."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -14,6 +15,7 @@ from mvcnn_tf.text.word_list import WordBatch
 LEAST_SQUARED_NORM = 1e-6  # so that a text with no known feature scores 0
 # A row that more of a batch's texts share than this takes a shorter step, so none overshoots.
 _SHARERS_AT_FULL_STEP = 8
+_STEEPEST_SLOPE = 2.0  # the hinge loss's on a wholly wrong score, which the rates suit
 _KINDS = 3  # of features: pairs of words, words, and character n-grams
 
 
@@ -80,16 +82,24 @@ class LinearNGrams(keras.layers.Layer):
         return self._scores(self._features(batch), batch)
 
     def learn(
-        self, batch: WordBatch, targets: tf.Tensor, weights: tf.Tensor, rate: tf.Tensor
+        self,
+        batch: WordBatch,
+        targets: tf.Tensor,
+        weights: tf.Tensor,
+        rate: tf.Tensor,
+        slope_at: Callable[[tf.Tensor], tf.Tensor] | None = None,
     ) -> tf.Tensor:
         """One descent step on the squared hinge loss of each class against the rest.
 
-        `targets` is `[batch, classes]`, from 0 to 1, and `weights` broadcasts to that. Returns
-        the scores from before the step.
+        `targets` is `[batch, classes]`, from 0 to 1, and `weights` broadcasts to that. For another
+        loss, `slope_at(scores)` gives each text's gradient. Returns the scores before the step.
         """
         features = self._features(batch)
         scores = self._scores(features, batch)
-        pull = targets * tf.nn.relu(1 - scores) - (1 - targets) * tf.nn.relu(1 + scores)
+        if slope_at is None:
+            pull = targets * tf.nn.relu(1 - scores) - (1 - targets) * tf.nn.relu(1 + scores)
+        else:
+            pull = -tf.clip_by_value(slope_at(scores), -_STEEPEST_SLOPE, _STEEPEST_SLOPE)
         # Weights above 1 would overshoot, and only their ratios matter.
         pull *= rate * weights / tf.maximum(tf.reduce_max(weights), 1)
         by_list = tf.reshape(features.scales[:, :, None] * pull, [-1, self.classes])
@@ -133,8 +143,9 @@ class LinearNGrams(keras.layers.Layer):
     def weigh_new_rows(self, counts: np.ndarray, texts: int) -> None:
         """Sets the IDF of rows that occur for the first time; the rest have weights to match."""
         idf = np.where(counts > 0, np.log1p(texts / np.maximum(counts, 1)) + 0.5, 0)
-        known = self.idf.numpy()
-        self.idf.assign(np.where(known > 0, known, idf))
+        if self.trainable:
+            known = self.idf.numpy()
+            self.idf.assign(np.where(known > 0, known, idf))
 
     def _scores(self, features: _Features, batch: WordBatch) -> tf.Tensor:
         weighted = features.weights * features.idf[:, None]

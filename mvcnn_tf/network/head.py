@@ -53,6 +53,7 @@ class Head:
             return
         with new_layers():
             self.linear = LinearNGrams(old.classes, old.buckets, dim, name="linear")
+        self.linear.trainable = old.trainable
         for name in ("table", "idf", "bias"):
             getattr(self.linear, name).assign(getattr(old, name).numpy())
 
@@ -63,6 +64,7 @@ class Head:
         for old, new in zip(before, (self.dense, self.linear), strict=True):
             if old is None or new is None:
                 continue
+            new.trainable = old.trainable
             for kept, longer in zip(old.get_weights(), new.weights, strict=True):
                 longer.assign(np.concatenate([kept, longer.numpy()[..., kept.shape[-1] :]], -1))
 

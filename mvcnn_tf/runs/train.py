@@ -13,6 +13,7 @@ import numpy as np
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.classifier import TextClassifier
 from mvcnn_tf.datasets.examples import as_strings
+from mvcnn_tf.datasets.official import mark_fixed
 from mvcnn_tf.evaluation.baseline_job import Baseline, baseline_beside
 from mvcnn_tf.evaluation.coverage import point_at
 from mvcnn_tf.evaluation.cross_validation import cross_validate
@@ -83,7 +84,7 @@ def train(
         baseline = jobs.enter_context(_baseline(train, scored, plan))
         say(f"Training {model.name} on {len(train.rows):,} texts.", verbose)
         history = model.fit(
-            train.rows,
+            mark_fixed(train.rows),
             validation_data=validation.rows if validation and plan.folds is None else None,
             folds=plan.folds,
             verbose=fit_verbosity(verbose),

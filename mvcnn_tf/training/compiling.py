@@ -7,11 +7,27 @@ import keras
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.labels import Labels
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 from mvcnn_tf.training.recipe import Recipe
 
 _TINY_BATCH = 8
 _STEPS_AT_ONCE_FOR_TINY_BATCHES = 32
+# These count each cell of their input as one yes or no.
+_BINARY_METRICS = (
+    keras.metrics.AUC,
+    keras.metrics.BinaryIoU,
+    keras.metrics.FalseNegatives,
+    keras.metrics.FalsePositives,
+    keras.metrics.Precision,
+    keras.metrics.PrecisionAtRecall,
+    keras.metrics.Recall,
+    keras.metrics.RecallAtPrecision,
+    keras.metrics.SensitivityAtSpecificity,
+    keras.metrics.SpecificityAtSensitivity,
+    keras.metrics.TrueNegatives,
+    keras.metrics.TruePositives,
+)
 
 
 @keras.saving.register_keras_serializable("mvcnn_tf")
@@ -28,6 +44,26 @@ class ExactMatch(keras.metrics.Mean):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "threshold": self.threshold}
+
+
+class _OfOneClass(keras.metrics.Metric):
+    """Shows a binary metric one column of the probabilities, as a sigmoid output would."""
+
+    def __init__(self, metric: keras.metrics.Metric, column: int, name: str) -> None:
+        super().__init__(name=name)
+        self.metric = metric
+        self.column = column
+
+    def update_state(self, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: Any = None) -> None:
+        classes = tf.argmax(y_true, 1) if y_true.shape.rank > 1 else y_true
+        is_positive = tf.cast(tf.equal(classes, self.column), tf.float32)
+        self.metric.update_state(is_positive, y_pred[:, self.column], sample_weight)
+
+    def result(self) -> Any:
+        return self.metric.result()
+
+    def reset_state(self) -> None:
+        self.metric.reset_state()
 
 
 @dataclass(frozen=True)
@@ -47,17 +83,22 @@ class Compilation:
     steps_per_execution: int
     jit_compile: bool | str
 
-    def for_keras(self, multi_label: bool, threshold: float) -> dict[str, Any]:
-        loss, metrics = self.loss, self.metrics
-        if isinstance(metrics, list | tuple):
-            metrics = [_exact(metric, threshold) if multi_label else metric for metric in metrics]
-        if multi_label and loss == "categorical_crossentropy":
+    def for_keras(self, labels: Labels, threshold: float) -> dict[str, Any]:
+        loss, metrics, weighted_metrics = self.loss, self.metrics, self.weighted_metrics
+        if labels.multi and isinstance(metrics, list | tuple):
+            metrics = [_exact(metric, threshold) for metric in metrics]
+        elif len(labels) == 2 and not labels.multi:
+            column = 0 if labels.values == (1, 0) else 1
+            metrics, weighted_metrics = tf.nest.map_structure(
+                lambda metric: _of_positive_class(metric, column), (metrics, weighted_metrics)
+            )
+        if labels.multi and loss == "categorical_crossentropy":
             loss = "binary_crossentropy"
         return {
             "loss": loss,
             "loss_weights": self.loss_weights,
             "metrics": metrics,
-            "weighted_metrics": self.weighted_metrics,
+            "weighted_metrics": weighted_metrics,
             "run_eagerly": self.run_eagerly,
             "steps_per_execution": self.steps_per_execution,
             "jit_compile": False,  # the step compiles its own numeric part
@@ -82,6 +123,18 @@ def steps_at_once(given: int | None, recipe: Recipe, is_distributed: bool) -> in
     if given is not None:
         return given
     return _STEPS_AT_ONCE_FOR_TINY_BATCHES if recipe.batch_size < _TINY_BATCH else 1
+
+
+def _of_positive_class(given: Any, column: int) -> Any:
+    """A metric that has been told how to read several columns is left as it is."""
+    if given is None or str(given).lower() in ("accuracy", "acc"):
+        return given
+    metric = keras.metrics.get(given)
+    has_class = getattr(metric, "class_id", None) is not None
+    is_told = has_class or getattr(metric, "top_k", None) or getattr(metric, "multi_label", False)
+    if is_told or not isinstance(metric, _BINARY_METRICS):
+        return given
+    return _OfOneClass(metric, column, given if isinstance(given, str) else metric.name)
 
 
 def _exact(metric: Any, threshold: float) -> Any:

@@ -17,7 +17,7 @@ from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_runtime.rules import rules_of
 from mvcnn_tf.datasets.batches import MOST_PADDED_TOKENS, Batches
 from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key, with_groups, wording_key
-from mvcnn_tf.datasets.examples import labelled_examples, to_python, validation_examples
+from mvcnn_tf.datasets.examples import Examples, labelled_examples, to_python, validation_examples
 from mvcnn_tf.datasets.folds import assign_folds, checked_folds
 from mvcnn_tf.datasets.official import is_official
 from mvcnn_tf.datasets.split import latest, tenth, text_keys
@@ -27,6 +27,7 @@ from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.text import Tokenizer
 from mvcnn_tf.training.labelled_texts import LabelledTexts, identities, of_true_labels
+from mvcnn_tf.training.losses import LossKind
 from mvcnn_tf.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -125,6 +126,7 @@ class LabelledData:
     """The examples with true labels, once they are split.
 
     Attributes:
+        source: What they were read from.
         examples: They have no class weights yet.
         folds: Each training row's fold, if the rows are scored out of fold.
         unseen: Which training rows no earlier `fit` has trained on, nor on their like.
@@ -135,6 +137,7 @@ class LabelledData:
         identities: Of the rows that train and of those that only validate, for `LabelledTexts`.
     """
 
+    source: Examples
     examples: FitData
     class_weight: ClassWeight
     folds: np.ndarray | None
@@ -205,7 +208,12 @@ def _unseen(keys: np.ndarray, seen: np.ndarray | None) -> np.ndarray:
 
 
 def read_and_split(
-    network: Network, recipe: Recipe, given: FitArguments, rules: Rules, known: LabelledTexts
+    network: Network,
+    recipe: Recipe,
+    given: FitArguments,
+    rules: Rules,
+    known: LabelledTexts,
+    loss: LossKind,
 ) -> LabelledData:
     """Reads the examples once, and refuses any mistake in them. The network does not change.
 
@@ -223,6 +231,7 @@ def read_and_split(
     plans = given.keep_best and not is_told
     texts, validation_texts = TextSpool(), TextSpool()
     rows = tokenize(examples, network.tokenizer, texts)
+    loss.check_labels(rows.labels)
     labels = extended_labels(network.labels, rows.labels)
     _check_classes(rows, network.labels, labels)
     _notice_cut_texts(rows, network.tokenizer)
@@ -268,6 +277,7 @@ def read_and_split(
     if given.class_weight:
         example_weights(labels, given.class_weight, split.targets[:1])  # names a mistake in them
     return LabelledData(
+        examples,
         split,
         given.class_weight,
         folds,

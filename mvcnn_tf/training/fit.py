@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.seeding import derive_seed
@@ -31,6 +32,7 @@ from mvcnn_tf.training.data import (
 from mvcnn_tf.training.distribution import copy_from_chief
 from mvcnn_tf.training.folds import FoldScorer
 from mvcnn_tf.training.pretraining.loop import pretrain_on_task
+from mvcnn_tf.training.rereading import Rereading
 from mvcnn_tf.training.schedule import Schedule, make_schedule
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.trainer import Trainer
@@ -46,7 +48,9 @@ def fit(
 
     # Examples, and the split. Whatever can be refused is refused before the network changes.
     rules = checkpoint.rules if checkpoint else Rules()
-    labelled = read_and_split(network, trainer.recipe, given, rules, trainer.labelled)
+    labelled = read_and_split(
+        network, trainer.recipe, given, rules, trainer.labelled, trainer.loss_kind
+    )
     examples, folds = labelled.examples, labelled.folds
     pool = None
     if given.teaches:
@@ -56,19 +60,19 @@ def fit(
 
     # Grow
     texts = examples.train if pool is None else pool.texts
-    random_words = trainer.grow(texts, examples.labels)
+    random_words = trainer.grow_to_train(texts, examples.labels)
     trainer.refresh()
     trainer.own_texts = texts.sample()
     if given.refit:
         trainer.labelled.add(*labelled.identities)
     recipe = trainer.recipe
-    if recipe.pretrain_epochs and not trainer.fits:
+    if recipe.pretrain_epochs and model.trainable and not trainer.fits:
         pretrain_on_task(network, recipe, texts, random_words, verbose)
 
     # Teach. The guesses use what the grown network knows of the texts.
     guessed = None
     if pool is not None:
-        guessed = self_training.GuessedData(network, pool, labelled, model.loss, verbose)
+        guessed = self_training.GuessedData(network, pool, labelled, trainer.loss_kind, verbose)
         recipe = self_training.students_recipe(network, recipe)
     for_training = (guessed or labelled).for_training
     data = for_training()
@@ -76,8 +80,7 @@ def fit(
 
     # Train. The model that is kept goes first, so a run that stops early leaves it.
     fold_count = 0 if folds is None else int(folds.max()) + 1
-    if not model.optimizer.built:
-        model.optimizer.build(model.trainable_weights)
+    trainer.build_optimizer()
     absent = AbsentClasses(network, data, trainer.trained_classes if given.refit else 0)
     old_calibration = network.head.calibration.get_weights()
     restart = trainer.snapshot() if fold_count else None
@@ -92,7 +95,8 @@ def fit(
         own = dataclasses.replace(given, keep_best=given.keep_best and not fold_count)
         history = keras.callbacks.History()
         if given.refit:
-            history = _train(trainer, own, data, schedule, checkpoint, origin)
+            source = labelled if guessed is None else None
+            history = _train(trainer, own, data, schedule, checkpoint, origin, source)
 
         # Score the folds
         scorer = None
@@ -113,7 +117,7 @@ def fit(
     validated = len(data.validation or ()) if scorer is None else labelled.unseen.sum()
     if network.abstention and not (is_automatic and validated >= _ENOUGH_TO_CALIBRATE_ANEW):
         network.head.calibration.set_weights(old_calibration)  # which its threshold goes with
-    elif is_automatic:
+    elif is_automatic and network.head.calibration.trainable:
         if scorer is not None and validated:
             scorer.calibrate(rules)
         elif data.validation is not None:
@@ -122,7 +126,9 @@ def fit(
             calibration.calibrate(network, guessed.for_calibration(), rules, was_trained_on=True)
         if given.refit:
             shifts = calibration.lift_of_rare_classes(examples, given.class_weight)
-    change = calibration.shift_logits(network, shifts + absent.shifts())
+    shifted = network.head.linear or network.head.dense
+    assert shifted is not None
+    change = calibration.shift_logits(network, (shifts + absent.shifts()) * shifted.trainable)
     answers = None if by_path is None else calibration.probabilities(network, by_path + change)
     if scorer is None:
         history.validation_probabilities = answers
@@ -130,7 +136,7 @@ def fit(
         history.out_of_fold, history.folds, history.unseen = answers, folds, labelled.unseen
 
     if given.keep_best:
-        trainer.reset_optimizer()  # whose state belongs to the last epoch, not the kept one
+        trainer.reset_recipe_optimizer()  # whose state belongs to the last epoch, not the kept one
     if network.labels.multi and is_automatic:
         trainer.compile(model.optimizer)  # since accuracy depends on the threshold
     return history, labelled
@@ -143,12 +149,24 @@ def _train(
     schedule: Schedule,
     checkpoint: CheckpointFile | None = None,
     origin: object = None,
+    source: LabelledData | None = None,
 ) -> keras.callbacks.History:
-    """Runs the epochs in Keras's loop. The history's `kept_epoch` is the best one, if any."""
+    """Runs the epochs in Keras's loop. The history's `kept_epoch` is the best one, if any.
+
+    `source` is what `data` was made of, if later epochs may read it again.
+    """
     model, network, recipe = trainer.model, trainer.network, trainer.recipe
     seed, trained = derive_seed(network.seed, trainer.fits), trainer.trained_classes
     size, most_tokens = schedule.batch_size, schedule.most_padded_tokens
-    batches = Batches(data.train, network.word_list, data.targets, size, most_tokens)
+
+    def batches(part: FitData, epoch: int) -> tf.data.Dataset:
+        cut = Batches(part.train, network.word_list, part.targets, size, most_tokens)
+        return cut.shuffled(seed, epoch) if given.shuffle else cut.in_order().repeat()
+
+    rereading = None
+    if source is not None and source.source.read_again:
+        pass_steps = math.ceil(len(data.train) / size)
+        rereading = Rereading(source, network.tokenizer, batches, pass_steps)
     priming.prime(network, data, trained, seed)
     drops_out = not schedule.is_single_pass
     uses_xla = trainer.compilation.jit_compile is True and not model.strategy
@@ -170,12 +188,13 @@ def _train(
 
     scheduled_by = recipe if trainer.compilation.uses_recipe else None
     with rate_callbacks(scheduled_by, given.callbacks) as rates:
+        callbacks = (*rates, keeper, *given.callbacks, rereading, saver)
         history = SteppingModel.fit(
             model,
-            batches.shuffled(seed, first) if given.shuffle else batches.in_order().repeat(),
+            batches(data, first),
             epochs=schedule.end_epoch,
             verbose=given.verbose,
-            callbacks=[c for c in (*rates, keeper, *given.callbacks, saver) if c is not None],
+            callbacks=[callback for callback in callbacks if callback is not None],
             validation_data=validation,
             shuffle=False,
             initial_epoch=first,

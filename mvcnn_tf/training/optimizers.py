@@ -4,10 +4,11 @@ Keras's own `Adagrad` and `Adam` pass over the whole table at each step, and squ
 of a repeated word one by one where the update rule squares their sum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from mvcnn_tf import internals
@@ -140,6 +141,27 @@ OPTIMIZERS = {
     "row_counting_adam": RowCountingAdam,
     "sgd": keras.optimizers.SGD,  # without momentum, it updates only the rows that were used
 }
+
+
+def carry_over(
+    optimizer: keras.optimizers.Optimizer, weights: list[keras.Variable], names: Mapping[int, str]
+) -> None:
+    """Has a built optimizer go on with other weights. `names` has the old and the new by `id`.
+
+    A weight takes the state of the one that had its name. That of new rows stays as it starts.
+    """
+    before = internals.optimizer_state(optimizer, names)
+    internals.build_again(optimizer, weights)
+    for key, slot in internals.optimizer_state(optimizer, names).items():
+        kept = before.get(key)
+        if (
+            kept is not None
+            and kept.ndim == slot.ndim
+            and all(np.less_equal(kept.shape, slot.shape))
+        ):
+            values = np.array(slot.numpy())
+            values[tuple(map(slice, kept.shape))] = kept.numpy()
+            slot.assign(values)
 
 
 def _descend(table: tf.Variable, rows: tf.Tensor, steps: tf.Tensor) -> None:

@@ -28,9 +28,11 @@ def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> N
     for number, state in enumerate(dropout_states(network)):  # saved models do not hold them
         state.assign([derive_seed(seed, number), 0])
     head = network.head
-    head.calibration.reset(_weight_of_convolutions(network, len(data.train)))
-    if network.labels.multi:  # Most tags are rare, and training would take long to find that out.
-        assert head.dense is not None
+    if head.calibration.trainable:
+        head.calibration.reset(_weight_of_convolutions(network, len(data.train)))
+    assert head.dense is not None
+    # Most tags are rare, and training would take long to find that out.
+    if network.labels.multi and head.dense.trainable:
         totals = class_totals(data.targets, len(network.labels))
         odds = special.logit((totals + 0.5) / (len(data.train) + 1))
         kept = head.dense.bias.numpy()[:trained_classes]

@@ -10,6 +10,7 @@ from mvcnn_tf.datasets.batches import Batch
 from mvcnn_tf.layers import WideConv2D
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
+from mvcnn_tf.training.losses import LossKind
 from mvcnn_tf.training.recipe import Recipe
 
 _LOGIT_OF_AN_ABSENT_CLASS = -1e4
@@ -60,13 +61,15 @@ def set_penalties(network: Network, recipe: Recipe) -> None:
                 variable.regularizer = None
 
 
-def train_step(model: keras.Model, network: Network, settings: StepSettings, batch: Batch) -> Logs:
+def train_step(
+    model: keras.Model, network: Network, kind: LossKind, settings: StepSettings, batch: Batch
+) -> Logs:
     """`model` has the loss, the optimizer and the metrics, and holds the network's layers.
 
     The look-up and the update stay outside XLA, which would make the tables' gradients dense.
     """
     words, classes, weights = batch
-    targets = for_loss(model.loss, classes, len(network.labels))
+    targets = kind.targets(classes, len(network.labels))
     variables = [variable.value for variable in model.trainable_weights]
     with tf.GradientTape() as look_up:
         rows = network.word_vectors(words, settings.drops_out)
@@ -75,8 +78,7 @@ def train_step(model: keras.Model, network: Network, settings: StepSettings, bat
         with tf.GradientTape() as tape:
             tape.watch(rows)
             logits = network.convolutional_logits(rows, places, True, settings.drops_out)
-            if settings.absent:
-                logits = tf.where(settings.absent, _LOGIT_OF_AN_ABSENT_CLASS, logits)
+            logits = _without_absent(logits, settings)
             loss = model.compute_loss(None, targets, network.probabilities(logits), weights)
         of_rows, direct = tape.gradient(loss, (rows, variables))
         return loss, logits, tf.convert_to_tensor(of_rows), direct
@@ -94,42 +96,58 @@ def train_step(model: keras.Model, network: Network, settings: StepSettings, bat
     through_rows = look_up.gradient(rows, variables, output_gradients=of_rows)
     model.optimizer.apply(list(map(_add, direct, through_rows)), model.trainable_weights)
     _track_loss(model, loss, words)
-    paths = [logits, *_train_linear_path(model, network, settings, batch)]
+    paths = [logits, *_train_linear_path(model, network, kind, settings, batch)]
     outputs = network.probabilities(network.head.calibration(paths))
     return model.compute_metrics(words, targets, outputs, weights)
 
 
-def test_step(model: keras.Model, network: Network, batch: Batch) -> Logs:
+def test_step(model: keras.Model, network: Network, kind: LossKind, batch: Batch) -> Logs:
     words, classes, weights = batch
-    targets = for_loss(model.loss, classes, len(network.labels))
+    targets = kind.targets(classes, len(network.labels))
     outputs = network.probabilities(network.logits(words))
     _track_loss(model, model.compute_loss(None, targets, outputs, weights, training=False), words)
     return model.compute_metrics(words, targets, outputs, weights)
 
 
-def for_loss(loss: Any, targets: tf.Tensor, classes: int) -> tf.Tensor:
-    """Returns class numbers or distributions, in the form that the compiled `loss` takes."""
-    if targets.shape.rank > 1:
-        return tf.cast(targets, tf.float32)
-    name = loss if isinstance(loss, str) else getattr(loss, "name", "") or loss.__name__
-    return targets if "sparse" in name.lower() else tf.one_hot(targets, classes)
-
-
 def _train_linear_path(
-    model: keras.Model, network: Network, settings: StepSettings, batch: Batch
+    model: keras.Model, network: Network, kind: LossKind, settings: StepSettings, batch: Batch
 ) -> list[tf.Tensor]:
-    """It learns without the optimizer. Returns its logits, if the network has such a path."""
-    if network.head.linear is None:
-        return []
+    """It learns without the optimizer. Returns its logits, if the network has such a path.
+
+    Beside cross-entropy it is a support vector machine. Any other loss is its loss too.
+    """
+    linear, classes = network.head.linear, len(network.labels)
     words, targets, weights = batch
-    if targets.shape.rank == 1:
-        targets = tf.one_hot(targets, len(network.labels))
+    if linear is None:
+        return []
+    if not (model.trainable and linear.trainable):
+        return [linear(words)]
     weights = tf.cast(weights, tf.float32)[:, None] * (
         1 - tf.cast(settings.absent or 0, tf.float32)
     )
     # It follows the optimizer's rate down, whoever lowers that.
     rate = settings.linear_rate * tf.minimum(model.optimizer.learning_rate / settings.full_rate, 1)
-    return [network.head.linear.learn(words, tf.cast(targets, tf.float32), weights, rate)]
+
+    def slope_at(scores: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            tape.watch(scores)
+            outputs = network.probabilities(_without_absent(scores, settings))
+            loss = model.compute_loss(None, kind.targets(targets, classes), outputs)
+        slope = tape.gradient(loss, scores, unconnected_gradients="zero")
+        # Keras has taken the mean over the replicas, the texts and a multi-label model's classes.
+        terms = tf.distribute.get_strategy().num_replicas_in_sync
+        terms *= 1 if kind.is_summed else tf.shape(scores)[0]
+        terms *= classes if network.labels.multi else 1
+        return slope * tf.cast(terms, tf.float32)
+
+    marks = LossKind().targets(targets, classes)
+    return [linear.learn(words, marks, weights, rate, None if kind.is_cross_entropy else slope_at)]
+
+
+def _without_absent(logits: tf.Tensor, settings: StepSettings) -> tf.Tensor:
+    if not settings.absent:
+        return logits
+    return tf.where(settings.absent, _LOGIT_OF_AN_ABSENT_CLASS, logits)
 
 
 def _track_loss(model: keras.Model, loss: tf.Tensor, words: WordBatch) -> None:

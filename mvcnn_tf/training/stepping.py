@@ -16,11 +16,12 @@ Step = Callable[[Any], Any]  # from a batch, or from an iterator of batches, to 
 _STEPS_THAT_REPAY_TRACING = 10
 
 
-class SteppingModel(keras.Model):
+class SteppingModel(internals.AlwaysSetsTrainable, keras.Model):
     """A model whose batches differ in width. Its `fit` takes a dataset and `steps_per_epoch`.
 
     Attributes:
         strategy: The one in whose scope it was made, if any.
+        newer_batches: While set, the training steps take these in place of those of `fit`.
         steps_left: In the epoch, before the next call of the training function.
     """
 
@@ -33,6 +34,7 @@ class SteppingModel(keras.Model):
         super().__init__(**{"dtype": "float32"} | kwargs)
         self.supports_jit = False
         self.steps_left = 1
+        self.newer_batches: Any = None
         self._tracked_layers: list[keras.layers.Layer] = []
         # Keras's loop cannot split batches of unequal widths among replicas. It is told of no
         # strategy, and `_on_replicas` runs the steps under the real one.
@@ -47,6 +49,8 @@ class SteppingModel(keras.Model):
         """Has Keras hold these layers in place of those that it was given last time."""
         self._tracked_layers.clear()
         self._tracked_layers.extend(layers)
+        if not self.trainable:
+            self.trainable = False  # so that the new layers are frozen too
         # TensorFlow's own checkpoints do not look inside that list.
         values = {name: variable.value for name, variable in variables.items()}
         self._for_checkpoints = tf.train.Checkpoint(**values)
@@ -58,19 +62,21 @@ class SteppingModel(keras.Model):
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         if self.steps_per_execution > 1:
             kwargs["callbacks"] = [_CountStepsLeft(), *(kwargs.get("callbacks") or ())]
-        return super().fit(*args, **kwargs)
+        try:
+            return super().fit(*args, **kwargs)
+        finally:
+            self.newer_batches = None
 
     def make_train_function(self, force: bool = False) -> None:
         if self.train_function is not None and not force:
             return
         if self.strategy:
-            self.train_function = self._on_replicas(
-                lambda batch: self.train_step(distribution.own_share(batch))
-            )
+            run = self._on_replicas(lambda batch: self.train_step(distribution.own_share(batch)))
         elif self.steps_per_execution > 1:
-            self.train_function = self._several_train_steps()
+            run = self._several_train_steps()
         else:
-            self.train_function = self._one_step(self.train_step)
+            run = self._one_step(self.train_step)
+        self.train_function = lambda batches: run(self.newer_batches or batches)
 
     def make_test_function(self, force: bool = False) -> None:
         if self.test_function is not None and not force:
@@ -83,9 +89,7 @@ class SteppingModel(keras.Model):
             self.test_function = self._one_step(self.test_step)
 
     def build_step_state(self, targets: tf.Tensor, classes: int) -> None:
-        """Makes the optimizer's and metrics' variables, or the step would be traced twice."""
-        if not self.optimizer.built:
-            self.optimizer.build(self.trainable_weights)
+        """Makes the metrics' variables, or the step would be traced twice."""
         self.compute_metrics(None, targets, tf.fill([len(targets), classes], 1 / classes))
 
     def _on_replicas(self, step: Step) -> Step:

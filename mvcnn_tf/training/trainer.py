@@ -12,17 +12,18 @@ import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
+from mvcnn_tf import internals
 from mvcnn_tf.channels.source import Sentences
 from mvcnn_tf.datasets.batches import Batch, Batches
 from mvcnn_tf.datasets.examples import Examples
 from mvcnn_tf.datasets.targets import extended_labels
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
-from mvcnn_tf.training import step
+from mvcnn_tf.training import losses, step
 from mvcnn_tf.training.compiling import Compilation
 from mvcnn_tf.training.data import ClassWeight, FitData, scoring_batches, with_targets
 from mvcnn_tf.training.labelled_texts import LabelledTexts
-from mvcnn_tf.training.optimizers import OPTIMIZERS
+from mvcnn_tf.training.optimizers import OPTIMIZERS, carry_over
 from mvcnn_tf.training.random_start import RandomStart, Start
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SingleBatchStep, SteppingModel
@@ -43,6 +44,7 @@ class Trainer:
         own_texts: A sample of the last `fit`'s texts, for `tune_threshold`. It is never stored.
         settings: What the last `fit` decided about its steps.
         compilation: The arguments of the last `compile`.
+        loss_kind: What the compiled loss takes, and what it is for.
         random_start: What the model may take in place of its general word vectors.
     """
 
@@ -56,7 +58,10 @@ class Trainer:
         self.own_texts: Tokenized | None = None
         self.random_start: RandomStart | None = None
         self.settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
+        self.loss_kind = losses.LossKind()
         self._refreshed_for: tuple[Network, int] | None = None
+        self._tracked: dict[str, keras.Variable] = {}
+        self._traced_for: list[int] = []
         self.count_fits(fits)
 
     @property
@@ -104,6 +109,13 @@ class Trainer:
         self.network.learn_labels(labels)
         return random_words
 
+    def grow_to_train(self, texts: Tokenized, labels: Labels, languages: bool = True) -> list[str]:
+        """Does what `grow` does. A frozen model takes no words, which would change its answers."""
+        if self.model.trainable or not self.fits:
+            return self.grow(texts, labels, languages)
+        self.network.learn_labels(labels)
+        return []
+
     def merge_classes(self, labels: Labels, sources: np.ndarray) -> None:
         """Takes on other labels. `sources[old, new]` marks the classes that each is made of."""
         head = self.network.head
@@ -111,6 +123,7 @@ class Trainer:
         self.network.take_labels(labels, buckets if labels else None)
         head.set_weights(merged)
         self.count_fits(self.fits)
+        self.reset_optimizer()
         self.refresh()
 
     def learn_words(self, counts: Mapping[str, int], sentences: Sentences, limit: int) -> list[str]:
@@ -123,15 +136,22 @@ class Trainer:
         spread = (self.recipe.vector_range, self.recipe.match_vector_scale)
         return self.network.learn_words(counts, sentences, limit, *spread)
 
-    def refresh(self) -> None:
-        """If parts of the network were replaced, tracks the new ones and compiles again."""
+    def refresh(self, goes_on: bool = False) -> None:
+        """If parts of the network were replaced, tracks the new ones and compiles again.
+
+        A user's optimizer goes on from its state. The recipe's does so only with `goes_on`.
+        """
         network = self.network
         if self._refreshed_for == (network, network.revision):
             return
         self._refreshed_for = (network, network.revision)
-        self.model.track(network.layers, network.named_variables())
+        before, self._tracked = self._tracked, network.named_variables()
+        self.model.track(network.layers, self._tracked)
         step.set_penalties(network, self.recipe)
-        self.reset_optimizer()
+        if self.has_optimizer_state and (goes_on or not self.compilation.uses_recipe):
+            self._carry_optimizer_over(before)
+        else:
+            self.reset_optimizer()
         if self.model.compiled:
             self.compile(self.model.optimizer)
 
@@ -194,38 +214,41 @@ class Trainer:
         if settings != self.settings:
             self.settings = settings
             self._forget_graphs()
+        self.build_optimizer()
         classes = len(data.labels)
-        example = step.for_loss(self.model.loss, tf.constant(data.targets[:1]), classes)
+        example = self.loss_kind.targets(tf.constant(data.targets[:1]), classes)
         self.model.build_step_state(example, classes)
 
     def train_step(self, batch: Batch) -> step.Logs:
-        return step.train_step(self.model, self.network, self.settings, batch)
+        return step.train_step(self.model, self.network, self.loss_kind, self.settings, batch)
 
     def test_step(self, batch: Batch) -> step.Logs:
-        return step.test_step(self.model, self.network, batch)
+        return step.test_step(self.model, self.network, self.loss_kind, batch)
 
     def train_on_batch(self, examples: Examples, class_weight: ClassWeight, as_dict: bool) -> Any:
         model, network = self.model, self.network
         if model.strategy:
             raise InputError("train_on_batch does not run under a strategy. Use fit.")
         rows = tokenize(examples, network.tokenizer)
+        self.loss_kind.check_labels(rows.labels)
         data = with_targets(rows, extended_labels(network.labels, rows.labels), class_weight)
-        optimizer_before, recipe = model.optimizer, self.recipe
+        recipe = self.recipe
         # Among many batches, some would look like another language by chance.
-        self.grow(data.train, data.labels, languages=not self.fits)
-        self.refresh()
+        self.grow_to_train(data.train, data.labels, languages=not self.fits)
+        self.refresh(goes_on=True)
         self.prepare_steps(data, step.StepSettings(recipe.linear_rate, recipe.learning_rate))
-        _carry_state(optimizer_before, model.optimizer)
         self.count_fits(max(self.fits, 1))
 
         batch = Batches(data.train, network.word_list, data.targets, len(rows)).first()
-        network.head.calibration.reset()
+        if network.head.calibration.trainable:
+            network.head.calibration.reset()
         if (linear := network.head.linear) is not None:  # New n-grams take their IDF from here.
             linear.weigh_new_rows(linear.count(batch[0]).numpy(), len(rows))
         return _logs_of(model, self._train_on_one, batch, as_dict)
 
     def test_on_batch(self, examples: Examples, as_dict: bool) -> Any:
         rows = tokenize(examples, self.network.tokenizer)
+        self.loss_kind.check_labels(rows.labels)
         batch = scoring_batches(self.network, rows, len(rows)).first()
         return _logs_of(self.model, self._test_on_one, batch, as_dict)
 
@@ -234,7 +257,8 @@ class Trainer:
     def compile(self, optimizer: Any, compilation: Compilation | None = None) -> None:
         """With no `compilation`, it repeats the last for the present labels and threshold."""
         self.compilation = compilation or self.compilation
-        arguments = self.compilation.for_keras(self.network.labels.multi, self.network.threshold)
+        arguments = self.compilation.for_keras(self.network.labels, self.network.threshold)
+        self.loss_kind = losses.kind_of(arguments["loss"], len(self.network.labels))
         keras.Model.compile(self.model, optimizer, **arguments)
         self._forget_graphs()
 
@@ -242,6 +266,28 @@ class Trainer:
     def has_optimizer_state(self) -> bool:
         model = self.model
         return model.compiled and model.optimizer is not None and model.optimizer.built
+
+    def build_optimizer(self) -> None:
+        """Builds it for the weights that train now. Layers may have been frozen or unfrozen."""
+        optimizer, weights = self.model.optimizer, self.model.trainable_weights
+        if not optimizer.built:
+            optimizer.build(weights)
+        elif not internals.is_built_for(optimizer, weights):
+            self._carry_optimizer_over({})
+        learning = [id(x) for x in (*weights, *self.network.layers) if x.trainable]
+        if learning != self._traced_for:
+            self._traced_for = learning
+            self._forget_graphs()
+
+    def reset_recipe_optimizer(self) -> None:
+        """For when the weights have changed without it. A user's optimizer goes on, as in Keras."""
+        if self.compilation.uses_recipe:
+            self.reset_optimizer()
+
+    def _carry_optimizer_over(self, replaced: dict[str, keras.Variable]) -> None:
+        names = {id(x): name for name, x in (*replaced.items(), *self._tracked.items())}
+        carry_over(self.model.optimizer, self.model.trainable_weights, names)
+        self._forget_graphs()
 
     def reset_optimizer(self) -> None:
         if self.has_optimizer_state:
@@ -260,6 +306,10 @@ class Trainer:
         return {
             **keras.Model.get_compile_config(self.model),
             "optimizer": keras.saving.serialize_keras_object(self.model.optimizer),
+            "metrics": keras.saving.serialize_keras_object(self.compilation.metrics),
+            "weighted_metrics": keras.saving.serialize_keras_object(
+                self.compilation.weighted_metrics
+            ),
             "jit_compile": self.compilation.jit_compile,
             "recipe_optimizer": self.compilation.uses_recipe,
             "optimizer_built": self.has_optimizer_state,
@@ -287,13 +337,3 @@ def _logs_of(model: keras.Model, run: SingleBatchStep, batch: Batch, as_dict: bo
     if as_dict:
         return logs
     return list(logs.values()) if len(logs) > 1 else logs["loss"]
-
-
-def _carry_state(old: keras.optimizers.Optimizer, new: keras.optimizers.Optimizer) -> None:
-    """Copies the state from before a network grew. That of new rows stays as it starts."""
-    if new is old or len(old.variables) != len(new.variables):
-        return
-    for kept, larger in zip(old.variables, new.variables, strict=True):
-        values = np.array(larger.numpy())
-        values[tuple(map(slice, kept.shape))] = kept.numpy()
-        larger.assign(values)

@@ -3,16 +3,14 @@
 import dataclasses
 import logging
 import sys
-from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
-from mvcnn_tf.training import step
 from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, Rules, with_targets
+from mvcnn_tf.training.losses import LossKind
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.teaching.labelling import Lesson, make_lesson
 from mvcnn_tf.training.teaching.material import Material, gather
@@ -68,11 +66,11 @@ def gather_pool(
 class GuessedData:
     """A label for each text of a pool. The network has to know the pool's words already.
 
-    `loss` is the compiled one, which decides whether the targets may be probabilities.
+    `loss` decides whether the targets may be probabilities.
     """
 
     def __init__(
-        self, network: Network, pool: Pool, labelled: LabelledData, loss: Any, verbose: bool
+        self, network: Network, pool: Pool, labelled: LabelledData, loss: LossKind, verbose: bool
     ) -> None:
         self._pool = pool
         self._labelled = labelled
@@ -110,7 +108,7 @@ class GuessedData:
         own, class_weight = self._labelled.examples, self._labelled.class_weight
         texts = dataclasses.replace(pool.texts, labels=lesson.targets, weights=lesson.weights)
         data = with_targets(texts[rows], own.labels, class_weight, own.validation, own.batch_size)
-        if data.labels.multi or step.for_loss(self._loss, tf.zeros(1, tf.int32), 2).shape.rank > 1:
+        if data.labels.multi or not self._loss.is_sparse:
             return data
         # A sparse loss cannot take probabilities.
         return dataclasses.replace(data, targets=data.targets.argmax(1).astype(np.int32))
