@@ -18,6 +18,7 @@ from mvcnn_tf import TextClassifier, datasets
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.datasets.builders import MvcnnSentiment140
 from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.official import mark_official
 from mvcnn_tf.datasets.split import held_out, split_by
 from mvcnn_tf.evaluation.scores import read_rows, score_model
 
@@ -119,7 +120,9 @@ def splits(name: str, sentences_only: bool = False, fold: int | None = None) -> 
     train, validation = _in_memory(data.train), data.validation
     if validation is None:
         train, validation = split_by(train, held_out(as_examples(train)))
-    return datasets.Splits(*map(_in_memory, (train, validation, data.test)))
+    kept = datasets.Splits(*map(_in_memory, (train, validation, data.test)))
+    mark_official(kept.validation, kept.test)  # so that they are scored whole, as in the papers
+    return kept
 
 
 def published_splits(

@@ -36,7 +36,8 @@ def _noisy(name: str, seed: int) -> tuple[list[str], np.ndarray, np.ndarray]:
 
 
 def _probabilities(texts: list[str], classes: np.ndarray, seed: int) -> np.ndarray:
-    return zoo.build("mvcnn_plus", seed=seed).fit(texts, classes, folds=5, verbose=0).out_of_fold
+    model = zoo.build("mvcnn_plus", seed=seed)
+    return model.fit(texts, classes, folds=5, refit=False, verbose=0).out_of_fold
 
 
 def _measure(name: str, seed: int) -> None:

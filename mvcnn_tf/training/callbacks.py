@@ -13,7 +13,7 @@ from tqdm import tqdm
 from mvcnn_tf.network import Network
 from mvcnn_tf.training.data import FitData
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.schedule import Schedule, for_rows
+from mvcnn_tf.training.schedule import Schedule, for_size
 
 Logs = dict[str, Any] | None
 Callbacks = Sequence[keras.callbacks.Callback]
@@ -171,9 +171,8 @@ def best_epoch_keeper(
     A model with a linear path seldom overfits, and settles as its rate falls, so an early peak is
     mostly luck too.
     """
-    unsettled = (
-        min(for_rows(recipe, len(data.train)).min_steps // schedule.steps, schedule.epochs) // 4
-    )
+    min_steps = for_size(recipe, len(data.train), len(data.labels)).min_steps
+    unsettled = min(min_steps // schedule.steps, schedule.epochs) // 4
     prefers_later = data.validation is not None and network.head.linear is not None
     return KeepBestEpoch(
         list(network.learned_variables().values()),

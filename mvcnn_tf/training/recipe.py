@@ -52,7 +52,7 @@ class Recipe:
         pretrain_head_floor: The least rate at which the objective's own weights start. Those of
             `nce` are random tables, and most of their rows get only a few updates.
         steps_per_root_row: Unless it is 0, small data gets only this many updates times the square
-            root of its rows, where that is fewer than `min_steps`.
+            root of its rows, where that is fewer than `min_steps`. Many classes raise the number.
     """
 
     optimizer: str = "adam"

@@ -11,6 +11,7 @@ from mvcnn_tf.training.data import FitArguments, FitData, Rules
 from mvcnn_tf.training.recipe import Recipe
 
 _MOST_EPOCHS_ON_SMALL_DATA = 25
+_FEW_CLASSES = 5  # With more, each class is in fewer batches, so it takes more updates to learn.
 _SMALLEST_BATCH = 4
 _LARGEST_BATCH = 256
 
@@ -38,7 +39,7 @@ class Schedule:
 
 
 def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rules) -> Schedule:
-    recipe = for_rows(recipe, len(data.train))
+    recipe = for_size(recipe, len(data.train), len(data.labels))
     usual = automatic_batch_size(recipe, len(data.train)) if given.keep_best else recipe.batch_size
     batch_size = data.batch_size or usual
     lengths = np.sort(data.train.lengths) if given.shuffle else data.train.lengths
@@ -52,9 +53,10 @@ def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rul
     return Schedule(batch_size, steps, first, first + epochs, is_single_pass, most_tokens)
 
 
-def for_rows(recipe: Recipe, rows: int) -> Recipe:
+def for_size(recipe: Recipe, rows: int, classes: int) -> Recipe:
     """Returns the recipe with the `min_steps` that data of this size gets."""
-    steps = round(recipe.steps_per_root_row * math.sqrt(rows)) or recipe.min_steps
+    size = rows * max(classes / _FEW_CLASSES, 1)
+    steps = round(recipe.steps_per_root_row * math.sqrt(size)) or recipe.min_steps
     return dataclasses.replace(recipe, min_steps=min(steps, recipe.min_steps))
 
 

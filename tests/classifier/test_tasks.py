@@ -13,6 +13,7 @@ from mvcnn_tf.evaluation import cross_validate, score_model
 from mvcnn_tf.evaluation.reliability import calibration_error
 from mvcnn_tf.training import calibration, schedule
 from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.schedule import for_size
 from tests.toy import LABELS, TEXTS, quick_model
 
 TAGS = {"pay": "card", "ship": "parcel", "login": "password", "bug": "crash"}
@@ -156,3 +157,10 @@ def test_the_schedule_follows_the_datas_size(examples, size, epochs):
     recipe = Recipe(batch_size=32, max_epochs=4, min_steps=1500, max_steps=6000)
     assert schedule.automatic_batch_size(recipe, examples) == size
     assert schedule.automatic_epochs(recipe, -(-examples // size)) == epochs
+
+
+def test_small_data_gets_fewer_updates_unless_it_has_many_classes():
+    recipe = Recipe(min_steps=1500, steps_per_root_row=15)
+    sizes = [(400, 2), (400, 5), (400, 20), (40_000, 2)]
+    assert [for_size(recipe, *size).min_steps for size in sizes] == [300, 300, 600, 1500]
+    assert for_size(Recipe(min_steps=1500), 400, 2).min_steps == 1500
