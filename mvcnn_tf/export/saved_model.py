@@ -1,4 +1,4 @@
-"""The SavedModel for TF Serving: raw text in, labelled probabilities out, core ops only."""
+"""The SavedModel for TF Serving: raw text in, probabilities or vectors out, core ops only."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.network import Folded, precomputed
 from mvcnn_tf.network.abstaining import are_answered
-from mvcnn_tf.network.predictor import TEXTS, text_probabilities
+from mvcnn_tf.network.predictor import TEXTS, SharedPass
 from mvcnn_tf.text.tokenizer import spelling_table
 
 # Each is a request of its own: a server that batches does not load a model whose warm-up has more
@@ -28,10 +28,15 @@ def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize:
         raise InputError(f"{target} exists and is not an export. Choose a new or empty folder.")
 
     folded = precomputed(folded, quantize, most_word_scores=0) if quantize else precomputed(folded)
+    network = SharedPass(folded)
+
+    @tf.function(input_signature=[TEXTS], autograph=False)
+    def embed(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"vectors": network.sentence_vectors(text)}
 
     @tf.function(input_signature=[TEXTS], autograph=False)
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        probabilities = text_probabilities(folded, text)
+        probabilities = network.probabilities(text)
         names = tf.constant(folded.labels.names)
         answer = {
             "probabilities": probabilities,
@@ -46,11 +51,13 @@ def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize:
     # A bare module, and not the Keras model, which would bring its optimizer's state along.
     module = tf.Module()
     module.serve = serve.get_concrete_function()  # which saving would otherwise trace again
+    module.embed = embed.get_concrete_function()
     module.weights = list(module.serve.variables)
     module.tables = [spelling_table(folded.tokenizer.version), folded.vocabulary.table]
+    signatures = {"serving_default": module.serve, "embed": module.embed}
     with staged(target) as draft, quiet_tensorflow():
         try:
-            tf.saved_model.save(module, str(draft), {"serving_default": module.serve})
+            tf.saved_model.save(module, str(draft), signatures)
             _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
         except tf.errors.OpError as error:  # how TensorFlow reports a full disk
             raise OSError(f"Could not write {target}: {error.message.strip():.300}") from error

@@ -61,13 +61,23 @@ class Predictor:
         return _traced(functools.partial(_logits, self.folded), tokens)
 
 
-def text_probabilities(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
-    """What `Predictor.probabilities` gives, as a graph to be made part of a larger one."""
+class SharedPass:
+    """What `Predictor` gives, as graphs to be made part of larger ones, from one trace."""
 
-    def logits(part: tf.Tensor) -> tf.Tensor:
-        return _logits(folded, folded.tokenizer.distinct(part))
+    def __init__(self, folded: Folded) -> None:
+        self._folded = folded
+        self._network = _traced(
+            lambda part: _vectors_and_logits(folded, folded.tokenizer.distinct(part)), TEXTS
+        )
 
-    return as_probabilities(folded, _in_parts(folded, logits, texts, len(folded.labels)))
+    def sentence_vectors(self, texts: tf.Tensor) -> tf.Tensor:
+        width = self._folded.sentence_width
+        return _in_parts(self._folded, lambda part: self._network(part)[0], texts, width)
+
+    def probabilities(self, texts: tf.Tensor) -> tf.Tensor:
+        classes = len(self._folded.labels)
+        logits = _in_parts(self._folded, lambda part: self._network(part)[1], texts, classes)
+        return as_probabilities(self._folded, logits)
 
 
 def head_logits(
@@ -115,6 +125,10 @@ def _sentence_vectors(folded: Folded, texts: tf.Tensor) -> tf.Tensor:
 
 
 def _logits(folded: Folded, tokens: Tokens) -> tf.Tensor:
+    return _vectors_and_logits(folded, tokens)[1]
+
+
+def _vectors_and_logits(folded: Folded, tokens: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
     tokens = with_unknown_words_as_one(folded, tokens)
     facts, piece_sums = _facts_and_pieces(folded, tokens.words)
     sums = of_pieces = None
@@ -124,7 +138,8 @@ def _logits(folded: Folded, tokens: Tokens) -> tf.Tensor:
     if folded.pieces is not None:
         table = lookups.table_of_pieces(folded.pieces)
         of_pieces = table.text_vectors(piece_sums, facts.hashes, tokens.places, tokens.splits)
-    return head_logits(folded, _encoded(folded, tokens, facts.vectors), sums, of_pieces)
+    sentences = _encoded(folded, tokens, facts.vectors)
+    return sentences, head_logits(folded, sentences, sums, of_pieces)
 
 
 def _facts_and_pieces(folded: Folded, words: tf.Tensor) -> tuple[lookups.WordFacts, Any]:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
+from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from mvcnn_tf import InputError
@@ -77,6 +78,26 @@ def test_large_requests_at_the_same_time_each_get_their_own_answers(exported):
     expected = model(requests[0]).numpy()
     for n, answer in enumerate(answers):
         assert_allclose(answer, expected[n:], atol=1e-5)
+
+
+@pytest.mark.parametrize("texts", [[], AWKWARD[:2], [*AWKWARD, *TEXTS]])
+def test_embed_gives_the_vectors_that_encode_gives(exported, texts):
+    model, folder = exported
+    answer = tf.saved_model.load(folder).signatures["embed"](text=tf.constant(texts, tf.string))
+    assert set(answer) == {"vectors"}
+    assert_allclose(answer["vectors"], model.encode(texts), atol=1e-5)
+
+
+def test_both_signatures_run_one_copy_of_the_network(exported):
+    saved = saved_model_pb2.SavedModel.FromString((exported[1] / "saved_model.pb").read_bytes())
+    functions = saved.meta_graphs[0].graph_def.library.function
+    with_word_ids = {
+        function.signature.name
+        for function in functions
+        for node in function.node_def
+        if node.op == "LookupTableFindV2" and node.attr["Tout"].type == tf.int32.as_datatype_enum
+    }
+    assert len(with_word_ids) == 1
 
 
 def test_holds_the_weights_and_no_optimizer_state(exported):
