@@ -72,7 +72,7 @@ def optimizer_state(optimizer: Any, names: Mapping[int, str]) -> dict[Any, keras
     `names` has the weights' names by their `id`.
     """
     weights = [names.get(id(weight)) for weight in optimizer._trainable_variables]
-    state = {}
+    state: dict[Any, keras.Variable] = {}
     for attribute, held in vars(optimizer).items():
         if attribute in ("_variables", "_trainable_variables", "_iterations", "_learning_rate"):
             continue

@@ -26,6 +26,7 @@ class SteppingModel(internals.AlwaysSetsTrainable, keras.Model):
     """
 
     optimizer: Any
+    trainable: bool
     train_function: Any
     test_function: Any
     predict_function: Any
