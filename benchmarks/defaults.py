@@ -12,10 +12,12 @@ import keras
 import zoo
 from benchmarks import stand_ins
 from benchmarks.records import is_recorded, percent, record
+from mvcnn_runtime.scoring.marks import Names
+from mvcnn_runtime.scoring.scores import score
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import held_out
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
-from mvcnn_tf.evaluation.scores import Names, answer, score
+from mvcnn_tf.evaluation.scores import answer
 from mvcnn_tf.text import Tokenizer
 
 Classify = Callable[[Sequence[str]], list[Names]]

@@ -9,8 +9,10 @@ import zoo
 from benchmarks import stand_ins
 from benchmarks.defaults import tokenized, train_fasttext
 from benchmarks.records import percent, record
-from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.evaluation.scores import Answers, Names, answer
+from mvcnn_runtime.scoring.answers import Answers
+from mvcnn_runtime.scoring.marks import Names
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_tf.evaluation.scores import answer
 from mvcnn_tf.training.calibration import fit_threshold
 
 Part = tuple[Sequence[str], Sequence[Names]]

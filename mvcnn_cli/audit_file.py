@@ -9,12 +9,12 @@ from typing import Any
 
 from mvcnn_cli import review_file
 from mvcnn_cli.review_file import Output, OwnColumns
+from mvcnn_runtime.examples.edits.row_ids import Numbering, RowIds, origins, text_hash
+from mvcnn_runtime.examples.places import Change, History
 from mvcnn_runtime.files.label_cells import Labels, split_cells
 from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS
+from mvcnn_runtime.spool import TextSpool
 from mvcnn_tf.datasets import Splits
-from mvcnn_tf.datasets.files.edits.row_ids import Numbering, RowIds, origins, text_hash
-from mvcnn_tf.datasets.files.places import Change, History
-from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.evaluation.auditing import Findings
 
 

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, TextIO
 from mvcnn_runtime import run_files
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError, writing_temporary_files
+from mvcnn_runtime.examples.edits.row_ids import ColumnHashes, name_hash
 from mvcnn_runtime.files.formulas import guarded
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.review_columns import RENAMED, ROW_ID
 from mvcnn_runtime.files.sheet import Several
 from mvcnn_runtime.streams import is_stream
-from mvcnn_tf.datasets.files.edits.row_ids import ColumnHashes, name_hash
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".json", ".jsonl")
 _LINE_END = b"\r\n"

@@ -17,10 +17,17 @@ from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
 from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
+from mvcnn_runtime.scoring.answers import Answers
 from mvcnn_tf import forking, internals
 from mvcnn_tf.backbone import Backbone
 from mvcnn_tf.channels.loading import ChannelSet
-from mvcnn_tf.datasets.examples import as_examples, as_strings, as_texts, labelled_examples
+from mvcnn_tf.datasets.examples import (
+    as_dataset,
+    as_examples,
+    as_strings,
+    as_texts,
+    labelled_examples,
+)
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.evaluation import deletion, filters, predicting, scores, tuning
 from mvcnn_tf.export import exporter
@@ -458,7 +465,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         return self.tune_on_answers(answers, goal, own_texts, verbose).abstention.below
 
     def tune_on_answers(
-        self, answers: scores.Answers, goal: tuning.Goal, own_texts: Any, verbose: bool
+        self, answers: Answers, goal: tuning.Goal, own_texts: Any, verbose: bool
     ) -> tuning.Tuning:
         """Does what `tune_threshold` does, from answers that are at hand, such as out of fold."""
         own = self.trainer.own_texts
@@ -467,7 +474,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         self.goal = goal
         return self._take(tuning.tune(self.tokenizer, answers, goal, own), verbose)
 
-    def _tune(self, answers: scores.Answers | None, verbose: bool) -> tuning.Tuning:
+    def _tune(self, answers: Answers | None, verbose: bool) -> tuning.Tuning:
         """Tunes after a `fit`. A model with a goal and no threshold yet has nothing to keep."""
         old = self.network.abstention
         if old is None and self.goal and answers:
@@ -483,12 +490,12 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
             print(tuned.account)
         return tuned
 
-    def _validation_answers(self, data: LabelledData, history: Any) -> scores.Answers | None:
+    def _validation_answers(self, data: LabelledData, history: Any) -> Answers | None:
         """Returns those for the rows that validated and were never trained on, if there are any."""
         labels = data.validation_labels
         if not len(labels) or labels.ndim > 1:
             return None
-        rows = data.validation_texts.dataset(tf.constant(labels))
+        rows = as_dataset(data.validation_texts, tf.constant(labels))
         answers = scores.unseen_answers(self, rows, notice=False, fitted=history)
         return None if answers.is_training_data else answers
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.files.sheet import Choices, Column
+from mvcnn_runtime.label_map import Changes
 from mvcnn_tf import InputError, TextClassifier, datasets
-from mvcnn_tf.datasets.label_map import Changes
 from mvcnn_tf.runs import train as runs
 from mvcnn_tf.runs.folder import RunFolder
 from mvcnn_tf.runs.reading import Reader

@@ -20,9 +20,10 @@ from benchmarks.inference.contenders import DISTILBERT, ENCODER, PLAIN_LENGTH
 from benchmarks.plain_mvcnn import plain_mvcnn
 from benchmarks.training import plain_fit, splits
 from mvcnn_runtime.atomic import staged
+from mvcnn_runtime.scoring.marks import Names
 from mvcnn_tf import load_model
 from mvcnn_tf.evaluation.baseline import TfidfBaseline
-from mvcnn_tf.evaluation.scores import Names, read_rows
+from mvcnn_tf.evaluation.scores import read_rows
 
 OURS = ("mvcnn_plus", "mvcnn", "dcnn")
 

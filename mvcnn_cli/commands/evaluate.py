@@ -12,12 +12,12 @@ from mvcnn_cli.answering import Answerer, is_named, open_answerer
 from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import headline, intervals, print_table
 from mvcnn_runtime.abstention import Assessment
+from mvcnn_runtime.label_map import LabelMap
 from mvcnn_runtime.run_files import MODEL_FILE, is_runtime_file
-from mvcnn_tf.datasets.label_map import LabelMap
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.relabelled import Relabelled
 from mvcnn_tf.evaluation.scores import score_model
-from mvcnn_tf.runs.splits import Split
+from mvcnn_tf.runs.splits import Split, relabelled_rows
 from mvcnn_tf.storage.archive import is_stored, training_record
 from mvcnn_tf.training.labelled_texts import trained_on
 
@@ -68,7 +68,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
         label_map = LabelMap(arguments.label_map, [*model.labels, *split.label_names()])
         model, rows = (
             cast(Classifier, Relabelled(model, label_map)),
-            label_map.rows(rows, "test")[0],
+            relabelled_rows(label_map, rows, "test")[0],
         )
     scores = score_model(model, rows, arguments.threshold)
     if arguments.json:

@@ -13,8 +13,9 @@ import tensorflow as tf
 from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.tables import print_table
 from mvcnn_runtime.labels import as_set
+from mvcnn_runtime.wording import text_key
 from mvcnn_tf.channels import coverage
-from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key
+from mvcnn_tf.datasets.duplicates import duplicate_keys
 from mvcnn_tf.datasets.examples import as_examples, to_python
 from mvcnn_tf.datasets.split import shared_texts, texts_and_labels
 from mvcnn_tf.datasets.tokenized import tokenize

@@ -15,11 +15,11 @@ from mvcnn_cli.commands.flags import data_reader
 from mvcnn_cli.text_input import open_inputs
 from mvcnn_runtime import run_files
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.edits.row_ids import RowIds
 from mvcnn_runtime.files.columns import label_columns
 from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.files.sheet import Row, Several, as_list
 from mvcnn_tf.datasets.examples import as_strings
-from mvcnn_tf.datasets.files.edits.row_ids import RowIds
 from mvcnn_tf.evaluation.suggesting import suggest
 from mvcnn_tf.runs.reading import Reader
 

@@ -6,5 +6,5 @@ it raises an `InputError` that names the flag which settles the matter.
 1. `formats` opens a file as a `Sheet` of cells. A new format is a function that returns one, and
    a line in `formats.open_sheet`.
 2. `layout` finds the sheet's `header` and its text and label `columns`.
-3. `unlabelled` streams the texts. `mvcnn_tf.datasets.files` collects labelled examples.
+3. `unlabelled` streams the texts. `mvcnn_runtime.examples` collects labelled examples.
 """

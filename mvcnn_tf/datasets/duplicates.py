@@ -6,11 +6,9 @@ an added last line. Long texts are also copies if MinHash (Broder, 1997) finds t
 of their word trigrams. Trigrams that very many texts share are boilerplate, and do not count.
 """
 
-import hashlib
 import itertools
 import math
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -18,64 +16,17 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mvcnn_tf.datasets.spool import TextSpool
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_runtime.wording import CAPITALS, LONGEST_SIGNATURE, plain_words, stable_hash, text_key
 
 _LONG = 16  # words that are not boilerplate
 _FEWEST_WORDS_LEFT = 10  # when names are taken out
 _LEAST_SHARED = 0.55  # of the trigrams of two texts; one typo in 20 words leaves 0.71
-_LONGEST_SIGNATURE = 80  # characters
 _HASHES = 64
 _WORDS_AT_ONCE = 1 << 16
 
-_ADDRESS = re.compile(r"(?:https?://|www\.)[!-~]+|(?<![\w.+-])[\w.+-]*@[\w.-]+", re.ASCII)
-_CUE = r"(?:ticket|case|order|invoice|issue|ref|reference|id|no|number)"
-_MONTH = (
-    "(?:january|february|march|april|may|june|july|august|september|october|november|december"
-    "|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
-)
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
-_ID = re.compile(
-    rf"""
-    [\[(] (?=[^\])]{{0,40}}\d|\w+[ ]\#)  # [Ticket #12345]
-        (?:[^\[\]()\#]{{0,20}}\#|{_CUE}\b) [ \w:.-]{{0,40}} [\])]
-    | \#\d\d+\b
-    | \b(?=[\w-]{{0,20}}[ :.]{{0,2}}[\d\#])(?:  # The look-ahead passes quickly over plain words.
-        ({_CUE}) (?:[ :.]{{1,2}}\d{{3,}}\b | [ ]?\#[\w-]+)  # order 123, of which "order" stays
-        | \d{{1,4}}[-/.年]\d\d?[-/.月]\d{{1,4}}(?:日|t[\d:.]+z?)?
-        | \d\d?:\d\d(?::\d\d)?(?:[ ]?[ap]m\b)?
-        | (?:{_MONTH}\.?[ ]{_DAY}|{_DAY}[ ]{_MONTH})\b(?:,?[ ]\d{{4}})?
-        # Five characters or more, with three digits or with digits among letters: AB-123, a3f9c
-        | (?<!error[ ])(?<!-)(?=[\w-]{{5}})
-            (?=(?:[a-z_-]{{0,20}}\d){{3}}|[\w-]{{0,20}}[a-z]\d\d?[a-z])[\w-]+
-    )""",
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
-)
-_CAPITALS = "".join(filter(str.isupper, map(chr, range(0x530))))  # Latin, Greek and Cyrillic
-_NAME = rf"[{_CAPITALS}]\w*\b"
-_CAPITALISED = re.compile(rf" (?<=[\w,] )(?:[{_CAPITALS}][^\W{_CAPITALS}]+\b ?)+")
-_OPENING = re.compile(
-    rf"(?:\W{{0,4}}(?:(?i:rt\b|(?:re|fwd?|aw|wg) ?:|(?!no){_CUE}\W*:)"
-    rf"|(?i:hi|hey|hello|dear)(?:(?: {_NAME}\.?){{0,3}}| \w+) ?[,!:]))+"
-)
-_SIGN_OFF = re.compile("sent from|regards|wishes|sincerely|thank|cheers")  # a quick first look
-_SIGNATURE = re.compile(
-    r"\s(?:Sent from .*|(?i:sent from my (?:iphone|ipad|android).*)"
-    r"|(?i:(?:(?:best|kind|warm) )?regards|best wishes|sincerely|(?:many )?thanks|thank you|cheers)"
-    rf"(?:,\s+\w+\b)?(?:\W+{_NAME})*)\W*$"
-)
+_CAPITALISED = re.compile(rf" (?<=[\w,] )(?:[{CAPITALS}][^\W{CAPITALS}]+\b ?)+")
 _UP_TO_LAST_BREAK = re.compile(r".*(?=\n)|.*(?:[.!?]\s|[。！？]|\s[-–—|~])(?=\W*\w)")
-_DIGIT = re.compile(r"[0-9#]")
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-
-
-def text_key(text: str) -> int:
-    """A stable hash, which texts that differ only in case and spacing share."""
-    return _hash(" ".join(text.casefold().split()))
-
-
-def wording_key(text: str) -> int:
-    """A stable hash, which texts share if they differ only in ids, links, punctuation and such."""
-    return _hash(" ".join(words)) if (words := _wording(text)) else text_key(text)
 
 
 def duplicate_keys(texts: Iterable[str]) -> np.ndarray:
@@ -102,65 +53,25 @@ def with_groups(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return _merged(keys, [_neighbours(groups)])
 
 
-def _hash(text: str) -> int:
-    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
-    return int.from_bytes(digest, "big")
-
-
-class _Separators(dict[int, str]):
-    """A table for `str.translate` that blanks punctuation and sets apart emoji and ideographs."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        if character in "'’\ufe0f" or category == "Cf":
-            self[code] = ""
-        elif category[0] in "PZC" or character in "|~<>^`=":
-            self[code] = " "
-        elif category == "So" or unicodedata.name(character, "").startswith(_UNSPACED):
-            self[code] = f" {character} "
-        else:
-            self[code] = character
-        return self[code]
-
-
-_SEPARATORS = _Separators()
-
-
-def _wording(text: str) -> list[str]:
-    """The words of a text, without what commonly differs between copies."""
-    text = unicodedata.normalize("NFKC", text)
-    if "@" in text or "://" in text or "www." in text:
-        text = _ADDRESS.sub(" ", text)
-    if _DIGIT.search(text):
-        text = _ID.sub(lambda found: f" {found[1] or ''} ", text)
-    text = text[opening.end() :] if (opening := _OPENING.match(text)) else text
-    end = max(len(text) - _LONGEST_SIGNATURE, 10)
-    if _SIGN_OFF.search(text[end:].lower()) and (signature := _SIGNATURE.search(text, end)):
-        text = text[: signature.start()]
-    text = text.casefold().replace(":)", "🙂").replace(":(", "🙁")
-    return text.translate(_SEPARATORS).split()
-
-
 def _hashes(text: str, long_wordings: TextSpool) -> tuple[int, int, int, int]:
     """Hashes of the text, of its wording, of that without names, and of that without its end."""
-    words = _wording(text)
+    words = plain_words(text)
     joined = " ".join(words)
     long_wordings.append(joined if len(words) >= _LONG else "")
     own = text_key(text)
-    wording = _hash(joined) if words else own
+    wording = stable_hash(joined) if words else own
     nameless = wording
     unsigned = 0
     if len(words) > _FEWEST_WORDS_LEFT:
         runs = (run.casefold().split() for run in _CAPITALISED.findall(text))
         if names := {word for run in runs if len(run) <= 3 for word in run}:
             rest = [word for word in words if word not in names]
-            nameless = _hash(" ".join(rest)) if len(rest) >= _FEWEST_WORDS_LEFT else wording
-    earliest_break = max(len(text) // 2, len(text) - _LONGEST_SIGNATURE, 20)
+            nameless = stable_hash(" ".join(rest)) if len(rest) >= _FEWEST_WORDS_LEFT else wording
+    earliest_break = max(len(text) // 2, len(text) - LONGEST_SIGNATURE, 20)
     if body := _UP_TO_LAST_BREAK.match(text, earliest_break):
-        end = _wording(text[body.end() :])
+        end = plain_words(text[body.end() :])
         if len(words) > len(end) + 3 and words[-len(end) :] == end:
-            unsigned = _hash(" ".join(words[: -len(end)]))
+            unsigned = stable_hash(" ".join(words[: -len(end)]))
     return own, wording, nameless, unsigned
 
 

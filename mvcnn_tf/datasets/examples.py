@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.spool import TextSpool
 from mvcnn_runtime.texts import as_rows, as_utf8, to_utf8
 from mvcnn_tf.datasets import label_sets
 from mvcnn_tf.datasets.official import is_fixed
@@ -191,6 +192,22 @@ def _one_text_a_row(chunk: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
 def as_texts(values: Any) -> tf.Tensor:
     """A list, array or Series of strings as a string tensor."""
     return tf.constant(as_utf8(as_rows(values, "texts")), tf.string)
+
+
+def as_dataset(texts: TextSpool, *columns: tf.Tensor | tf.RaggedTensor) -> tf.data.Dataset:
+    """Rows of a text, and then a value from each of `columns`."""
+    if texts.is_in_memory:
+        strings = tf.constant(list(texts.encoded()), tf.string)
+        return tf.data.Dataset.from_tensor_slices((strings, *columns))
+    bounds = tf.constant(texts.bounds, tf.int64)
+
+    def block(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        strings = tf.numpy_function(lambda n: np.array(texts.block(n), object), [number], tf.string)
+        rows = slice(bounds[number], bounds[number + 1])
+        return tf.reshape(strings, [-1]), *(column[rows] for column in columns)
+
+    blocks = tf.data.Dataset.range(len(bounds) - 1).map(block)
+    return blocks.unbatch().apply(tf.data.experimental.assert_cardinality(len(texts)))
 
 
 def _labels(values: Any) -> tf.Tensor:

@@ -11,27 +11,21 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError, unknown_name
-from mvcnn_runtime.files.layout import Layout
-from mvcnn_runtime.files.sheet import Choices, Column, NotInFile
-from mvcnn_tf.datasets.examples import as_texts
-from mvcnn_tf.datasets.files.additions import add_file, choices_for_data
-from mvcnn_tf.datasets.files.label_files import name_classes
-from mvcnn_tf.datasets.files.outcome import check_outcome, check_splits
-from mvcnn_tf.datasets.files.places import Places
-from mvcnn_tf.datasets.files.review import (
+from mvcnn_runtime.examples.additions import add_file, choices_for_data
+from mvcnn_runtime.examples.outcome import check_splits
+from mvcnn_runtime.examples.places import Places
+from mvcnn_runtime.examples.reading import NAMES, read_tables
+from mvcnn_runtime.examples.review import (
     Reading,
     review,
-    settle_empty_lists,
-    split_labels,
-    tidy_labels,
 )
-from mvcnn_tf.datasets.files.split_columns import check_columns, groups_of, times_of
-from mvcnn_tf.datasets.files.splits import read_splits
-from mvcnn_tf.datasets.files.table import Table
+from mvcnn_runtime.examples.split_columns import groups_of, times_of
+from mvcnn_runtime.examples.table import Table
+from mvcnn_runtime.files.layout import Layout
+from mvcnn_runtime.files.sheet import Choices, Column, NotInFile
+from mvcnn_tf.datasets.examples import as_dataset, as_texts
 from mvcnn_tf.datasets.label_modes import LABEL_MODES, sorted_labels, with_numeric_labels
 from mvcnn_tf.datasets.official import mark_fixed, mark_official
-
-NAMES = ("sst2", "sst5", "subj", "sentiment140", "trec", "trec50")
 
 
 @dataclass(frozen=True)
@@ -156,7 +150,7 @@ def load(
     path = Path(source).expanduser()
     if not path.exists() and path.name == source and not path.suffix:
         raise unknown_name("data set or file", source, NAMES)
-    tables = _read(path, choices_for_data(path, choices, additions), labels, unlabelled)
+    tables = read_tables(path, choices_for_data(path, choices, additions), labels, unlabelled)
     multi_label = any(table.multi_label for table in tables.values())
     tables["train"].multi_label = multi_label
     for file in additions:
@@ -196,22 +190,6 @@ def _in_mode(data: Splits, label_mode: str) -> Splits:
     return replace(data, _numbered_classes=names, **parts)
 
 
-def _read(path: Path, choices: Choices, known: Sequence[Any], unlabelled: bool) -> dict[str, Table]:
-    """The examples of each split, with tidy labels."""
-    source = read_splits(path, choices)
-    tables = source.tables.values()
-    has_empty_lists = any({(), "[]"} & set(t.labels) for t in tables if not t.mark_columns)
-    split_labels(tables, choices.label_separator, path)
-    if has_empty_lists and not (choices.label_separator or known):
-        settle_empty_lists(tables, path, unlabelled)
-    if source.mapping:
-        name_classes(tables, source.mapping, choices.encoding, known)
-    tidy_labels(tables, known)
-    check_outcome(source.tables["train"], path, choices, known)
-    check_columns(source.tables["train"], choices)
-    return source.tables
-
-
 def _as_table(rows: tf.data.Dataset, name: str) -> Table:
     table = Table()
     for texts, labels in rows.batch(4096).as_numpy_iterator():
@@ -224,7 +202,7 @@ def _as_table(rows: tf.data.Dataset, name: str) -> Table:
 
 def _take_unlabelled(table: Table) -> tf.data.Dataset | None:
     table.skipped = [row for row in table.skipped if row not in table.without_label]
-    return table.unlabelled.dataset().map(lambda text: text) if table.unlabelled else None
+    return as_dataset(table.unlabelled).map(lambda text: text) if table.unlabelled else None
 
 
 def _dataset(table: Table, multi_label: bool) -> tf.data.Dataset:
@@ -232,6 +210,6 @@ def _dataset(table: Table, multi_label: bool) -> tf.data.Dataset:
     if multi_label:
         labels = tf.RaggedTensor.from_row_lengths(labels, [len(row) for row in table.labels])
     weights = [tf.constant(table.weights, tf.float32)] if table.weights else []
-    rows = table.texts.dataset(labels, *weights)
+    rows = as_dataset(table.texts, labels, *weights)
     # Slices of a ragged tensor are declared ragged, although each is a plain vector.
     return rows.map(lambda *row: row) if multi_label else rows

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
-from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_runtime.wording import text_key
+from mvcnn_tf.datasets.duplicates import duplicate_keys
 from mvcnn_tf.datasets.examples import Examples, as_examples, interned
 from mvcnn_tf.datasets.label_sets import are_sets
-from mvcnn_tf.datasets.spool import TextSpool
 
 _ONE_IN = 10
 _FEWEST_ROWS = 5

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.spool import TextSpool, joined_int32
 from mvcnn_tf.datasets.examples import Examples, interned
-from mvcnn_tf.datasets.spool import TextSpool, joined_int32
 from mvcnn_tf.text import Tokenizer
 
 _ROWS_AT_ONCE = 8192

@@ -17,8 +17,9 @@ import numpy as np
 
 from mvcnn_runtime.atomic import tidied_by
 from mvcnn_runtime.labels import as_set, label_name
-from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.evaluation.scores import Names, spooled_rows
+from mvcnn_runtime.scoring.marks import Names
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_tf.evaluation.scores import spooled_rows
 
 logger = logging.getLogger(__name__)
 

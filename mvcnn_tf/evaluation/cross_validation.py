@@ -7,12 +7,14 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.scoring.intervals import WORTH_OUT_OF_FOLD, rows_behind_macro_f1, wilson
+from mvcnn_runtime.scoring.marks import Marks
+from mvcnn_runtime.scoring.scores import Scores
 from mvcnn_tf.datasets.duplicates import duplicate_keys, with_groups
 from mvcnn_tf.datasets.examples import to_python, validation_examples
 from mvcnn_tf.datasets.folds import assign_folds
 from mvcnn_tf.evaluation.interface import Classifier
-from mvcnn_tf.evaluation.intervals import WORTH_OUT_OF_FOLD, rows_behind_macro_f1, wilson
-from mvcnn_tf.evaluation.scores import Scores, answer, marks
+from mvcnn_tf.evaluation.scores import answer
 
 
 class CrossValidation(TypedDict):
@@ -85,9 +87,7 @@ def cross_validate(
         accuracy_interval=wilson(accuracy, worth * len(truth)),
         accuracy_deviation=float(np.std(accuracies, ddof=1)),
         macro_f1=macro_f1,
-        macro_f1_interval=wilson(
-            macro_f1, worth * rows_behind_macro_f1(*marks(truth, predicted)[1:])
-        ),
+        macro_f1_interval=wilson(macro_f1, worth * rows_behind_macro_f1(Marks(truth, predicted))),
         examples=len(truth),
         folds=scores,
     )

@@ -5,16 +5,13 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime.abstention import Assessment
+from mvcnn_runtime.label_map import LabelMap, merged
 from mvcnn_runtime.labels import Labels
-from mvcnn_tf.datasets.label_map import LabelMap
 from mvcnn_tf.evaluation.interface import Classifier
 
 
 class Relabelled:
-    """Merged classes add their probabilities, and a dropped one's goes to the others.
-
-    With several labels a text, a merged one is as probable as the most probable of its parts.
-    """
+    """Has the labels that `label_map` gives, and for all else the members of `model`."""
 
     def __init__(self, model: Classifier, label_map: LabelMap) -> None:
         self._model = model
@@ -32,7 +29,4 @@ class Relabelled:
         return Assessment(self._merged(probabilities), familiar)
 
     def _merged(self, probabilities: np.ndarray) -> np.ndarray:
-        if self._model.multi_label:
-            return np.stack([probabilities[:, parts > 0].max(1) for parts in self._sources.T], 1)
-        sums = probabilities @ self._sources
-        return sums / np.maximum(sums.sum(1, keepdims=True), np.finfo(np.float32).tiny)
+        return merged(probabilities, self._sources, self._model.multi_label)

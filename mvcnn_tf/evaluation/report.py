@@ -11,20 +11,15 @@ import jinja2
 import numpy as np
 
 from mvcnn_runtime.atomic import staged
-from mvcnn_tf.datasets.files.places import Place
+from mvcnn_runtime.examples.places import Place
+from mvcnn_runtime.scoring.answers import Answers
+from mvcnn_runtime.scoring.marks import Names
+from mvcnn_runtime.scoring.reliability import reliability
+from mvcnn_runtime.scoring.scores import Scores
 from mvcnn_tf.evaluation.baseline_job import Baseline, Split, baseline_beside
 from mvcnn_tf.evaluation.explanation import Explanation
 from mvcnn_tf.evaluation.interface import Classifier
-from mvcnn_tf.evaluation.reliability import reliability
-from mvcnn_tf.evaluation.scores import (
-    Answers,
-    Names,
-    Scores,
-    answer,
-    judged,
-    spooled_rows,
-    unseen_answers,
-)
+from mvcnn_tf.evaluation.scores import answer, judged, spooled_rows, unseen_answers
 from mvcnn_tf.evaluation.trade_off import trade_off
 
 _MISTAKES = 12

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mvcnn_runtime.scoring.answers import Answers
 from mvcnn_tf.evaluation import coverage
 from mvcnn_tf.evaluation.coverage import Point
-from mvcnn_tf.evaluation.scores import Answers
 
 _COVERAGES = np.arange(1, 11) / 10
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from mvcnn_runtime.abstention import NEVER, Abstention
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_runtime.scoring.answers import Answers
+from mvcnn_tf.datasets.examples import as_dataset, as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.evaluation import coverage
 from mvcnn_tf.evaluation.familiarity import Familiarity
-from mvcnn_tf.evaluation.scores import Answers
 from mvcnn_tf.text import Tokenizer
 
 # The shares of a model's own texts that are given up to keep others out. The first is the least.
@@ -86,7 +86,7 @@ def tune(tokenizer: Tokenizer, answers: Answers, goal: Goal, own_texts: Tokenize
     if goal.answer_unfamiliar:
         choice, points, familiar = choose(confidence, right, goal.precision), None, None
     else:
-        texts = tokenize(as_examples(answers.texts.dataset()), tokenizer)
+        texts = tokenize(as_examples(as_dataset(answers.texts)), tokenizer)
         familiarity = familiarity_of(own_texts, texts)
         starts = range(0, len(texts), _ROWS_AT_ONCE)
         scores = np.concatenate([familiarity.scores(texts[n : n + _ROWS_AT_ONCE]) for n in starts])

@@ -10,6 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.places import Places
+from mvcnn_runtime.examples.review import Reading
 from mvcnn_runtime.files import formats
 from mvcnn_runtime.files.delimited import as_delimiter
 from mvcnn_runtime.files.listing import files_under
@@ -17,8 +19,6 @@ from mvcnn_runtime.files.sheet import Choices, as_list, bounded_lines
 from mvcnn_runtime.table_reading import TableReader
 from mvcnn_tf import datasets
 from mvcnn_tf.datasets.examples import as_strings
-from mvcnn_tf.datasets.files.places import Places
-from mvcnn_tf.datasets.files.review import Reading
 
 # A file to be scored need not have these columns.
 _ONLY_FOR_TRAINING = ("weight_column", "group_column", "time_column")

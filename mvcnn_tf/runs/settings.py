@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.label_map import Changes
+from mvcnn_runtime.label_map import Changes
 from mvcnn_tf.evaluation import tuning
 from mvcnn_tf.training.data import ClassWeight
 

@@ -10,12 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.places import Place, Places
+from mvcnn_runtime.label_map import LabelMap
 from mvcnn_runtime.labels import as_set, label_name
 from mvcnn_tf.classifier import TextClassifier
 from mvcnn_tf.datasets.duplicates import duplicate_keys
 from mvcnn_tf.datasets.examples import as_examples, as_strings, to_python
-from mvcnn_tf.datasets.files.places import Place, Places
-from mvcnn_tf.datasets.label_map import LabelMap
 from mvcnn_tf.datasets.official import is_official
 from mvcnn_tf.datasets.split import split_by, texts_and_labels
 from mvcnn_tf.runs.reading import Reader
@@ -112,7 +112,7 @@ def read_data(reader: Reader, settings: TrainSettings, model: TextClassifier) ->
         known += split.label_names()
     label_map, kept = LabelMap(settings.label_map, known), {}
     for name, split in splits.items():
-        rows, kept[name] = label_map.rows(split.rows, name)
+        rows, kept[name] = relabelled_rows(label_map, split.rows, name)
         splits[name] = split.kept(rows, kept[name])
     _check_labels_meet(splits, [label_map.of(x) for x in model.labels], model.multi_label)
     groups, times = (None if x is None else x[kept["train"]] for x in (loaded.groups, loaded.times))
@@ -122,6 +122,33 @@ def read_data(reader: Reader, settings: TrainSettings, model: TextClassifier) ->
 
 def _split(rows: tf.data.Dataset, places: Places | None) -> Split:
     return Split(rows, places.__getitem__ if places else None)
+
+
+def relabelled_rows(
+    label_map: LabelMap, rows: tf.data.Dataset, name: str
+) -> tuple[tf.data.Dataset, np.ndarray]:
+    """Returns the rows of `datasets.load` with their new labels, and which of them are kept."""
+    kept = np.ones(len(rows), bool)
+    if not label_map:
+        return rows, kept
+    old, new = list(label_map.new_names), tf.constant(list(label_map.new_names.values()))
+
+    def renamed(labels: tf.Tensor) -> tf.Tensor:
+        matches = tf.equal(labels[..., None], old)
+        chosen = tf.gather(new, tf.argmax(tf.cast(matches, tf.int32), -1))
+        return tf.where(tf.reduce_any(matches, -1), chosen, labels)
+
+    if rows.element_spec[1].shape.rank:  # A row keeps its other labels, or has none.
+
+        def listed(labels: tf.Tensor) -> tf.Tensor:
+            distinct = tf.unique(renamed(labels)).y
+            return tf.boolean_mask(distinct, distinct != "")
+
+        return rows.map(lambda text, labels, *rest: (text, listed(labels), *rest)), kept
+    rows = rows.map(lambda text, label, *rest: (text, renamed(label), *rest))
+    kept = np.concatenate([chunk[1] != b"" for chunk in rows.batch(4096).as_numpy_iterator()])
+    label_map.check_kept(kept, name)
+    return rows if kept.all() else split_by(rows, kept)[1], kept
 
 
 def _check_labels_meet(splits: dict[str, Split], models_own: list[str], multi_label: bool) -> None:

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.scoring.answers import Answers, overlap_notice
 from mvcnn_tf.classifier import TextClassifier
 from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.datasets.official import mark_fixed
@@ -20,14 +21,7 @@ from mvcnn_tf.evaluation.cross_validation import cross_validate
 from mvcnn_tf.evaluation.interface import Classifier
 from mvcnn_tf.evaluation.relabelled import Relabelled
 from mvcnn_tf.evaluation.report import report_on
-from mvcnn_tf.evaluation.scores import (
-    Answers,
-    answer,
-    judged,
-    overlap_notice,
-    spooled_rows,
-    unseen_answers,
-)
+from mvcnn_tf.evaluation.scores import answer, judged, spooled_rows, unseen_answers
 from mvcnn_tf.evaluation.tuning import Goal, Tuning
 from mvcnn_tf.runs.folder import RunFolder, writes_here
 from mvcnn_tf.runs.reading import Reader

@@ -15,13 +15,14 @@ import numpy as np
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_runtime.rules import rules_of
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_runtime.wording import text_key, wording_key
 from mvcnn_tf.datasets.batches import MOST_PADDED_TOKENS, Batches
-from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key, with_groups, wording_key
+from mvcnn_tf.datasets.duplicates import duplicate_keys, with_groups
 from mvcnn_tf.datasets.examples import Examples, labelled_examples, to_python, validation_examples
 from mvcnn_tf.datasets.folds import assign_folds, checked_folds
 from mvcnn_tf.datasets.official import is_official
 from mvcnn_tf.datasets.split import latest, tenth, text_keys
-from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labels, has_target
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network

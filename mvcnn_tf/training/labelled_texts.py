@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mvcnn_tf.datasets.duplicates import wording_key
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_runtime.wording import wording_key
 from mvcnn_tf.datasets.examples import as_examples
-from mvcnn_tf.datasets.spool import TextSpool
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.text import Tokenizer
 

@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+from mvcnn_runtime.scoring.reliability import calibration_error
 from mvcnn_tf import InputError, load_model
 from mvcnn_tf.evaluation import cross_validate, score_model
-from mvcnn_tf.evaluation.reliability import calibration_error
 from mvcnn_tf.training import calibration, schedule
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.schedule import for_size

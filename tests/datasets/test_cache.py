@@ -7,9 +7,9 @@ import tempfile
 
 import pytest
 
+from mvcnn_runtime import spool
 from mvcnn_tf import InputError, datasets
 from mvcnn_tf.cache import writing_cache
-from mvcnn_tf.datasets import spool
 
 
 class FullDisk(io.BytesIO):

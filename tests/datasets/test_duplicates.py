@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from mvcnn_cli.main import main
+from mvcnn_runtime.spool import TextSpool
+from mvcnn_runtime.wording import text_key
 from mvcnn_tf.datasets import duplicates
-from mvcnn_tf.datasets.duplicates import duplicate_keys, text_key
-from mvcnn_tf.datasets.spool import TextSpool
+from mvcnn_tf.datasets.duplicates import duplicate_keys
 from tests.toy import AWKWARD, TEXTS
 
 SHORT = "my parcel never came"

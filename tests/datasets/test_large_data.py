@@ -9,10 +9,10 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 from mvcnn_cli.main import main
+from mvcnn_runtime import spool
 from mvcnn_runtime.files import layout
 from mvcnn_tf import datasets, load_model
-from mvcnn_tf.datasets import spool
-from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.examples import as_dataset, as_examples
 from mvcnn_tf.datasets.tokenized import tokenize
 from mvcnn_tf.text import Tokenizer
 from tests.toy import LABELS, TEXTS
@@ -33,7 +33,7 @@ def test_a_spool_gives_back_what_it_was_given(little_memory):
     for count in (0, 3, len(texts)):
         kept = spool.TextSpool(texts[:count])
         assert list(kept) == [kept[row] for row in range(len(kept))] == texts[:count]
-        rows = [(x.decode(), n) for x, n in kept.dataset(tf.range(count)).as_numpy_iterator()]
+        rows = [(x.decode(), n) for x, n in as_dataset(kept, tf.range(count)).as_numpy_iterator()]
         assert rows == list(zip(texts, range(count), strict=False))
 
 

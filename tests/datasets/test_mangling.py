@@ -2,7 +2,7 @@
 
 import pytest
 
-from mvcnn_tf.datasets.files.edits.mangling import could_become
+from mvcnn_runtime.examples.edits.mangling import could_become
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mvcnn_tf.datasets.spool import TextSpool
-from mvcnn_tf.evaluation.intervals import wilson
-from mvcnn_tf.evaluation.scores import Answers, score
+from mvcnn_runtime.scoring.answers import Answers
+from mvcnn_runtime.scoring.intervals import wilson
+from mvcnn_runtime.scoring.scores import score
+from mvcnn_runtime.spool import TextSpool
 
 
 @pytest.mark.parametrize(("right", "rows"), [(0, 5), (12, 12), (41, 64), (900, 1000)])

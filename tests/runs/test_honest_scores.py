@@ -9,11 +9,11 @@ import pytest
 from scipy import special
 
 import zoo
+from mvcnn_runtime.scoring.reliability import calibration_error
 from mvcnn_tf import InputError, datasets
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.split import texts_and_labels
 from mvcnn_tf.evaluation import audit, cross_validate, score_model
-from mvcnn_tf.evaluation.reliability import calibration_error
 from mvcnn_tf.training import calibration
 from mvcnn_tf.training.data import Rules, plan_validation
 from tests.runs.desk import TINY, tickets, train, write

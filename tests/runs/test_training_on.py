@@ -10,8 +10,8 @@ import pytest
 
 import mvcnn_runtime
 import zoo
+from mvcnn_runtime.label_map import LabelMap
 from mvcnn_tf import InputError, load_model
-from mvcnn_tf.datasets.label_map import LabelMap
 from tests.runs.desk import TINY, TOPICS, tickets, train, write
 
 OFF_TOPIC = ["what a lovely morning it is"]

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from mvcnn_runtime.wording import text_key
 from mvcnn_tf.datasets.examples import as_strings
-from mvcnn_tf.datasets.split import text_key
 from mvcnn_tf.text.augmentation import variants_and_sources
 from mvcnn_tf.training.data import FitData, LabelledData, Rules
 

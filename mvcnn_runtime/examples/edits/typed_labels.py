@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.edits.mangling import TRUTHS, could_become, is_fragile
+from mvcnn_runtime.examples.edits.review_sheets import ReviewRow, ReviewSheet
+from mvcnn_runtime.examples.edits.row_ids import labels_hash
+from mvcnn_runtime.examples.review import tidy_labels
+from mvcnn_runtime.examples.table import Table
 from mvcnn_runtime.files.label_cells import Labels, marked, split_cells
 from mvcnn_runtime.files.sheet import label_cell
-from mvcnn_tf.datasets.files.edits.mangling import TRUTHS, could_become, is_fragile
-from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow, ReviewSheet
-from mvcnn_tf.datasets.files.edits.row_ids import labels_hash
-from mvcnn_tf.datasets.files.review import tidy_labels
-from mvcnn_tf.datasets.files.table import Table
 
 logger = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.table import Skipped, Table, some
 from mvcnn_runtime.files.label_cells import name_positions, split_cells
-from mvcnn_tf.datasets.files.table import Skipped, Table, some
-from mvcnn_tf.datasets.split import text_key
+from mvcnn_runtime.wording import text_key
 
 logger = logging.getLogger(__name__)
 

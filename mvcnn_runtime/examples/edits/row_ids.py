@@ -12,8 +12,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mvcnn_tf.datasets.files.edits.mangling import is_fragile, letter_counts, plain_text
-from mvcnn_tf.datasets.files.places import History, Origin
+from mvcnn_runtime.examples.edits.mangling import is_fragile, letter_counts, plain_text
+from mvcnn_runtime.examples.places import History, Origin
 
 _NAME_LENGTH = 3
 _HASH = "([a-z2-7]*)"

@@ -6,9 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files.review_columns import ROW_ID
-from mvcnn_tf.datasets.files.edits import mangling
-from mvcnn_tf.datasets.files.edits.editing import (
+from mvcnn_runtime.examples.edits import mangling
+from mvcnn_runtime.examples.edits.editing import (
     Edit,
     Editor,
     Rows,
@@ -16,10 +15,11 @@ from mvcnn_tf.datasets.files.edits.editing import (
     mended_cells,
     weight_in,
 )
-from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow, ReviewSheet
-from mvcnn_tf.datasets.files.edits.row_ids import RowId, labels_hash, text_hash, weight_hash
-from mvcnn_tf.datasets.files.edits.typed_labels import TypedLabels
-from mvcnn_tf.datasets.files.places import Origin
+from mvcnn_runtime.examples.edits.review_sheets import ReviewRow, ReviewSheet
+from mvcnn_runtime.examples.edits.row_ids import RowId, labels_hash, text_hash, weight_hash
+from mvcnn_runtime.examples.edits.typed_labels import TypedLabels
+from mvcnn_runtime.examples.places import Origin
+from mvcnn_runtime.files.review_columns import ROW_ID
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
+
+from mvcnn_runtime.scoring.marks import Marks
 
 _Z = 1.96  # for 95%
 # The folds' models share most of their rows, so an answer counts as less than an independent one.
@@ -31,21 +32,19 @@ def allowing_for_rare_classes(
     return [interval[0], min(interval[1] * (1 + sum(hidden) / max(len(hidden), 1)), 1.0)]
 
 
-def rows_behind_macro_f1(true: Any, chosen: Any) -> float:
+def rows_behind_macro_f1(marks: Marks) -> float:
     """How many rows would give an accuracy the variance that the macro-F1 of these has.
 
-    `true` and `chosen` are sparse `[rows, classes]` marks, and each class is in one of them. A rare
-    class counts as much as a common one, so this can be far fewer than there are. The variance is
-    by the delta method.
+    A rare class counts as much as a common one, so this can be far fewer than there are. The
+    variance is by the delta method.
     """
-    rows, classes = true.shape
+    rows, classes = marks.rows, len(marks.names)
     if not classes:
         return rows
-    hits, either = true.multiply(chosen), true + chosen
-    sizes = np.ravel(either.sum(0))
-    right = np.ravel(hits.sum(0))
+    either = np.concatenate([marks.true, marks.chosen])
+    sizes, right = marks.by_class(either), marks.by_class(marks.hits)
     f1 = 2 * right / sizes
-    influences = (hits @ (2 / sizes) - either @ (f1 / sizes)) / classes
+    influences = (marks.by_row(marks.hits, 2 / sizes) - marks.by_row(either, f1 / sizes)) / classes
 
     # That sees no variance in a class whose few rows are all right or all wrong. So each class is
     # also taken alone, with one right row and one wrong row added. F1 is 2J / (1 + J).

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_tf.datasets.files.edits.editing import Edit, Editor, mended_cells
-from mvcnn_tf.datasets.files.edits.mangling import could_become
-from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow
-from mvcnn_tf.datasets.files.edits.row_ids import labels_hash, text_hash
-from mvcnn_tf.datasets.files.edits.typed_labels import TypedLabels
+from mvcnn_runtime.examples.edits.editing import Edit, Editor, mended_cells
+from mvcnn_runtime.examples.edits.mangling import could_become
+from mvcnn_runtime.examples.edits.review_sheets import ReviewRow
+from mvcnn_runtime.examples.edits.row_ids import labels_hash, text_hash
+from mvcnn_runtime.examples.edits.typed_labels import TypedLabels
 
 _LEAST_LIKENESS_OF_A_MENDED_TEXT = 0.75
 _CHARACTERS_COMPARED = 2000

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.places import Place, Places
 from mvcnn_runtime.files.columns import VERDICTS
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
@@ -17,8 +18,7 @@ from mvcnn_runtime.files.label_studio import DISAGREEMENT
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.review_columns import review_column
 from mvcnn_runtime.files.sheet import Choices, NoExamples, Row, Several, Sheet, label_cell
-from mvcnn_tf.datasets.files.places import Place, Places
-from mvcnn_tf.datasets.spool import TextSpool
+from mvcnn_runtime.spool import TextSpool
 
 logger = logging.getLogger(__name__)
 

@@ -10,6 +10,9 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.edits.mangling import could_become, plain_text
+from mvcnn_runtime.examples.edits.row_ids import ANY_VERSION, ColumnHashes, RowId, name_hash
+from mvcnn_runtime.examples.table import Table
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
 from mvcnn_runtime.files.layout import find_layout
@@ -17,9 +20,6 @@ from mvcnn_runtime.files.names import has_usual_name
 from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.review_columns import AUDIT_COLUMNS, ROW_ID, review_column
 from mvcnn_runtime.files.sheet import Choices, Row, Sheet
-from mvcnn_tf.datasets.files.edits.mangling import could_become, plain_text
-from mvcnn_tf.datasets.files.edits.row_ids import ANY_VERSION, ColumnHashes, RowId, name_hash
-from mvcnn_tf.datasets.files.table import Table
 
 _SAMPLE_ROWS = 5000
 _MOST_TITLE_ROWS = 20

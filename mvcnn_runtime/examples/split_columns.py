@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.places import Place
+from mvcnn_runtime.examples.table import KeptColumn, Table
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.formulas import unguarded
 from mvcnn_runtime.files.layout import find_layout
 from mvcnn_runtime.files.sheet import Choices, Column, NotInFile, SeveralTables, Sheet, listed
 from mvcnn_runtime.files.text_file import is_unicode
 from mvcnn_runtime.files.times import read_times
-from mvcnn_tf.datasets.files.places import Place
-from mvcnn_tf.datasets.files.table import KeptColumn, Table
 
 _SAMPLE_ROWS = 5000
 _WHOLE_NUMBER = re.compile(r"(?<=\d)\.0+$")  # as pandas writes a column that has blanks

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.table import Table
 from mvcnn_runtime.files.names import LABEL_NAMES, TEXT_NAMES, has_usual_name, words
 from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.sheet import Row, Sheet, bounded_lines
-from mvcnn_tf.datasets.files.table import Table
 
 logger = logging.getLogger(__name__)
 

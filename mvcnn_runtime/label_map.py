@@ -6,11 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_runtime.labels import Label, Labels, label_name
-from mvcnn_tf.datasets.split import split_by
 
 logger = logging.getLogger(__name__)
 
@@ -65,33 +63,24 @@ class LabelMap:
         marks = np.array(sources, np.float32).reshape(len(old), len(names))
         return Labels([unchanged.get(name, name) for name in names], old.multi), marks
 
-    def rows(self, rows: tf.data.Dataset, name: str) -> tuple[tf.data.Dataset, np.ndarray]:
-        """Returns the rows of `datasets.load` with their new labels, and which of them are kept."""
-        kept = np.ones(len(rows), bool)
-        if not self:
-            return rows, kept
-        old, new = list(self.new_names), tf.constant(list(self.new_names.values()))
-
-        def renamed(labels: tf.Tensor) -> tf.Tensor:
-            matches = tf.equal(labels[..., None], old)
-            chosen = tf.gather(new, tf.argmax(tf.cast(matches, tf.int32), -1))
-            return tf.where(tf.reduce_any(matches, -1), chosen, labels)
-
-        if rows.element_spec[1].shape.rank:  # A row keeps its other labels, or has none.
-
-            def listed(labels: tf.Tensor) -> tf.Tensor:
-                distinct = tf.unique(renamed(labels)).y
-                return tf.boolean_mask(distinct, distinct != "")
-
-            return rows.map(lambda text, labels, *rest: (text, listed(labels), *rest)), kept
-        rows = rows.map(lambda text, label, *rest: (text, renamed(label), *rest))
-        kept = np.concatenate([chunk[1] != b"" for chunk in rows.batch(4096).as_numpy_iterator()])
+    def check_kept(self, kept: np.ndarray, name: str) -> None:
+        """Says how many rows of the data called `name` are dropped, and refuses to drop all."""
         if not kept.any():
             raise InputError(f"--label-map drops every row of the {name} data.")
-        if kept.all():
-            return rows, kept
-        logger.warning("--label-map drops %d rows of the %s data.", (~kept).sum(), name)
-        return split_by(rows, kept)[1], kept
+        if not kept.all():
+            logger.warning("--label-map drops %d rows of the %s data.", (~kept).sum(), name)
+
+
+def merged(probabilities: np.ndarray, sources: np.ndarray, multi_label: bool) -> np.ndarray:
+    """Merged classes add their probabilities, and a dropped one's goes to the others.
+
+    With several labels a text, a merged one is as probable as the most probable of its parts.
+    `sources` are the marks that `LabelMap.columns` gives.
+    """
+    if multi_label:
+        return np.stack([probabilities[:, parts > 0].max(1) for parts in sources.T], 1)
+    sums = probabilities @ sources
+    return sums / np.maximum(sums.sum(1, keepdims=True), np.finfo(np.float32).tiny)
 
 
 def _parsed(change: str, known: Collection[str]) -> tuple[str, str]:

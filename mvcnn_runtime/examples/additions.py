@@ -15,20 +15,20 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.edits.by_id import RowsById, add_inserted_rows
+from mvcnn_runtime.examples.edits.by_line import edit_by_line
+from mvcnn_runtime.examples.edits.editing import Editor
+from mvcnn_runtime.examples.edits.mangling import plain_text
+from mvcnn_runtime.examples.edits.review_sheets import ReviewSheet, holds_texts, review_sheets
+from mvcnn_runtime.examples.edits.typed_labels import TypedLabels
+from mvcnn_runtime.examples.review import report_skipped, split_labels
+from mvcnn_runtime.examples.table import Table, read_table, some
 from mvcnn_runtime.files.formats import open_sheet
 from mvcnn_runtime.files.layout import Layout, find_layout
 from mvcnn_runtime.files.listing import files_under
 from mvcnn_runtime.files.sheet import Choices, NotInFile
 from mvcnn_runtime.files.text_file import is_unicode
-from mvcnn_tf.datasets.files.edits.by_id import RowsById, add_inserted_rows
-from mvcnn_tf.datasets.files.edits.by_line import edit_by_line
-from mvcnn_tf.datasets.files.edits.editing import Editor
-from mvcnn_tf.datasets.files.edits.mangling import plain_text
-from mvcnn_tf.datasets.files.edits.review_sheets import ReviewSheet, holds_texts, review_sheets
-from mvcnn_tf.datasets.files.edits.typed_labels import TypedLabels
-from mvcnn_tf.datasets.files.review import report_skipped, split_labels
-from mvcnn_tf.datasets.files.table import Table, read_table, some
-from mvcnn_tf.datasets.split import text_key
+from mvcnn_runtime.wording import text_key
 
 logger = logging.getLogger(__name__)
 

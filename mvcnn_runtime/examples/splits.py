@@ -7,12 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
-from mvcnn_runtime.files import listing
-from mvcnn_runtime.files.formats import is_in_parts, is_table
-from mvcnn_runtime.files.names import SPLITS, says_unlabelled, splits_named, words
-from mvcnn_runtime.files.parts import PARTITION
-from mvcnn_runtime.files.sheet import Choices, NoExamples, SeveralTables, as_list
-from mvcnn_tf.datasets.files.folders import (
+from mvcnn_runtime.examples.folders import (
     add_unlabelled,
     holds_examples,
     label_by_name,
@@ -20,8 +15,13 @@ from mvcnn_tf.datasets.files.folders import (
     read_entries,
     read_like,
 )
-from mvcnn_tf.datasets.files.label_files import is_mapping
-from mvcnn_tf.datasets.files.table import Table, read_table
+from mvcnn_runtime.examples.label_files import is_mapping
+from mvcnn_runtime.examples.table import Table, read_table
+from mvcnn_runtime.files import listing
+from mvcnn_runtime.files.formats import is_in_parts, is_table
+from mvcnn_runtime.files.names import SPLITS, says_unlabelled, splits_named, words
+from mvcnn_runtime.files.parts import PARTITION
+from mvcnn_runtime.files.sheet import Choices, NoExamples, SeveralTables, as_list
 
 logger = logging.getLogger(__name__)
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.label_files import open_parallel
+from mvcnn_runtime.examples.table import NAMES_AS_LABELS, Skipped, Table, read_sheet, read_table
 from mvcnn_runtime.files import listing
 from mvcnn_runtime.files.delimited import as_delimiter
 from mvcnn_runtime.files.formats import is_in_parts, is_table, open_sheet
@@ -18,8 +20,6 @@ from mvcnn_runtime.files.parts import PARTITION
 from mvcnn_runtime.files.sheet import Choices, NoExamples, NoRows, as_list, bounded_lines, listed
 from mvcnn_runtime.files.text_file import read_lines
 from mvcnn_runtime.files.unlabelled import read_texts
-from mvcnn_tf.datasets.files.label_files import open_parallel
-from mvcnn_tf.datasets.files.table import NAMES_AS_LABELS, Skipped, Table, read_sheet, read_table
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import IO
 
 import numpy as np
-import tensorflow as tf
 
 from mvcnn_runtime.errors import writing_temporary_files
 from mvcnn_runtime.texts import to_utf8
@@ -51,39 +50,31 @@ class TextSpool:
         return self._firsts[-1] + len(self._pending)
 
     def __iter__(self) -> Iterator[str]:
-        return map(bytes.decode, self._encoded())
+        return map(bytes.decode, self.encoded())
 
     def __getitem__(self, row: int) -> str:
         number = bisect.bisect_right(self._firsts, row) - 1
         if self._last_read[0] != number or number == len(self._firsts) - 1:
-            self._last_read = (number, self._block(number))
+            self._last_read = (number, self.block(number))
         return self._last_read[1][row - self._firsts[number]].decode()
 
     def __del__(self) -> None:
         with suppress(OSError):  # A write that failed on a full disk is tried again here.
             self._file.close()
 
-    def dataset(self, *columns: tf.Tensor | tf.RaggedTensor) -> tf.data.Dataset:
-        """Rows of a text, and then a value from each of `columns`."""
-        if self.bytes <= MOST_BYTES_IN_MEMORY:
-            texts = tf.constant(list(self._encoded()), tf.string)
-            return tf.data.Dataset.from_tensor_slices((texts, *columns))
-        bounds = tf.constant([*self._firsts, len(self)], tf.int64)
+    @property
+    def is_in_memory(self) -> bool:
+        return self.bytes <= MOST_BYTES_IN_MEMORY
 
-        def block(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            texts = tf.numpy_function(
-                lambda n: np.array(self._block(n), object), [number], tf.string
-            )
-            rows = slice(bounds[number], bounds[number + 1])
-            return tf.reshape(texts, [-1]), *(column[rows] for column in columns)
+    @property
+    def bounds(self) -> list[int]:
+        """The first row of each block that holds any, and then the number of rows."""
+        return [*self._firsts, len(self)] if self._pending else self._firsts
 
-        blocks = tf.data.Dataset.range(len(self._firsts) - (not self._pending)).map(block)
-        return blocks.unbatch().apply(tf.data.experimental.assert_cardinality(len(self)))
+    def encoded(self) -> Iterator[bytes]:
+        return itertools.chain.from_iterable(map(self.block, range(len(self._firsts))))
 
-    def _encoded(self) -> Iterator[bytes]:
-        return itertools.chain.from_iterable(map(self._block, range(len(self._firsts))))
-
-    def _block(self, number: int) -> list[bytes]:
+    def block(self, number: int) -> list[bytes]:
         if number == len(self._firsts) - 1:
             return self._pending
         with self._lock:

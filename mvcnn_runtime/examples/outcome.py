@@ -9,10 +9,10 @@ from statistics import median_high
 from typing import Any
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.table import NAMES_AS_LABELS, Table
 from mvcnn_runtime.files.names import SURE_LABEL_NAMES, TEXT_NAMES, splits_named, words
 from mvcnn_runtime.files.profiles import Profile
 from mvcnn_runtime.files.sheet import Choices, Row, listed
-from mvcnn_tf.datasets.files.table import NAMES_AS_LABELS, Table
 
 _FILE_NAME = re.compile(r".+\.(txt|[ct]sv|jsonl?|parquet|xlsx?|gz)", re.IGNORECASE)
 _SPLIT_NAME = re.compile(r"(?i)(test|val|valid|validation|eval|holdout)[_\d]*|train[_\d]+")

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.examples.edits.mangling import could_become, letter_counts, shows_loss
+from mvcnn_runtime.examples.edits.review_sheets import ReviewRow
+from mvcnn_runtime.examples.edits.row_ids import Numbering, origins, text_hash
+from mvcnn_runtime.examples.places import Change, Origin, Place
+from mvcnn_runtime.examples.table import Skipped, Table
 from mvcnn_runtime.files.label_cells import Labels
-from mvcnn_tf.datasets.files.edits.mangling import could_become, letter_counts, shows_loss
-from mvcnn_tf.datasets.files.edits.review_sheets import ReviewRow
-from mvcnn_tf.datasets.files.edits.row_ids import Numbering, origins, text_hash
-from mvcnn_tf.datasets.files.places import Change, Origin, Place
-from mvcnn_tf.datasets.files.table import Skipped, Table
-from mvcnn_tf.datasets.spool import TextSpool
+from mvcnn_runtime.spool import TextSpool
 
 logger = logging.getLogger(__name__)
 
