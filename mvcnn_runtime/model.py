@@ -1,15 +1,18 @@
 """A trained classifier that answers without TensorFlow."""
 
+import functools
 import logging
 import numbers
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mvcnn_runtime import model_file
 from mvcnn_runtime.abstention import Assessment, checked_confidence
+from mvcnn_runtime.cores import usable_cores
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel.engine import Engine
 from mvcnn_runtime.labels import Label, Threshold, checked_threshold
@@ -17,9 +20,11 @@ from mvcnn_runtime.model_file import FILE_NAME, Contents, PathLike
 from mvcnn_runtime.planning import BadContents, plan
 from mvcnn_runtime.rules import notice_of_cutting
 from mvcnn_runtime.source import KERAS_FILE, has_changed
-from mvcnn_runtime.texts import as_rows, as_utf8
+from mvcnn_runtime.texts import Lines, as_rows, as_utf8
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _TEXTS_AT_ONCE = 8192  # Python sees Ctrl-C between two calls of the kernel.
 
@@ -85,21 +90,21 @@ class Model:
     def threads(self, value: int | None) -> None:
         if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
             raise InputError(f"threads must be a whole number from 1 up, or None, not {value!r}.")
-        self._asked_threads, self._threads = value, int(value or _usable_cores())
+        self._asked_threads, self._threads = value, int(value or usable_cores())
 
     def predict(
         self, texts: Any, batch_size: int | None = None, verbose: int | str = 0
     ) -> np.ndarray:
         """Probabilities, `[texts, classes]`. Keras's two arguments are taken, and do nothing."""
-        if type(texts) is list and len(texts) <= _TEXTS_AT_ONCE:
-            return self._answer(texts, 0)
+        if type(texts) in (list, Lines) and len(texts) <= _TEXTS_AT_ONCE:
+            return self._ask(self._engine.answer, texts, 0)
         return self._answer_in_parts(as_rows(texts, "texts"))
 
     def assess(self, texts: Any) -> Assessment:
         """The probabilities, and for a tuned model whether each text is like its own."""
         if self._abstain_below is None or not self._has_familiarity:
             return Assessment(self.predict(texts))
-        rows = as_rows(texts, "texts")
+        rows = texts if type(texts) is Lines else as_rows(texts, "texts")
         familiar = np.empty(len(rows), bool)
         return Assessment(self._answer_in_parts(rows, familiar), familiar)
 
@@ -113,6 +118,10 @@ class Model:
         It also takes a dictionary by label, and uses its own for any label that is left out.
         """
         if self._abstain_below is None:
+            is_plain = threshold is None and not self.classes.multi
+            if is_plain and type(texts) is list and len(texts) <= _TEXTS_AT_ONCE:
+                labels = self.classes.values
+                return [labels[at] for at in self._ask(self._engine.choose, texts, 0)]
             return self.classes.decide(self.predict(texts), threshold, self._threshold)
         rule = (self._threshold, self._abstain_below, threshold)
         return self.assess(texts).decisions(self.classes, *rule)
@@ -126,29 +135,31 @@ class Model:
         state = {"_threshold": self._threshold, "_abstain_below": self._abstain_below}
         return Model, (self._contents, self._asked_threads), state
 
-    def _answer_in_parts(self, rows: list[Any], familiar: np.ndarray | None = None) -> np.ndarray:
+    def _answer_in_parts(
+        self, rows: Sequence[Any], familiar: np.ndarray | None = None
+    ) -> np.ndarray:
         probabilities = np.empty((len(rows), len(self.classes)), np.float32)
         for at in range(0, len(rows), _TEXTS_AT_ONCE):
             part = slice(at, at + _TEXTS_AT_ONCE)
             marks = None if familiar is None else familiar[part]
-            probabilities[part] = self._answer(rows[part], at, marks)
+            answer = functools.partial(self._engine.answer, familiar=marks)
+            some = rows if len(rows) <= _TEXTS_AT_ONCE else rows[part]
+            probabilities[part] = self._ask(answer, some, at)
         return probabilities
 
-    def _answer(
-        self, texts: list[Any], first_position: int, familiar: np.ndarray | None = None
-    ) -> np.ndarray:
+    def _ask(self, kernel: Callable[[bytes, int, int], T], texts: Any, first: int) -> T:
         """Plain strings are encoded all at once. Anything else takes a look at each text."""
         try:
-            joined = "\0".join(texts).encode()
-            probabilities = self._engine.answer(joined, len(texts), self._threads, familiar)
+            joined = texts.joined() if type(texts) is Lines else "\0".join(texts).encode()
+            answers = kernel(joined, len(texts), self._threads)
         except (TypeError, ValueError):  # not strings, a lone surrogate, or a NUL in a text
-            encoded = as_utf8(as_rows(texts, "texts"), first_position)
+            encoded = as_utf8(as_rows(texts, "texts"), first)
             joined = b"\0".join([text.replace(b"\0", b" ") for text in encoded])  # same tokens
-            probabilities = self._engine.answer(joined, len(texts), self._threads, familiar)
+            answers = kernel(joined, len(texts), self._threads)
         # A token takes a byte at least, so one short text is spared the call.
         if len(joined) > self.max_tokens and not self._has_cut_a_text:
             self._notice_cutting()
-        return probabilities
+        return answers
 
     def _notice_cutting(self) -> None:
         if self._engine.has_cut_a_text():
@@ -161,7 +172,8 @@ def load(path: PathLike, threads: int | None = None) -> Model:
 
     Args:
         path: The file or the folder.
-        threads: The most threads that one call uses; by default, one for each usable core.
+        threads: The most threads that one call uses; by default, one for each core that the process
+            may use, within a container's quota.
     """
     if Path(path).suffix == ".keras":
         raise InputError(
@@ -180,8 +192,3 @@ def load(path: PathLike, threads: int | None = None) -> Model:
             f"`mvcnn export {path} {path} --format runtime`, or load {file} itself."
         )
     return model
-
-
-def _usable_cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1

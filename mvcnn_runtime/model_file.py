@@ -33,14 +33,13 @@ class Contents(NamedTuple):
 
 def write(contents: Contents, path: Path) -> None:
     """Replaces `path` in one step, or not at all."""
-    header = {
-        "format_version": FORMAT_VERSION,
-        "checksum": _checksum(contents),
-        "description": contents.description,
-    }
-    data = safetensors.numpy.save(contents.arrays, {_METADATA_KEY: json.dumps(header)})
     with staged(path) as draft:
-        draft.write_bytes(data)
+        draft.write_bytes(_as_bytes(contents))
+
+
+def size_of(contents: Contents) -> int:
+    """That of the file that `write` makes."""
+    return len(_as_bytes(contents))
 
 
 def read(path: PathLike) -> Contents:
@@ -105,6 +104,15 @@ def _header(path: PathLike, metadata: dict[str, str]) -> dict[str, Any]:
         case {"format_version": int(version), "description": dict()} as header if version > 0:
             return dict(header)
     raise damaged(path, "it has no description")
+
+
+def _as_bytes(contents: Contents) -> bytes:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "checksum": _checksum(contents),
+        "description": contents.description,
+    }
+    return safetensors.numpy.save(contents.arrays, {_METADATA_KEY: json.dumps(header)})
 
 
 def _checksum(contents: Contents) -> int:

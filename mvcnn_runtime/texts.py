@@ -1,8 +1,9 @@
 """The forms in which a model takes texts and other columns, with or without TensorFlow."""
 
+import functools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,31 @@ import numpy as np
 from mvcnn_runtime.errors import InputError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Lines(Sequence[str]):
+    """The lines of `text`, between its newlines. The runtime answers them without splitting it."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self._bytes = text, to_utf8(text)
+        self._count = np.count_nonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n")) + 1
+
+    def joined(self) -> bytes:
+        """With a NUL between each two."""
+        return self._bytes.replace(b"\n", b"\0")
+
+    def __len__(self) -> int:
+        return int(self._count)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._lines[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines)
+
+    @functools.cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
 
 
 def as_rows(values: Any, what: str) -> list[Any]:

@@ -3,17 +3,19 @@
 import contextlib
 import csv
 import io
-import itertools
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+import orjson
 
 from mvcnn_cli.answering import Answerer, open_answerer
 from mvcnn_cli.commands.flags import file_choices
-from mvcnn_cli.text_input import open_inputs
+from mvcnn_cli.text_input import Batch, open_inputs
 from mvcnn_runtime import run_files
 from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.atomic import staged
@@ -23,7 +25,32 @@ from mvcnn_runtime.files.layout import Layout
 from mvcnn_runtime.streams import is_stream, open_stream
 from mvcnn_runtime.table_reading import TableReader
 
-Answer = dict[str, Any]
+
+class _Picks(NamedTuple):
+    """For each text, one of a few `values`. Each of those is then formatted only once."""
+
+    values: Sequence[Any]
+    places: np.ndarray
+
+    def formatted(self, form: Callable[[Any], str]) -> list[str]:
+        forms = np.empty(len(self.values), object)
+        for place in np.flatnonzero(np.bincount(self.places)).tolist():
+            forms[place] = form(self.values[place])
+        return forms[self.places].tolist()
+
+
+class _Answers(NamedTuple):
+    """Column by column, since a Python object for each text takes longer than answering it.
+
+    Attributes:
+        ranks: For each rank that is asked for, its labels and their probabilities.
+    """
+
+    label: _Picks
+    probability: np.ndarray
+    notes: dict[str, _Picks]
+    labels: list[Any] | None
+    ranks: list[tuple[_Picks, np.ndarray]]
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
@@ -38,12 +65,11 @@ def run(arguments: Namespace, results: TextIO) -> None:
     with _destination(arguments.output, results) as out:
         writer: _AddedColumns | _JsonLines = _JsonLines(out)
         if adds_columns:
-            (example,) = _answers(model, model.assess([""]), *settings)
+            example = _answers(model, model.assess([""]), *settings)
             separator = arguments.label_separator or reader.remembered.get("label_separator")
             writer = _AddedColumns(out, layout, example, separator or "|", suffix)
         for batch in batches:
-            assessment = model.assess([text for _, text in batch])
-            writer.write([cells for cells, _ in batch], _answers(model, assessment, *settings))
+            writer.write(batch, _answers(model, model.assess(batch.texts), *settings))
             out.flush()
 
 
@@ -76,41 +102,52 @@ def _destination(path: Path | None, results: TextIO) -> Iterator[TextIO]:
 
 def _answers(
     model: Answerer, assessment: Assessment, top_k: int | None, threshold: float | None
-) -> list[Answer]:
+) -> _Answers:
     probabilities, rule = assessment.probabilities, (model.threshold, model.abstain_below)
-    tops = zip(probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
-    labels, least = model.classes.values, threshold or 0
-    rows: list[Answer] = [
-        {"label": labels[column] if chance >= least else None, "probability": round(chance, 6)}
-        for column, chance in tops
-    ]
+    labels, best = model.classes.values, probabilities.argmax(1)
+    rows = np.arange(len(best))
+    chances = probabilities[rows, best].astype(np.float64)
+    answered = chances >= (threshold or 0)
     if model.abstain_below is not None:
-        answered = assessment.answered(model.classes, *rule, threshold)
-        for row in itertools.compress(rows, (~answered).tolist()):
-            row["label"] = None
+        answered &= assessment.answered(model.classes, *rule, threshold)
+    notes = {}
     if threshold is not None or model.abstain_below is not None:
-        for row, column in zip(rows, probabilities.argmax(1).tolist(), strict=True):
-            row["best_label"] = labels[column]
+        notes["best_label"] = _Picks(labels, best)
     if assessment.familiar is not None:
-        for row, is_familiar in zip(rows, assessment.familiar.tolist(), strict=True):
-            row["familiar"] = is_familiar
-    if model.classes.multi:
-        chosen_labels = assessment.decisions(model.classes, *rule, threshold)
-        for row, chosen in zip(rows, chosen_labels, strict=True):
-            row["labels"] = chosen
-    if top_k:
-        rankings = model.classes.ranked(probabilities, top_k)
-        for row, ranked in zip(rows, rankings, strict=True):
-            row["top"] = [{"label": label, "probability": round(p, 6)} for label, p in ranked]
-    return rows
+        notes["familiar"] = _Picks((False, True), assessment.familiar.astype(int))
+    chosen = assessment.decisions(model.classes, *rule, threshold) if model.classes.multi else None
+    orders = np.argsort(-probabilities, 1, kind="stable").T[:top_k] if top_k else ()
+    ranks = [(_Picks(labels, order), probabilities[rows, order]) for order in orders]
+    label = _Picks((*labels, None), np.where(answered, best, len(labels)))
+    return _Answers(label, chances, notes, chosen, ranks)
+
+
+def _decimals(chances: np.ndarray) -> list[str]:
+    rounded = chances.astype(np.float64).round(6)
+    return orjson.dumps(rounded, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
 
 
 class _JsonLines:
     def __init__(self, results: TextIO) -> None:
         self._results = results
 
-    def write(self, inputs: Sequence[Any], rows: Sequence[Answer]) -> None:
-        self._results.write("".join(json.dumps(row) + "\n" for row in rows))
+    def write(self, batch: Batch, answers: _Answers) -> None:
+        count = len(answers.probability)
+        columns = self._labelled("", answers.label, answers.probability)
+        for name, picks in answers.notes.items():
+            columns += [[f', "{name}": '] * count, picks.formatted(json.dumps)]
+        if answers.labels is not None:
+            columns.append([f', "labels": {json.dumps(chosen)}' for chosen in answers.labels])
+        for rank, (label, chances) in enumerate(answers.ranks):
+            columns += self._labelled("}, " if rank else ', "top": [', label, chances)
+        parts = ["}]}\n" if answers.ranks else "}\n"] * (count * (len(columns) + 1))
+        for at, column in enumerate(columns):
+            parts[at :: len(columns) + 1] = column
+        self._results.write("".join(parts))
+
+    def _labelled(self, before: str, label: _Picks, chances: np.ndarray) -> list[list[str]]:
+        starts = label.formatted(lambda x: f'{before}{{"label": {json.dumps(x)}, "probability": ')
+        return [starts, _decimals(chances)]
 
 
 class _AddedColumns:
@@ -120,7 +157,7 @@ class _AddedColumns:
         self,
         results: TextIO,
         layout: Layout | None,
-        example: Answer,
+        example: _Answers,
         separator: str,
         suffix: str,
     ) -> None:
@@ -140,21 +177,25 @@ class _AddedColumns:
             added = [prefix + name for name in self._cells(example)]
             self._writer.writerow(self._own(header) + added)
 
-    def write(self, inputs: Sequence[Any], rows: Sequence[Answer]) -> None:
-        for cells, row in zip(inputs, rows, strict=True):
-            self._writer.writerow([*self._own(cells), *map(guarded, self._cells(row).values())])
+    def write(self, batch: Batch, answers: _Answers) -> None:
+        added = zip(*self._cells(answers).values(), strict=True)
+        pairs = zip(batch, added, strict=True)
+        self._writer.writerows([*self._own(cells), *more] for (cells, _), more in pairs)
 
     def _own(self, cells: Sequence[str]) -> list[str]:
         kept = list(cells if self._as_they_were else map(guarded, cells))
         return kept + [""] * (self._width - len(kept))
 
-    def _cells(self, row: Answer) -> dict[str, Any]:
-        cells = {"label": row["label"], "probability": row["probability"]}
-        if "labels" in row:
-            cells["labels"] = self._separator.join(map(str, row["labels"] or ()))
-        for rank, entry in enumerate(row.get("top", ())[1:], 2):
-            cells |= {f"{name}_{rank}": value for name, value in entry.items()}
-        return cells | {name: row[name] for name in ("best_label", "familiar") if name in row}
+    def _cells(self, answers: _Answers) -> dict[str, list[str]]:
+        cells = {"label": answers.label.formatted(guarded)}
+        cells["probability"] = _decimals(answers.probability)
+        if answers.labels is not None:
+            joined = (self._separator.join(map(str, chosen or ())) for chosen in answers.labels)
+            cells["labels"] = list(map(guarded, joined))
+        for rank, (label, chances) in enumerate(answers.ranks[1:], 2):
+            cells[f"label_{rank}"] = label.formatted(guarded)
+            cells[f"probability_{rank}"] = _decimals(chances)
+        return cells | {name: picks.formatted(guarded) for name, picks in answers.notes.items()}
 
 
 def _delimiter(layout: Layout | None, suffix: str) -> str:

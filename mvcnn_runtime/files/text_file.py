@@ -38,12 +38,25 @@ def reading(path: Path) -> Iterator[Bytes]:
 
 def read_lines(path: Path, encoding: str | None = None, longest: int = -1) -> Iterator[str]:
     """The file's lines with their endings. One of over `longest` characters comes in pieces."""
+    with _decoding(path, encoding) as file:
+        yield file.readline(longest).removeprefix("\ufeff")
+        yield from iter(lambda: file.readline(longest), "")
+
+
+def read_blocks(path: Path, encoding: str | None, characters: int) -> Iterator[str]:
+    """The file's text, in pieces of so many characters."""
+    with _decoding(path, encoding) as file:
+        yield file.read(characters).removeprefix("\ufeff")
+        yield from iter(lambda: file.read(characters), "")
+
+
+@contextmanager
+def _decoding(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     try:
         if encoding is None:
             encoding = detect_encoding(path)
         with reading(path) as data, io.TextIOWrapper(data, encoding, newline="") as file:
-            yield file.readline(longest).removeprefix("\ufeff")
-            yield from iter(lambda: file.readline(longest), "")
+            yield file
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeDecodeError as error:

@@ -4,6 +4,7 @@
 
 #include "spelling.h"
 #include "string_index.h"
+#include "table.h"
 #include "word_cache.h"
 
 static const float LEAST_SQUARED_NORM = 1e-6f;
@@ -12,13 +13,14 @@ static const float LEAST_SQUARED_NORM = 1e-6f;
 typedef struct {
     const Network *network;
     RunSteps *run_steps;
+    bool has_dot;
     Tokenizer *tokenizer;
     StringIndex vocabulary;
     WordCache cache;
     atomic_bool has_cut_a_text;
 } Model;
 
-enum { NAMES, WORDS, ROWS, NEW_TOKENS, NEW_WORDS, NEW_SLOTS, INPUTS, SEEN, PAIRS, SUMS, USES };
+enum { NAMES, WORDS, ROWS, NEW_TOKENS, NEW_WORDS, NEW_SLOTS, INPUTS, SEEN, PAIRS, SUMS, ODDS, USES };
 
 /* What one thread uses, and keeps from block to block. */
 typedef struct {
@@ -40,8 +42,15 @@ size_t answer_block(Model *model, const char *const *bounds, size_t count, Works
 /* Sets `block->words`, and works out those that are not in `cache`, which may be NULL. */
 bool find_words(const Model *model, WordCache *cache, Block *block, Workspace *workspace);
 
-/* Adds a feature's weights times its IDF to a group's sums, and its IDF squared to the last. */
-void add_feature(const Network *network, size_t row, float *sums);
+/* Adds some features' weights times their IDF to a group's sums, and their IDF squared to the last. */
+void add_features(const Network *network, const uint32_t *hashes, size_t count, float *sums);
+
+static inline __attribute__((always_inline)) void prefetch_feature(const Network *network,
+                                                                   uint32_t hash) {
+    size_t row = row_of_hash(&network->linear, hash);
+    prefetch_row(&network->linear, row);
+    prefetch_row(&network->idf, row);
+}
 
 /* Writes `[texts]`. */
 void mark_familiar(const Network *network, const Block *block, bool *familiar);

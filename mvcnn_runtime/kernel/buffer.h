@@ -2,8 +2,9 @@
 #ifndef MVCNN_BUFFER_H
 #define MVCNN_BUFFER_H
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "platform.h"
 
 enum { CACHE_LINE = 64 };
 
@@ -31,13 +32,12 @@ static inline void *reserve(Buffer *buffer, size_t count, size_t item_size) {
     size_t size;
     if (__builtin_mul_overflow(count, item_size, &size) || size > (size_t)-1 / 4) return NULL;
     if (buffer->memory && size <= buffer->size) return buffer->memory;
-    free(buffer->memory);
+    free_aligned(buffer->memory);
 #ifndef __SANITIZE_ADDRESS__ /* Room to spare would hide an overrun. */
     size += size / 4;
 #endif
     buffer->size = size;
-    if (posix_memalign(&buffer->memory, CACHE_LINE, larger(size, 1))) buffer->memory = NULL;
-    return buffer->memory;
+    return buffer->memory = allocate_aligned(larger(size, 1), CACHE_LINE);
 }
 
 static inline void *zeroed(Buffer *buffer, size_t count, size_t item_size) {
@@ -46,7 +46,7 @@ static inline void *zeroed(Buffer *buffer, size_t count, size_t item_size) {
 }
 
 static inline void release(Buffer *buffers, size_t count) {
-    for (size_t i = 0; i < count; i++) free(buffers[i].memory);
+    for (size_t i = 0; i < count; i++) free_aligned(buffers[i].memory);
 }
 
 #endif

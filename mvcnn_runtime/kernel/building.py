@@ -6,7 +6,8 @@ from pathlib import Path
 import cffi
 
 _FOLDER = Path(os.path.relpath(Path(__file__).parent))  # setuptools refuses absolute paths
-_FLAGS = ["-std=gnu11", "-O3", "-g0", "-ffp-contract=fast", "-fvisibility=hidden", "-pthread"]
+_FLAGS = ["-std=gnu11", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
+_FLAGS += ["-fvisibility=hidden", "-pthread"]
 
 
 def kernel(optional: bool = False) -> cffi.FFI:

@@ -1,6 +1,4 @@
 /* Opens a model, and shares a batch among threads. No thread outlives a call, so a fork is safe. */
-#include <pthread.h>
-
 #include "block.h"
 
 enum { MOST_THREADS = 64 };
@@ -17,35 +15,38 @@ typedef struct {
     size_t count;
     float *probabilities;
     bool *familiar;
+    uint32_t *choices; /* in place of those two */
     atomic_size_t taken;
     atomic_bool has_failed;
 } Batch;
 
-Instructions best_instructions(void) {
-#ifdef __x86_64__
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return BASELINE;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? AVX512 : AVX2;
-#else
-    return BASELINE;
-#endif
+Instructions best_instructions(Instructions widest) {
+    unsigned usable = usable_instructions(), best = widest;
+    while (!(usable >> best & 1)) best--;
+    return (Instructions)best;
 }
 
-static RunSteps *const RUNNERS[] = {
-    [BASELINE] = run_steps_baseline,
+static const struct {
+    RunSteps *run_steps;
+    bool has_dot;
+} RUNNERS[] = {
+    [BASELINE] = {run_steps_baseline, false}, [NEON_DOT] = {run_steps_baseline, true},
 #ifdef __x86_64__
-    [AVX2] = run_steps_avx2,
-    [AVX512] = run_steps_avx512,
+    [AVX2] = {run_steps_avx2, false},         [AVX_VNNI] = {run_steps_avx2, true},
+    [AVX512] = {run_steps_avx512, false},     [AVX512_VNNI] = {run_steps_avx512, true},
 #endif
 };
 
-Engine *engine_open(const Network *network, Instructions instructions, size_t cache_bytes,
+Engine *engine_open(const Network *network, Instructions widest, size_t cache_bytes,
                     const char **problem) {
     *problem = NULL;
-    Engine *engine = aligned_alloc(_Alignof(Engine), sizeof *engine);
+    Engine *engine = allocate_aligned(sizeof *engine, _Alignof(Engine));
     if (!engine) return NULL;
     *engine = (Engine){.model.network = network};
     Model *model = &engine->model;
-    model->run_steps = RUNNERS[smaller(instructions, best_instructions())];
+    Instructions best = best_instructions(widest);
+    model->run_steps = RUNNERS[best].run_steps;
+    model->has_dot = RUNNERS[best].has_dot;
     if ((model->tokenizer = malloc(tokenizer_size())) &&
         !(*problem = tokenizer_open(model->tokenizer, network->tokenizer_tables,
                                     network->tokenizer_table_count, network->max_tokens)) &&
@@ -70,7 +71,7 @@ void engine_close(Engine *engine) {
     cache_close(&engine->model.cache);
     index_close(&engine->model.vocabulary);
     free(engine->model.tokenizer);
-    free(engine);
+    free_aligned(engine);
 }
 
 void engine_after_fork(Engine *engine) { cache_after_fork(&engine->model.cache); }
@@ -82,7 +83,9 @@ static Workspace *borrow(Engine *engine) {
         Workspace *workspace = atomic_exchange(&engine->idle[at], NULL);
         if (workspace) return workspace;
     }
-    return calloc(1, sizeof(Workspace));
+    Workspace *workspace = calloc(1, sizeof *workspace);
+    if (workspace) workspace->room.has_dot = engine->model.has_dot;
+    return workspace;
 }
 
 static void give_back(Engine *engine, Workspace *workspace) {
@@ -91,9 +94,26 @@ static void give_back(Engine *engine, Workspace *workspace) {
     discard(workspace);
 }
 
-static void *answer_while_any_left(void *shared) {
-    Batch *batch = shared;
+/* Answers the first few of the texts from `first` to `end`. Returns how many, or 0 on failure. */
+static size_t answer_some(const Batch *batch, size_t first, size_t end, Workspace *workspace) {
     Model *model = &batch->engine->model;
+    size_t classes = model->network->classes;
+    float *out = batch->choices
+                     ? reserve(&workspace->buffers[ODDS], MOST_TEXTS, classes * sizeof(float))
+                     : batch->probabilities + first * classes;
+    bool *marks = batch->familiar ? batch->familiar + first : NULL;
+    if (!out) return 0;
+    size_t answered = answer_block(model, batch->bounds + first, end - first, workspace, out, marks);
+    for (size_t text = 0; batch->choices && text < answered; text++, out += classes) {
+        uint32_t best = 0;
+        for (uint32_t at = 1; at < classes; at++) best = out[at] > out[best] ? at : best;
+        batch->choices[first + text] = best;
+    }
+    return answered;
+}
+
+static void answer_while_any_left(void *shared) {
+    Batch *batch = shared;
     Workspace *workspace = borrow(batch->engine);
     size_t next = 0, end = 0;
     while (workspace && !batch->has_failed) {
@@ -102,27 +122,23 @@ static void *answer_while_any_left(void *shared) {
             if (next >= batch->count) break;
             end = smaller(next + MOST_TEXTS, batch->count);
         }
-        float *out = batch->probabilities + next * model->network->classes;
-        bool *marks = batch->familiar ? batch->familiar + next : NULL;
-        size_t answered =
-            answer_block(model, batch->bounds + next, end - next, workspace, out, marks);
+        size_t answered = answer_some(batch, next, end, workspace);
         if (!answered) batch->has_failed = true;
         next += answered;
     }
     if (!workspace) batch->has_failed = true;
     give_back(batch->engine, workspace);
-    return NULL;
 }
 
 /* The calling thread works too, and does more if another cannot be started. */
 static void answer_on_threads(Batch *batch, size_t threads) {
-    pthread_t others[MOST_THREADS];
+    Thread others[MOST_THREADS];
     size_t started = 0;
     while (started + 1 < smaller(threads, MOST_THREADS) &&
-           !pthread_create(&others[started], NULL, answer_while_any_left, batch))
+           start_thread(&others[started], answer_while_any_left, batch))
         started++;
     answer_while_any_left(batch);
-    while (started) pthread_join(others[--started], NULL);
+    while (started) join_thread(&others[--started]);
 }
 
 static bool find_bounds(const char *joined, size_t size, size_t count, const char **bounds) {
@@ -136,17 +152,29 @@ static bool find_bounds(const char *joined, size_t size, size_t count, const cha
     return true;
 }
 
+static Outcome answer_batch(Batch *batch, const char *joined, size_t size, size_t threads) {
+    const char *few[MOST_TEXTS + 1];
+    size_t count = batch->count, blocks = (count + MOST_TEXTS - 1) / MOST_TEXTS;
+    batch->bounds = blocks > 1 ? calloc(count + 1, sizeof *batch->bounds) : few;
+    if (!batch->bounds) return OUT_OF_MEMORY;
+    Outcome outcome = WRONG_COUNT;
+    if (find_bounds(joined, size, count, batch->bounds)) {
+        answer_on_threads(batch, smaller(threads, smaller(blocks, size / BYTES_WORTH_A_THREAD)));
+        outcome = batch->has_failed ? OUT_OF_MEMORY : DONE;
+    }
+    if (blocks > 1) free(batch->bounds);
+    batch->bounds = NULL;
+    return outcome;
+}
+
 Outcome engine_answer(Engine *engine, const char *joined, size_t size, size_t count,
                       size_t threads, float *probabilities, bool *familiar) {
-    const char **bounds = calloc(count + 1, sizeof *bounds);
-    if (!bounds) return OUT_OF_MEMORY;
-    Outcome outcome = WRONG_COUNT;
-    if (find_bounds(joined, size, count, bounds)) {
-        Batch batch = {engine, bounds, count, probabilities, familiar, 0, false};
-        size_t blocks = (count + MOST_TEXTS - 1) / MOST_TEXTS;
-        answer_on_threads(&batch, smaller(threads, smaller(blocks, size / BYTES_WORTH_A_THREAD)));
-        outcome = batch.has_failed ? OUT_OF_MEMORY : DONE;
-    }
-    free(bounds);
-    return outcome;
+    Batch batch = {engine, .count = count, .probabilities = probabilities, .familiar = familiar};
+    return answer_batch(&batch, joined, size, threads);
+}
+
+Outcome engine_choose(Engine *engine, const char *joined, size_t size, size_t count,
+                      size_t threads, uint32_t *choices) {
+    Batch batch = {engine, .count = count, .choices = choices};
+    return answer_batch(&batch, joined, size, threads);
 }

@@ -13,7 +13,8 @@ from mvcnn_runtime.kernel_errors import NoKernel
 from mvcnn_runtime.planning import BadContents, Plan
 from mvcnn_runtime.planning.steps import Step
 
-INSTRUCTIONS = ("baseline", "avx2", "avx512")  # in the order of `kernel.h`
+# In the order of `kernel.h`.
+INSTRUCTIONS = ("baseline", "neon_dot", "avx2", "avx_vnni", "avx512", "avx512_vnni")
 CACHE_BYTES = 32 << 20
 
 _MOST_THREADS = 64
@@ -28,7 +29,7 @@ class Engine:
         compiled = _compiled()
         self._ffi, self._lib, self._classes = compiled.ffi, compiled.lib, len(plan.labels)
         self._from_buffer, self._floats = self._ffi.from_buffer, self._ffi.typeof("float[]")
-        self._null = self._ffi.NULL
+        self._null, self._numbers = self._ffi.NULL, self._ffi.typeof("uint32_t[]")
         self._in_c: list[Any] = []  # A pointer in C keeps nothing alive.
         problem = self._ffi.new("char **")
         engine = self._lib.engine_open(self._network(plan), _widest(), cache_bytes, problem)
@@ -53,17 +54,30 @@ class Engine:
         outcome = self._lib.engine_answer(
             self._engine, joined, len(joined), count, threads, out, marks
         )
-        if not outcome:
-            return probabilities
-        if outcome == self._lib.WRONG_COUNT:
-            raise ValueError("A text holds a NUL.")
-        raise MemoryError
+        if outcome:
+            raise self._failure(outcome)
+        return probabilities
+
+    def choose(self, joined: bytes, count: int, threads: int) -> list[int]:
+        """The most probable class of each text. For one text, NumPy would double the time."""
+        choices = self._ffi.new(self._numbers, count)
+        threads = threads if threads < _MOST_THREADS else _MOST_THREADS
+        outcome = self._lib.engine_choose(
+            self._engine, joined, len(joined), count, threads, choices
+        )
+        if outcome:
+            raise self._failure(outcome)
+        return self._ffi.unpack(choices, count)
 
     def has_cut_a_text(self) -> bool:
         return bool(self._lib.engine_has_cut_a_text(self._engine))
 
     def after_fork(self) -> None:
         self._lib.engine_after_fork(self._engine)
+
+    def _failure(self, outcome: int) -> Exception:
+        is_miscounted = outcome == self._lib.WRONG_COUNT
+        return ValueError("A text holds a NUL.") if is_miscounted else MemoryError()
 
     def _network(self, plan: Plan) -> Any:
         fields = {

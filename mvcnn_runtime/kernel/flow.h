@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     Buffer outputs[2], scratch[2];
     int turn;
+    bool has_dot; /* whether the processor has an instruction for dot products of bytes */
 } Room;
 
 static inline size_t padded(size_t width) { return round_up(width, PANEL); }

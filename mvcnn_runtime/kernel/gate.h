@@ -34,8 +34,8 @@ static void gate_text(const Step *step, const Flow *in, size_t text, Flow *out, 
                 size_t at = half * width + column;
                 Vector so_far = load(running + at) + (load(entering + at) - load(leaving + at));
                 store(running + at, so_far);
-                Vector near = load(before + at) + load(own + AS_ITSELF * both + at);
-                sums[half] = (near + load(after + at)) + (so_far + place * load(of_place + at));
+                Vector nearby = load(before + at) + load(own + AS_ITSELF * both + at);
+                sums[half] = (nearby + load(after + at)) + (so_far + place * load(of_place + at));
             }
             Vector gated = times_sigmoid(sums[0], sums[1]);
             store(out->values + row * width + column, load(own + ROLES * both + column) + gated);

@@ -12,6 +12,8 @@
 
 /* Every row of floats that the steps read is padded to a whole number of panels this wide. */
 enum { PANEL = 16 };
+/* Products in whole numbers take this many features, and give this many, at a time. */
+enum { SPAN = 64 };
 
 /* `[rows, width]`: `floats`, or `bytes` times a scale for each row or for each column, or
  * `shorts` times a scale for each row. */
@@ -40,10 +42,15 @@ typedef struct {
 } Pieces;
 
 /* A filter over `size` steps. It reads `depth` features from column `input` on, and writes
- * `columns` features from column `output` on. Its weights are `[panels, size * depth, PANEL]`. */
+ * `columns` features from column `output` on. Its weights are `[panels, size * depth, PANEL]`.
+ *
+ * For a step in whole numbers they are `bytes`, `[panels, spans, SPAN / 4, SPAN, 4]`, times `scales`,
+ * `[panels, SPAN]`. `totals`, `[panels, spans, SPAN, 2]`, sums the first and last two of each four. */
 typedef struct {
     size_t size, depth, columns, input, output;
-    const float *weights;
+    const float *weights, *scales;
+    const int8_t *bytes;
+    const int16_t *totals;
 } Filter;
 
 typedef enum { LINEAR, RELU, SIGMOID, TANH } Activation;
@@ -54,10 +61,14 @@ typedef enum {
     ADD_TAPS,
     CONVOLVE,
     CONVOLVE_AND_POOL,
+    CONVOLVE_BYTES_AND_POOL,
+    FEW_PRODUCTS,
     FLATTEN,
     GATE,
     K_MAX,
     MAX_AND_MEAN,
+    NARROW_GATE,
+    NARROW_ROLES,
     SUM_OVER_TIME,
     TRIM
 } StepKind;
@@ -102,16 +113,16 @@ typedef struct {
     size_t tokenizer_table_count, max_tokens;
 } Network;
 
-typedef enum { BASELINE, AVX2, AVX512 } Instructions;
+typedef enum { BASELINE, NEON_DOT, AVX2, AVX_VNNI, AVX512, AVX512_VNNI } Instructions;
 typedef enum { DONE, OUT_OF_MEMORY, WRONG_COUNT } Outcome;
 typedef struct Engine Engine;
 
-/* The widest that this processor has. It has the narrower ones too. */
-Instructions best_instructions(void);
+/* The last, up to `widest`, that this processor has. */
+Instructions best_instructions(Instructions widest);
 
 /* `network` must outlive the engine. On failure `*problem` is a sentence about the network, or
  * NULL if memory ran out. The words that the engine remembers take `cache_bytes` at most. */
-Engine *engine_open(const Network *network, Instructions instructions, size_t cache_bytes,
+Engine *engine_open(const Network *network, Instructions widest, size_t cache_bytes,
                     const char **problem);
 void engine_close(Engine *engine);
 
@@ -123,6 +134,10 @@ void engine_after_fork(Engine *engine);
  * Any number of threads may call this at once. */
 Outcome engine_answer(Engine *engine, const char *joined, size_t size, size_t count,
                       size_t threads, float *probabilities, bool *familiar);
+
+/* The same, but it writes only each text's most probable class. */
+Outcome engine_choose(Engine *engine, const char *joined, size_t size, size_t count,
+                      size_t threads, uint32_t *choices);
 
 /* Whether any text so far was longer than the model reads. */
 bool engine_has_cut_a_text(const Engine *engine);

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "block.h"
-#include "table.h"
 
 enum { LONGEST_PIECE = 16, LONGEST_PHRASE = 6 };
 static const size_t NO_ROW = SIZE_MAX;

@@ -64,3 +64,24 @@ static void multiply_panel(Matrix left, const float *panel, size_t columns, floa
     else
         multiply_in_tiles(left, panel, out, out_stride, VECTORS_IN_PANEL);
 }
+
+/* For so few columns that a panel would be mostly padding. The weights are `[columns, depth]`. */
+static void few_products(const Filter *filter, const Flow *in, Flow *out) {
+    size_t depth = filter->depth, whole = depth / PANEL * PANEL;
+    for (size_t row = 0; row < in->starts[in->texts]; row++) {
+        const float *values = in->values + row * in->stride, *weights = filter->weights;
+        float *to = memset(out->values + row * out->stride, 0, PANEL * sizeof(float));
+        for (size_t column = 0; column < filter->columns; column++, weights += depth) {
+            Vector sums[VECTORS_IN_PANEL] = {0};
+            for (size_t at = 0; at < whole; at += PANEL)
+                UNROLLED for (size_t v = 0; v < VECTORS_IN_PANEL; v++)
+                    sums[v] += load(values + at + v * LANES) * load(weights + at + v * LANES);
+            float lanes[PANEL];
+            memcpy(lanes, sums, sizeof lanes);
+            UNROLLED for (size_t half = PANEL / 2; half; half /= 2)
+                UNROLLED for (size_t at = 0; at < half; at++) lanes[at] += lanes[at + half];
+            for (size_t at = whole; at < depth; at++) lanes[0] += values[at] * weights[at];
+            to[column] = lanes[0];
+        }
+    }
+}

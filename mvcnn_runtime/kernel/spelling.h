@@ -29,7 +29,8 @@ static inline uint32_t joined(uint32_t first, uint32_t second) {
 }
 
 static inline uint32_t row_of_hash(const Table *table, uint32_t hash) {
-    return hash % (uint32_t)table->rows;
+    uint32_t rows = (uint32_t)table->rows;
+    return rows & (rows - 1) ? hash % rows : hash & (rows - 1);
 }
 
 #endif

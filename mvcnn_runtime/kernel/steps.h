@@ -9,6 +9,11 @@
 #include "pooling.h"
 #include "toom_cook.h"
 
+#include "byte_product.h"
+
+#include "byte_convolution.h"
+#include "byte_gate.h"
+
 /* How many rows `step` writes for a text of so many tokens, which now has `steps` rows. */
 static size_t steps_after(const Step *step, size_t steps, size_t tokens) {
     switch (step->kind) {
@@ -19,7 +24,10 @@ static size_t steps_after(const Step *step, size_t steps, size_t tokens) {
         size_t share = (step->total_layers - step->layer) * (step->text_lengths ? tokens : steps);
         return larger(step->k_top, (share + step->total_layers - 1) / step->total_layers);
     }
+    case FEW_PRODUCTS:
     case GATE:
+    case NARROW_GATE:
+    case NARROW_ROLES:
         return steps;
     default:
         return 1;
@@ -36,6 +44,7 @@ static bool lay_out(const Step *step, const Flow *words, const Flow *in, Flow *o
         const Filter *last = &step->filters[step->filter_count - 1];
         out->stride = padded(last->output + padded(last->columns));
     }
+    if (step->kind == NARROW_GATE) out->stride = round_up(step->width, SPAN);
     room->turn = !room->turn;
     size_t rows = out->starts[out->texts] + 1;
     out->values = reserve(&room->outputs[room->turn], rows, out->stride * sizeof(float));
@@ -48,8 +57,17 @@ static bool run_step(const Step *step, const Flow *in, Flow *out, Room *room) {
         return convolve(step, in, out, room);
     case CONVOLVE_AND_POOL:
         return convolve_and_pool(step, in, out, room);
+    case CONVOLVE_BYTES_AND_POOL:
+        return convolve_bytes_and_pool(step, in, out, room);
     case GATE:
         return gate(step, in, out, room);
+    case NARROW_GATE:
+        return narrow_gate(step, in, out, room);
+    case NARROW_ROLES:
+        return narrow_roles(step, in, out, room);
+    case FEW_PRODUCTS:
+        few_products(step->filters, in, out);
+        return true;
     case ADD_TAPS:
         add_taps(step, in, out);
         return true;
@@ -65,7 +83,7 @@ static bool run_step(const Step *step, const Flow *in, Flow *out, Room *room) {
     }
 }
 
-/* Only ADD_TAPS and GATE can start on a flow of `rows`. */
+/* Only ADD_TAPS and the gates can start on a flow of `rows`. */
 static bool run_steps(Steps steps, Flow *flow, Room *room) {
     const Flow words = *flow;
     for (const Step *step = steps.steps; step < steps.steps + steps.count; step++) {

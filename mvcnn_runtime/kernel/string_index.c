@@ -34,6 +34,21 @@ bool index_open(StringIndex *index, Strings strings) {
 
 void index_close(StringIndex *index) { free(index->slots); }
 
+void index_prefetch(const StringIndex *index, const Token *tokens, size_t count) {
+    enum { AT_ONCE = 64 };
+    for (const Token *end = tokens + count; tokens < end; tokens += count) {
+        const uint32_t *places[AT_ONCE];
+        count = smaller((size_t)(end - tokens), AT_ONCE);
+        for (size_t at = 0; at < count; at++) {
+            size_t hash = hash_of(tokens[at].bytes, tokens[at].size);
+            __builtin_prefetch(places[at] = &index->slots[hash & index->slot_mask]);
+        }
+        for (size_t at = 0; at < count; at++)
+            __builtin_prefetch(places[at] = &index->strings.bounds[*places[at] - !!*places[at]]);
+        for (size_t at = 0; at < count; at++) __builtin_prefetch(index->strings.text + *places[at]);
+    }
+}
+
 size_t number_of(const StringIndex *index, const uint8_t *bytes, size_t size) {
     return *slot_of(index, bytes, size);
 }

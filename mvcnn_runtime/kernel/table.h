@@ -4,9 +4,15 @@
 
 #include "kernel.h"
 
-static inline void prefetch_row(const Table *table, size_t row) {
-    if (table->floats) __builtin_prefetch(table->floats + row * table->width);
-    else if (table->bytes) __builtin_prefetch(table->bytes + row * table->width);
+/* Inlined by force: GCC takes a function that only prefetches for one that does nothing. */
+static inline __attribute__((always_inline)) void prefetch_row(const Table *table, size_t row) {
+    const char *values = table->floats  ? (const char *)table->floats
+                         : table->bytes ? (const char *)table->bytes
+                                        : (const char *)table->shorts;
+    size_t size = table->width * (table->floats ? sizeof(float) : table->bytes ? 1 : 2);
+    __builtin_prefetch(values + row * size);
+    if (size > 16) __builtin_prefetch(values + (row + 1) * size - 1);
+    if (table->row_scales) __builtin_prefetch(table->row_scales + row);
 }
 
 /* Adds `factor` times a row to `sum`. */

@@ -3,10 +3,12 @@
  * The file that includes this defines LANES, and after it `highest` and `lowest`.
  */
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
 
 typedef float Vector __attribute__((vector_size(4 * LANES)));
 typedef int32_t Integers __attribute__((vector_size(4 * LANES))); /* A comparison gives 0 or -1. */
@@ -55,3 +57,12 @@ INLINE Vector hyperbolic_tangent(Vector x) {
 }
 
 INLINE Vector times_sigmoid(Vector value, Vector x) { return value / (exp_minus_one(-x) + 2); }
+
+/* To a part in a thousand, which is finer than a quantised model's other roundings. */
+INLINE Vector times_rough_sigmoid(Vector value, Vector x) {
+    const float rounder = 0x1.8p23f + 127;
+    Vector power = lowest(highest(x * -1.44269504f, all(-100)), all(100));
+    Vector rounded = power + rounder, r = power - (rounded - rounder);
+    Vector two_to_r = (r * 0.23842894f + 0.70344800f) * r + 1.00044314f;
+    return value / (two_to_r * (Vector)((Bits)rounded << 23) + 1);
+}

@@ -1,8 +1,6 @@
 #include "word_cache.h"
 
-#include <sys/mman.h>
-
-enum { MOST_WORDS = 1 << 16, HUGE_PAGE = 2 << 20 };
+enum { MOST_WORDS = 1 << 16 };
 enum { MISSES_TO_A_REFILL = 16 }; /* so that filling it again adds a sixteenth to their cost */
 static const size_t CLOSED = (size_t)1 << 30; /* a flag in `users` */
 
@@ -15,19 +13,13 @@ bool cache_open(WordCache *cache, size_t word_size, size_t most_bytes) {
     *cache = (WordCache){.capacity = capacity, .table.word_size = word_size};
     cache->table.slot_mask = power_of_two_from(4 * capacity) - 1;
     cache->table.slots = calloc(1, slot_bytes(cache));
-    void *words; /* Its pages take no memory until words fill them. */
-    size_t size = round_up(larger(capacity * word_size, 1), HUGE_PAGE);
-    if (posix_memalign(&words, HUGE_PAGE, size)) return false;
-#ifdef MADV_HUGEPAGE
-    madvise(words, size, MADV_HUGEPAGE);
-#endif
-    cache->table.words = words;
-    return cache->table.slots;
+    cache->table.words = allocate_in_huge_pages(capacity * word_size);
+    return cache->table.slots && cache->table.words;
 }
 
 void cache_close(WordCache *cache) {
     free((void *)cache->table.slots);
-    free(cache->table.words);
+    free_aligned(cache->table.words);
 }
 
 static void empty_and_reopen(WordCache *cache) {

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "block.h"
-#include "table.h"
 
 enum { UNKNOWN = 1 }; /* its row in a channel, which the vocabulary's rows follow */
 
@@ -12,6 +11,12 @@ typedef struct {
     size_t count;
 } NewWords;
 
+typedef struct {
+    size_t id;
+    bool has_spelling;
+    Spelling spelling;
+} Prepared;
+
 static size_t input_width(const Network *network) {
     size_t width = network->spelling.width + network->pieces.table.width;
     for (size_t at = 0; at < network->channel_count; at++) width += network->channels[at].width;
@@ -20,46 +25,50 @@ static size_t input_width(const Network *network) {
 
 static void add_spelling(const Table *table, const Spelling *spelling, float *sum) {
     float share = 1 / sqrtf((float)(spelling->gram_count + 1));
-    for (size_t at = 0; at < spelling->gram_count; at++)
-        prefetch_row(table, row_of_hash(table, spelling->grams[at]));
     add_row(table, row_of_hash(table, spelling->word), share, sum);
     for (size_t at = 0; at < spelling->gram_count; at++)
         add_row(table, row_of_hash(table, spelling->grams[at]), share, sum);
 }
 
 static void score(const Network *network, const Spelling *spelling, float *scores) {
-    const Table *linear = &network->linear;
-    for (size_t at = 0; at < spelling->gram_count; at++) {
-        prefetch_row(linear, row_of_hash(linear, spelling->grams[at]));
-        prefetch_row(&network->idf, row_of_hash(linear, spelling->grams[at]));
-    }
     memset(scores, 0, score_count(network) * sizeof(float));
-    add_feature(network, row_of_hash(linear, spelling->word), scores);
-    float *of_grams = scores + network->classes + 1;
-    for (size_t at = 0; at < spelling->gram_count; at++)
-        add_feature(network, row_of_hash(linear, spelling->grams[at]), of_grams);
+    add_features(network, &spelling->word, 1, scores);
+    add_features(network, spelling->grams, spelling->gram_count, scores + network->classes + 1);
+}
+
+/* Spells a token, and asks memory for the rows that `look_up` will read. */
+static void prepare(const Model *model, Token token, Prepared *prepared) {
+    const Network *network = model->network;
+    size_t id = prepared->id = UNKNOWN + number_of(&model->vocabulary, token.bytes, token.size);
+    for (size_t at = 0; at < network->channel_count; at++) prefetch_row(&network->channels[at], id);
+    bool is_spelled = network->spelling.rows && id == UNKNOWN; /* A known word's is in its row. */
+    prepared->has_spelling = is_spelled || network->linear.rows || network->familiarity;
+    if (!prepared->has_spelling) return;
+    Spelling *spelling = &prepared->spelling;
+    spell(token, tokenizer_version(model->tokenizer), spelling);
+    for (size_t at = 0; at <= spelling->gram_count; at++) {
+        uint32_t hash = at ? spelling->grams[at - 1] : spelling->word;
+        if (network->linear.rows) prefetch_feature(network, hash);
+        if (is_spelled) prefetch_row(&network->spelling, row_of_hash(&network->spelling, hash));
+    }
 }
 
 /* Fills in all of `word` but its row, and adds what the word steps take to `input`. */
-static void look_up(const Model *model, Token token, Word *word, float *input) {
-    const Network *network = model->network;
-    size_t id = UNKNOWN + number_of(&model->vocabulary, token.bytes, token.size);
+static void look_up(const Network *network, const Prepared *prepared, Word *word, float *input) {
     for (size_t at = 0; at < network->channel_count; at++) {
-        add_row(&network->channels[at], id, 1, input);
+        add_row(&network->channels[at], prepared->id, 1, input);
         input += network->channels[at].width;
     }
-    bool is_spelled = network->spelling.rows && id == UNKNOWN; /* A known word's is in its row. */
-    if (!is_spelled && !network->linear.rows && !network->familiarity) return;
-
-    Spelling spelling;
-    spell(token, tokenizer_version(model->tokenizer), &spelling);
-    word->hash = spelling.word;
-    word->is_unspaced = spelling.is_unspaced;
-    if (is_spelled) add_spelling(&network->spelling, &spelling, input);
-    if (network->linear.rows) score(network, &spelling, word->values);
+    if (!prepared->has_spelling) return;
+    const Spelling *spelling = &prepared->spelling;
+    word->hash = spelling->word;
+    word->is_unspaced = spelling->is_unspaced;
+    if (network->spelling.rows && prepared->id == UNKNOWN)
+        add_spelling(&network->spelling, spelling, input);
+    if (network->linear.rows) score(network, spelling, word->values);
     if (!network->pieces.table.rows) return;
     input += network->spelling.width;
-    add_pieces(&network->pieces, &spelling, input);
+    add_pieces(&network->pieces, spelling, input);
     memcpy(word->values + pieces_offset(network), input,
            network->pieces.table.width * sizeof(float));
 }
@@ -70,9 +79,14 @@ static bool work_out(const Model *model, const NewWords *new_words, Workspace *w
     Flow flow = {.texts = 1, .starts = {0, count}, .width = width, .stride = padded(width)};
     flow.values = zeroed(&workspace->buffers[INPUTS], count, flow.stride * sizeof(float));
     if (!flow.values) return false;
-    for (size_t at = 0; at < count; at++)
-        look_up(model, new_words->tokens[at], word_at(&new_words->table, at),
+    index_prefetch(&model->vocabulary, new_words->tokens, count);
+    Prepared prepared[2]; /* One word's rows are on their way while the one before is looked up. */
+    prepare(model, new_words->tokens[0], prepared);
+    for (size_t at = 0; at < count; at++) {
+        if (at + 1 < count) prepare(model, new_words->tokens[at + 1], &prepared[(at + 1) % 2]);
+        look_up(network, &prepared[at % 2], word_at(&new_words->table, at),
                 flow.values + at * flow.stride);
+    }
     if (!model->run_steps(network->word_steps, &flow, &workspace->room)) return false;
     for (size_t at = 0; at < count; at++)
         memcpy(word_at(&new_words->table, at)->values + row_offset(network),

@@ -18,12 +18,15 @@ _MOST_FEATURES = 1 << 20
 class Planner:
     """Steps that depend on one word alone are kept apart, and run once for each distinct word.
 
+    With `in_bytes`, gates and pooled convolutions multiply whole numbers.
+
     Attributes:
         shape: Of the features at one time step.
         has_time: False once a text has become one vector.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, in_bytes: bool = False) -> None:
+        self._in_bytes = in_bytes
         self.word_steps: list[Step] = []
         self.text_steps: list[Step] = []
         self.shape: tuple[int, ...] = (width,)
@@ -97,7 +100,8 @@ class Planner:
     def gate(self, operation: Stored) -> None:
         width = self._flat_width(operation)
         kernel = operation.array("kernel", (4 * width + 2, 2 * width))
-        self._add_in_two(*shortcuts.gate_in_two(kernel, operation.array("bias", (2 * width,))))
+        bias = operation.array("bias", (2 * width,))
+        self._add_in_two(*shortcuts.gate_in_two(kernel, bias, self._in_bytes))
 
     def k_max(self, operation: Stored) -> None:
         total = operation.number("total_layers", _LARGEST_SETTING)
@@ -142,7 +146,10 @@ class Planner:
     def _pooled_convolution(self, operation: Stored) -> None:
         kernels = self._kernels(operation)
         bias = operation.array("bias", (len(kernels) * kernels[0].shape[2],))
-        self._add_over_time(shortcuts.pooled_convolution(kernels, bias), filler=0)
+        pooled = shortcuts.pooled_convolution
+        if self._in_bytes:
+            pooled = shortcuts.pooled_convolution_in_bytes
+        self._add_over_time(pooled(kernels, bias), filler=0)
         self._end_time(2 * len(bias))
 
     def _kernels(self, operation: Stored) -> list[np.ndarray]:

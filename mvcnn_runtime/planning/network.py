@@ -11,6 +11,7 @@ from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.model_file import Contents
 from mvcnn_runtime.planning import steps
 from mvcnn_runtime.planning.encoder import KINDS, Planner
+from mvcnn_runtime.planning.packing import unpacked
 from mvcnn_runtime.planning.steps import Step
 from mvcnn_runtime.planning.stored import BadContents, Stored, Strings, Table
 
@@ -53,7 +54,7 @@ class Plan(NamedTuple):
 @np.errstate(all="ignore")  # Weights that are not finite give such answers, as in Keras.
 def plan(contents: Contents) -> Plan:
     """Raises `BadContents` unless the kernel can run the result without leaving its arrays."""
-    model = Stored(*contents)
+    model = Stored(*unpacked(contents))
     labels, vocabulary = _labels(model), model.strings("vocabulary")
     threshold = model.setting("threshold", float)
     model.require(threshold == threshold, "has a threshold that is not a number")
@@ -135,7 +136,8 @@ def _word_vectors(model: Stored, width: int, pieces: Pieces) -> tuple[Table, Pla
         projections.append(operations[1].array("kernel", (spelling.width, width)))
     for operation in model.exactly("pieces", "pieces"):
         projections.append(operation.array("to_words", (pieces.table.width, width)))
-    planner = Planner(width + spelling.width + pieces.table.width)
+    in_bytes = model.setting("byte_products", bool, False)
+    planner = Planner(width + spelling.width + pieces.table.width, in_bytes)
     if projections:
         planner.add_product(np.concatenate([steps.identity(width), *projections]))
     return spelling, planner

@@ -9,8 +9,10 @@ import numpy as np
 from mvcnn_runtime.planning.stored import BadContents
 
 PANEL = 16
+SPAN = 64
 
 _CACHE_LINE = 64
+_FEW_COLUMNS = 6
 _MOST_NUMBERS = 1 << 28  # A small file must not be able to ask for all of the memory.
 
 
@@ -22,7 +24,10 @@ class Filter(NamedTuple):
     columns: int
     input: int
     output: int
-    weights: np.ndarray
+    weights: np.ndarray | None = None
+    scales: np.ndarray | None = None
+    bytes: np.ndarray | None = None
+    totals: np.ndarray | None = None
 
 
 class Step(NamedTuple):
@@ -42,17 +47,17 @@ class Step(NamedTuple):
     text_lengths: bool = False
 
 
-def padded(width: int) -> int:
-    return -(-width // PANEL) * PANEL
+def padded(width: int, unit: int = PANEL) -> int:
+    return -(-width // unit) * unit
 
 
-def zeros(*shape: int) -> np.ndarray:
+def zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """It starts on a cache line, so that no vector of a panel straddles two."""
     size = math.prod(shape)
     if size > _MOST_NUMBERS:
         raise BadContents(f"a layer needs {size:,} numbers, and the limit is {_MOST_NUMBERS:,}")
-    memory = np.zeros(size + _CACHE_LINE // 4, np.float32)
-    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // 4
+    memory: np.ndarray = np.zeros(size + _CACHE_LINE, dtype)
+    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 
@@ -96,6 +101,10 @@ def convolution(kernels: Sequence[np.ndarray], reads_in_turn: bool = False) -> S
 
 def product(matrix: np.ndarray, groups: int = 1) -> Step:
     """Multiplies each of so many equal groups of a step's features."""
-    (depth, columns), weights = matrix.shape, in_panels(matrix)
+    depth, columns = matrix.shape
+    if groups == 1 and columns <= _FEW_COLUMNS:
+        by_column = Filter(1, depth, columns, 0, 0, widened(matrix.T, depth))
+        return Step("few_products", columns, 1, [by_column])
+    weights = in_panels(matrix)
     filters = [Filter(1, depth, columns, n * depth, n * columns, weights) for n in range(groups)]
     return Step("convolve", groups * columns, 1, filters)

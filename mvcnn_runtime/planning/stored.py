@@ -1,6 +1,6 @@
 """Reads a model file's settings and arrays, and refuses any of the wrong type or shape."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,6 +34,13 @@ class Strings(NamedTuple):
 
     text: np.ndarray
     bounds: np.ndarray
+
+
+def string_arrays(name: str, strings: Sequence[str]) -> dict[str, np.ndarray]:
+    """The arrays from which `Stored.strings` reads them."""
+    encoded = [string.encode() for string in strings]
+    bounds = np.cumsum([0, *map(len, encoded)]).astype(np.uint32)
+    return {f"{name}.text": np.frombuffer(b"".join(encoded), np.uint8), f"{name}.bounds": bounds}
 
 
 class Stored:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import UnsupportedModel
 from mvcnn_runtime.model_file import FILE_NAME, Contents
 from mvcnn_runtime.planning import BadContents, plan
+from mvcnn_runtime.planning.stored import string_arrays
 from mvcnn_runtime.source import KERAS_FILE, describe
 from mvcnn_tf import quantization
 from mvcnn_tf.layers.operation import Operation
@@ -36,24 +36,38 @@ def export_runtime(
         quantize: Whether the tables take a byte a value, or two in a model with k-max pooling.
         source: The record of the `model.keras` that it stands for; by default the one beside it.
     """
+    file = runtime_file(path)
+    model_file.write(runtime_contents(folded, file, quantize, source), file)
+    return file
+
+
+def runtime_file(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` stands for, if an export may replace what is there."""
     file = Path(path)
     if file.suffix != ".safetensors" or file.is_dir():
         file = file / FILE_NAME
     if os.path.lexists(file) and not model_file.is_model_file(file):
         raise InputError(f"{file} exists and is not an export. Move it, or choose another folder.")
+    return file
+
+
+def runtime_contents(
+    folded: Folded, file: Path, quantize: bool = False, source: Any = None
+) -> Contents:
+    """What `export_runtime` writes to `file`."""
     if any(operation.kind == "call_keras" for operation in folded.encoder):
         raise UnsupportedModel(
             f"The runtime cannot run a model with branches or layers of its own. {_INSTEAD}"
         )
-
     source = describe(file.with_name(KERAS_FILE)) if source is None else source
     contents = _contents(_for_the_kernel(folded, quantize), source)
+    if quantize:
+        contents.description["byte_products"] = not keeps_an_order(folded.encoder)
     try:
         plan(contents)
     except BadContents as error:
         raise UnsupportedModel(f"The runtime cannot run this model: {error}. {_INSTEAD}") from error
-    model_file.write(contents, file)
-    return file
+    return contents
 
 
 def _for_the_kernel(folded: Folded, quantize: bool) -> Folded:
@@ -75,7 +89,7 @@ def _contents(folded: Folded, source: Any) -> Contents:
         "source": source,
     }
     arrays = {"tokenizer": kernel_tables(folded.tokenizer.version)}
-    arrays |= _strings("vocabulary", folded.vocabulary.words)
+    arrays |= string_arrays("vocabulary", folded.vocabulary.words)
     parts = {
         "words": folded.words,
         "spelling": folded.spelling,
@@ -109,9 +123,3 @@ def _named(name: str, array: Any) -> dict[str, np.ndarray]:
     if isinstance(array, Quantized):
         return _named(name, array.values) | _named(f"{name}.scales", array.scales)
     return {name: np.asarray(array.numpy() if hasattr(array, "numpy") else array, order="C")}
-
-
-def _strings(name: str, strings: Sequence[str]) -> dict[str, np.ndarray]:
-    encoded = [string.encode() for string in strings]
-    bounds = np.cumsum([0, *map(len, encoded)]).astype(np.uint32)
-    return {f"{name}.text": np.frombuffer(b"".join(encoded), np.uint8), f"{name}.bounds": bounds}

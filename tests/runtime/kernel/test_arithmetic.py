@@ -29,6 +29,12 @@ NETWORKS = {
     "dcnn, odd rows": lambda: networks.dcnn(dim=9, sizes=(1, 4, 2), filters=(17, 1, 3), k_top=4),
     "bag": networks.bag,
 }
+IN_BYTES = {
+    "one of each": {"dim": 1, "sizes": (2,), "filters": 1, "classes": 2},
+    "the default sizes": {"dim": 64, "filters": 64, "classes": 2, "quantized": np.int8},
+    "ragged spans": {"dim": 131, "sizes": (3, 1), "filters": 70, "classes": 9},
+    "a long filter": {"dim": 20, "sizes": (1, 4), "filters": 9},
+}
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -43,6 +49,40 @@ def test_every_set_of_instructions_gives_the_equations_answers(name, monkeypatch
         assert_allclose(together, expected, atol=1e-5)
         alone = [model.predict([text])[0] for text in TEXTS]  # whose words it now remembers
         assert_array_equal(alone, together)
+
+
+@pytest.mark.parametrize("name", IN_BYTES)
+def test_products_of_bytes_are_near_the_equations_and_alike_everywhere(name, monkeypatch):
+    network = networks.plus(**IN_BYTES[name])
+    expected, floats = [network.answer(x) for x in TEXTS], Model(network.contents).predict(TEXTS)
+    network.description["byte_products"] = True
+    answers = []
+    for instructions in INSTRUCTIONS:
+        monkeypatch.setenv("MVCNN_INSTRUCTIONS", instructions)
+        model = Model(network.contents)
+        answers.append(model.predict(TEXTS))
+        assert_array_equal([model.predict([text])[0] for text in TEXTS], answers[-1])
+        assert model.classify(TEXTS) == answers[-1].argmax(1).tolist()
+        assert_allclose(answers[-1], answers[0], atol=1e-3)
+    assert_allclose(answers[0], expected, atol=0.015)
+    assert (answers[0] != floats).any()
+
+
+@pytest.mark.parametrize("spread", [1, 2, 64])
+def test_the_largest_sums_of_bytes_do_not_overflow(spread, monkeypatch):
+    """Each word lies along one filter, or against it, and has `spread` features that are not 0."""
+    network = networks.plus(dim=64, sizes=(1,), filters=len(networks.WORDS), classes=2)
+    words = np.sign(network.table) * (np.arange(64) < spread)
+    words[2], words[3] = abs(words[2]), -abs(words[2])
+    network.arrays["words.0.table"] = words.astype(np.float32)
+    network.arrays["encoder.0.kernel"] *= 0
+    network.arrays["encoder.0.bias"] *= 0
+    network.arrays["encoder.1.kernel_0"] = (words[2:].T[None] / spread).astype(np.float32)
+    expected = Model(network.contents).predict(networks.WORDS)
+    network.description["byte_products"] = True
+    for instructions in INSTRUCTIONS:
+        monkeypatch.setenv("MVCNN_INSTRUCTIONS", instructions)
+        assert_allclose(Model(network.contents).predict(networks.WORDS), expected, atol=0.01)
 
 
 def test_texts_up_to_and_past_a_long_limit_give_the_equations_answers(caplog):

@@ -105,6 +105,7 @@ def alter_an_array(description, arrays, chance):
 def test_altered_contents_with_a_right_checksum_are_refused_or_run(builder):
     rounding = np.int16 if builder in (networks.mvcnn, networks.dcnn) else np.int8
     originals = [builder(quantized=quantized).contents for quantized in (None, rounding)]
+    originals[1].description["byte_products"] = True
     chance, refused = random.Random(0), 0
     for _ in range(ROUNDS):
         original = chance.choice(originals)

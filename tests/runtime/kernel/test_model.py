@@ -22,6 +22,7 @@ from mvcnn_runtime import InputError, Model, model_file
 from mvcnn_runtime.kernel.engine import Engine
 from mvcnn_runtime.kernel_errors import NoKernel
 from mvcnn_runtime.planning import plan
+from mvcnn_runtime.texts import Lines
 from tests.runtime.kernel import networks
 from tests.runtime.kernel.networks import FIXTURE
 
@@ -53,6 +54,11 @@ def test_texts_come_in_any_container(model):
     for given in (tuple(texts), iter(texts), np.array(texts), column, [x.encode() for x in texts]):
         assert_array_equal(model.predict(given), expected)
     assert (model.predict([]).shape, model.classify([]), model.rank([])) == ((0, 3), [], [])
+
+
+@pytest.mark.parametrize("lines", [[""], ["a good film", "", "é\0好 \ud800"], ["a", "good"] * 4100])
+def test_lines_that_were_never_split_are_answered_as_their_list_is(model, lines):
+    assert_array_equal(model.predict(Lines("\n".join(lines))), model.predict(lines))
 
 
 def test_what_has_no_encoding_parts_words_as_a_space_does(model):
