@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -39,7 +40,7 @@ EXTRAS["test"] = [
 
 # With the light install, in runtime/setup.py.
 SHARED = {
-    "version": "0.2.0",
+    "version": runpy.run_path("mvcnn_runtime/version.py")["VERSION"],
     "license": "MIT",
     "license_files": ["LICENSE", "NOTICE"],
     "python_requires": ">=3.11,<3.14",  # gensim has no wheel for 3.14
@@ -64,9 +65,7 @@ if __name__ == "__main__":
         },
         install_requires=[
             *Path("runtime/requirements.txt").read_text("utf-8").splitlines(),
-            "filelock",
             "gensim>=4.4",
-            "google-re2",
             "importlib_resources",  # tensorflow-datasets imports it without declaring it
             "jinja2",
             "keras>=3.16,<4",
@@ -74,7 +73,6 @@ if __name__ == "__main__":
             "ml_dtypes",
             "platformdirs",
             "pyarrow>=20",
-            "rich",
             "scikit-learn>=1.6",
             "scipy",
             "tensorflow>=2.22,<3",

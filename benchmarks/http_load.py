@@ -120,7 +120,7 @@ def _serve_fixed_answer() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mvcnn_cli").setLevel(logging.INFO)  # for the line that gives the address
     app = Starlette(routes=[Route(f"{_PATH}:predict", answer, methods=["POST"])])
-    run_server(app, listen("127.0.0.1", 0), _PATH)
+    run_server(app, listen("127.0.0.1", 0), _PATH, print)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,28 @@
 """Opens the argument MODEL: to answer in the runtime if it can, or else through TensorFlow."""
 
+import functools
 import logging
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mvcnn_runtime
 from mvcnn_cli import tensorflow_start
 from mvcnn_runtime.abstention import Assessment
+from mvcnn_runtime.answerer import Answerer
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import NoKernel
-from mvcnn_runtime.labels import Labels
 from mvcnn_runtime.model_file import read_source
-from mvcnn_runtime.run_files import MODEL_FILE, RUNTIME_FILE, is_runtime_file
+from mvcnn_runtime.run_files import (
+    MODEL_FILE,
+    RUNTIME_FILE,
+    SAVED_MODEL_FILE,
+    is_runtime_file,
+    served,
+)
 from mvcnn_runtime.source import describe, has_changed
 
 if TYPE_CHECKING:
@@ -25,22 +31,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Answerer:
-    """A model that is ready to answer.
-
-    Attributes:
-        threshold: The cut for a multi-label model.
-        abstain_below: The least confidence that is answered, or None if every text is.
-        origin: The record of the `.keras` file that the model came from, if there is one.
-    """
-
-    classes: Labels
-    threshold: float
-    abstain_below: float | None
-    assess: Callable[[Sequence[str | bytes]], Assessment]
-    origin: dict[str, Any] | None = None
-    uses_tensorflow: bool = False
+class SameModel(InputError):
+    """A server's files have changed, but not the model in them."""
 
 
 class _NeedsTensorFlow(Exception):
@@ -60,12 +52,14 @@ def open_answerer(
     """
     strict = replacing is not None and not replacing.uses_tensorflow
     try:
-        return _in_runtime(source, threads, strict)
+        return _in_runtime(
+            str(served(source)) if os.path.isdir(source) else source, threads, strict
+        )
     except _NeedsTensorFlow as need:
         fallback = need
     origin = describe(Path(fallback.source))
     if replacing and origin and origin == replacing.origin:
-        raise InputError(f"{fallback.source} holds the same model. {fallback.reason}")
+        raise SameModel(f"{fallback.source} holds the same model. {fallback.reason}")
     return _through_tensorflow(fallback, threads, origin)
 
 
@@ -76,7 +70,7 @@ def open_model(source: str) -> "TextClassifier":
 
     if is_runtime_file(source):
         raise InputError(
-            f"{source} serves only predict, evaluate and serve. Give the run folder or the .keras "
+            f"{source} serves only for answering and scoring. Give the run folder or the .keras "
             "file that it came from."
         )
     name, _, weights = source.partition(":")
@@ -101,6 +95,11 @@ def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
     file = path / RUNTIME_FILE if is_folder else path
     keras_file, remedy = file.with_name(MODEL_FILE), _export_command(file.parent, file.parent)
     if is_folder and not file.exists():
+        if not keras_file.exists() and (path / SAVED_MODEL_FILE).exists():
+            raise InputError(
+                f"{path} is a SavedModel with no {RUNTIME_FILE}, so only TF Serving can serve it. "
+                "`mvcnn promote` writes a version that has both."
+            )
         if not keras_file.exists():
             raise InputError(f"There is no model at {keras_file}, and none at {file}.")
         raise _NeedsTensorFlow(keras_file, f"{path} has no {RUNTIME_FILE}.", remedy)
@@ -122,7 +121,7 @@ def _in_runtime(source: str, threads: int | None, strict: bool) -> Answerer:
         if may_fall_back and keras_file.exists():
             raise _NeedsTensorFlow(keras_file, str(error)) from None
         raise
-    return Answerer(model.classes, model.threshold, model.abstain_below, model.assess, model.source)
+    return model.answerer()
 
 
 def _through_tensorflow(
@@ -139,7 +138,8 @@ def _through_tensorflow(
     from mvcnn_tf.datasets.examples import as_texts
     from mvcnn_tf.network import Predictor, precomputed
 
-    folded = open_model(need.source).folded()
+    model = open_model(need.source)
+    folded, labelled = model.folded(), model.trainer.labelled
     reason, advice = need.reason, need.remedy and f" To do without TensorFlow, run: {need.remedy}"
     if any(operation.kind == "call_keras" for operation in folded.encoder):
         reason, advice = f"{need.source} has branches or layers that the runtime cannot run.", ""
@@ -148,12 +148,25 @@ def _through_tensorflow(
     probabilities = predictor.probabilities  # traced now, and not in the first request
     below, points = folded.abstention or (None, None)
 
-    def assess(texts: Sequence[str | bytes]) -> Assessment:
+    def assess(table: Any, texts: Sequence[str | bytes]) -> Assessment:
         strings = as_texts(texts)
-        familiar = None if points is None else predictor.familiar(strings, points).numpy()
+        familiar = None if table is None else predictor.familiar(strings, table).numpy()
         return Assessment(probabilities(strings).numpy(), familiar)
 
-    return Answerer(folded.labels, folded.threshold, below, assess, origin, uses_tensorflow=True)
+    watch = None if folded.familiarity is None else functools.partial(assess, folded.familiarity)
+    return Answerer(
+        folded.labels,
+        folded.threshold,
+        below,
+        functools.partial(assess, points),
+        (folded.tokenizer.max_tokens, folded.tokenizer.version),
+        lambda: labelled,
+        folded.provenance,
+        watch,
+        tells_familiar=points is not None or watch is not None,
+        origin=origin,
+        uses_tensorflow=True,
+    )
 
 
 def _export_command(source: str | Path, folder: str | Path) -> str:

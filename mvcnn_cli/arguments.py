@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from mvcnn_cli.file_flags import add_file_flags
+from mvcnn_runtime.version import VERSION
 
 _DATA = "a data set (sst2, sst5, subj, sentiment140, trec, trec50), or your own file or folder"
 _MODEL = "a .keras file, a run folder, NAME:WEIGHTS, or hf:REPO"
-_ANSWERING_MODEL = f"a model.safetensors, {_MODEL}"
+_ANSWERING_MODEL = f"a model.safetensors, a folder that promote writes, {_MODEL}"
 _CHANNELS = (
     "word vectors: a file, shipped:NAME, hf:REPO, spacy:PACKAGE, gensim:NAME, train:word2vec "
     "or train:fasttext"
@@ -36,6 +37,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mvcnn", description="Convolutional sentence classifiers.", allow_abbrev=False
     )
+    parser.add_argument("--version", action="version", version=f"mvcnn {VERSION}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -99,14 +101,26 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("model", metavar="MODEL", help=_ANSWERING_MODEL)
     evaluate.add_argument("data", metavar="DATA", help=f"{_DATA}; a name means its test split")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    evaluate.add_argument(
-        "--threshold",
-        type=_probability,
-        metavar="T",
-        help="add the coverage and precision of abstaining below T; default: the model's own",
-    )
-    _add_label_map(evaluate)
-    _add_reading(evaluate)
+    _add_scoring(evaluate)
+
+    compare = command("compare", "Say whether a new model is better than an old one.")
+    add = compare.add_argument
+    add("old", metavar="OLD", help=_ANSWERING_MODEL)
+    add("new", metavar="NEW", help="the same")
+    add("data", metavar="DATA", help=f"{_DATA}; a name means its test split")
+    add("--json", action="store_true", help="print JSON instead of tables")
+    add("--output", "--out", type=Path, metavar="FILE.csv", help="for rows whose answer changed")
+    _add_scoring(compare)
+
+    promote = command("promote", "Put a model live, for TF Serving and mvcnn serve.")
+    add = promote.add_argument
+    add("run", metavar="RUN", help=_MODEL)
+    add("folder", metavar="DIR", type=Path, help="the model takes its next number")
+    add("--if-better", metavar="DATA", help="only if it beats the live model there; else status 3")
+    _add_scoring(promote)
+
+    rollback = command("rollback", "Put the model before the live one back, as the next number.")
+    rollback.add_argument("folder", metavar="DIR", type=Path, help="that promote writes to")
 
     predict = command("predict", "Print one JSON line for each text.")
     predict.add_argument("model", metavar="MODEL", help=_ANSWERING_MODEL)
@@ -217,8 +231,8 @@ def make_parser() -> argparse.ArgumentParser:
     _add_model(pretrain, default="mvcnn")
     _add_reading(pretrain)
 
-    inspect = command("inspect", "Show what is read from DATA, and how well channels cover it.")
-    inspect.add_argument("data", metavar="DATA", help=_DATA)
+    inspect = command("inspect", "Show where a model came from, or what is read from data.")
+    inspect.add_argument("data", metavar="MODEL|DATA", help=f"{_ANSWERING_MODEL}; or {_DATA}")
     inspect.add_argument("--channels", nargs="+", action="extend", metavar="SOURCE", help=_CHANNELS)
     inspect.add_argument("--json", action="store_true", help="print JSON instead of tables")
     _add_reading(inspect)
@@ -253,6 +267,24 @@ def _add_label_map(parser: argparse.ArgumentParser) -> None:
         metavar="OLD=NEW",
         help="rename or merge a class; OLD= drops it, and OLD=OLD keeps it; repeatable",
     )
+
+
+def _add_scoring(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=_probability,
+        metavar="T",
+        help="abstain below T, and show the coverage and precision; default: a model's own",
+    )
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="score none of its texts, such as those that a model was trained on; repeatable",
+    )
+    _add_label_map(parser)
+    _add_reading(parser)
 
 
 def _add_threads(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,8 @@ from mvcnn_runtime.errors import InputError
 
 _LOST_WORKER = 1
 _USER_ERROR = 2
-_WITHOUT_TENSORFLOW = ("predict", "serve")  # which start it only for a model that needs it
+# These start it only for a model or for data that needs it.
+_WITHOUT_TENSORFLOW = ("compare", "evaluate", "inspect", "predict", "rollback", "serve")
 _IN_A_CLUSTER = ("train", "pretrain")
 
 

@@ -6,21 +6,28 @@ import numbers
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from mvcnn_runtime import model_file
 from mvcnn_runtime.abstention import Assessment, checked_confidence
+from mvcnn_runtime.answerer import Answerer
 from mvcnn_runtime.cores import usable_cores
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.fields import with_fields_joined
+from mvcnn_runtime.inspection import with_its_runs_reading
 from mvcnn_runtime.kernel.engine import Engine
 from mvcnn_runtime.labels import Label, Threshold, checked_threshold
 from mvcnn_runtime.model_file import FILE_NAME, Contents, PathLike
 from mvcnn_runtime.planning import BadContents, plan
 from mvcnn_runtime.rules import notice_of_cutting
+from mvcnn_runtime.run_files import served
 from mvcnn_runtime.source import KERAS_FILE, has_changed
 from mvcnn_runtime.texts import Lines, as_rows, as_utf8
+
+if TYPE_CHECKING:
+    from mvcnn_runtime.labelled_texts import LabelledTexts
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +45,8 @@ class Model:
         classes: The labels, with their names and the decisions made from their probabilities.
         max_tokens: How many tokens of a text are read. The first longer text brings a notice.
         source: The record of the `model.keras` that it came from, or None.
+        provenance: Its id, and what it was trained on.
+        file: Where it was loaded from, or None.
     """
 
     def __init__(self, contents: Contents, threads: int | None = None) -> None:
@@ -49,10 +58,21 @@ class Model:
         self.threshold = planned.threshold
         self.abstain_below = planned.abstain_below
         self._has_familiarity = planned.familiarity is not None
+        self._abstains_if_unfamiliar = planned.abstains_if_unfamiliar
         self.max_tokens = planned.max_tokens
         self._tokenizer_version = int(planned.tokenizer_tables[0])
         self._has_cut_a_text = False
         self.source = contents.description.get("source")
+        try:
+            self.provenance = model_file.provenance_of(contents)
+        except InputError as error:
+            raise BadContents(str(error)) from None
+        self.file: Path | None = None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The text columns of its run's data. It takes a dictionary of those for a text."""
+        return self.provenance.fields
 
     @property
     def labels(self) -> list[Label]:
@@ -98,15 +118,21 @@ class Model:
         """Probabilities, `[texts, classes]`. Keras's two arguments are taken, and do nothing."""
         if type(texts) in (list, Lines) and len(texts) <= _TEXTS_AT_ONCE:
             return self._ask(self._engine.answer, texts, 0)
-        return self._answer_in_parts(as_rows(texts, "texts"))
+        return self._answer_in_parts(self._rows(texts))
 
     def assess(self, texts: Any) -> Assessment:
         """The probabilities, and for a tuned model whether each text is like its own."""
-        if self._abstain_below is None or not self._has_familiarity:
+        if self._abstain_below is None or not self._abstains_if_unfamiliar:
             return Assessment(self.predict(texts))
-        rows = texts if type(texts) is Lines else as_rows(texts, "texts")
+        return self._with_familiarity(texts)
+
+    def _with_familiarity(self, texts: Any) -> Assessment:
+        rows = texts if type(texts) in (list, Lines) else self._rows(texts)
         familiar = np.empty(len(rows), bool)
-        return Assessment(self._answer_in_parts(rows, familiar), familiar)
+        if len(rows) > _TEXTS_AT_ONCE:
+            return Assessment(self._answer_in_parts(rows, familiar), familiar)
+        answer = functools.partial(self._engine.answer, familiar=familiar)
+        return Assessment(self._ask(answer, rows, 0), familiar)
 
     def classify(self, texts: Any, threshold: Threshold = None) -> list[Any]:
         """Each text's most probable label, or None where the model abstains.
@@ -129,6 +155,33 @@ class Model:
     def rank(self, texts: Any, k: int = 3) -> list[list[tuple[Label, float]]]:
         """Each text's `k` most probable labels, with their probabilities."""
         return self.classes.ranked(self.predict(texts), k)
+
+    def answerer(self) -> Answerer:
+        """The model as the commands use it."""
+        only_watches = self._abstain_below is None or not self._abstains_if_unfamiliar
+        return Answerer(
+            self.classes,
+            self._threshold,
+            self._abstain_below,
+            self.assess,
+            (self.max_tokens, self._tokenizer_version),
+            self._labelled_texts,
+            self.provenance,
+            watch=self._with_familiarity if self._has_familiarity and only_watches else None,
+            tells_familiar=self._has_familiarity,
+            origin=self.source,
+        )
+
+    def _labelled_texts(self) -> "LabelledTexts":
+        from mvcnn_runtime.labelled_texts import LabelledTexts, of_run  # which answering spares
+
+        digest, file = self.provenance.text_hashes, self.file
+        if file is None or (not digest and has_changed(file.with_name(KERAS_FILE), self.source)):
+            return LabelledTexts.missing(digest)
+        return of_run(file.parent, digest)
+
+    def _rows(self, texts: Any) -> list[Any]:
+        return as_rows(with_fields_joined(texts, self.fields), "texts")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the whole model, so it opens where the file is absent."""
@@ -153,7 +206,7 @@ class Model:
             joined = texts.joined() if type(texts) is Lines else "\0".join(texts).encode()
             answers = kernel(joined, len(texts), self._threads)
         except (TypeError, ValueError):  # not strings, a lone surrogate, or a NUL in a text
-            encoded = as_utf8(as_rows(texts, "texts"), first)
+            encoded = as_utf8(self._rows(texts), first)
             joined = b"\0".join([text.replace(b"\0", b" ") for text in encoded])  # same tokens
             answers = kernel(joined, len(texts), self._threads)
         # A token takes a byte at least, so one short text is spared the call.
@@ -171,7 +224,7 @@ def load(path: PathLike, threads: int | None = None) -> Model:
     """Opens a `model.safetensors`, or the one in a run folder. It runs no code from the file.
 
     Args:
-        path: The file or the folder.
+        path: The file or the folder. Of numbered models, it opens the highest.
         threads: The most threads that one call uses; by default, one for each core that the process
             may use, within a container's quota.
     """
@@ -180,6 +233,7 @@ def load(path: PathLike, threads: int | None = None) -> Model:
             f"{path} needs TensorFlow. Run `mvcnn export {path} FOLDER --format runtime`, and "
             "load that folder."
         )
+    path = served(path)
     is_folder = os.path.isdir(path)
     file = Path(path, FILE_NAME) if is_folder else path
     try:
@@ -191,4 +245,5 @@ def load(path: PathLike, threads: int | None = None) -> Model:
             f"{Path(path, KERAS_FILE)} has changed since {FILE_NAME} was written. Run "
             f"`mvcnn export {path} {path} --format runtime`, or load {file} itself."
         )
+    model.file, model.provenance = Path(file), with_its_runs_reading(model.provenance, Path(file))
     return model

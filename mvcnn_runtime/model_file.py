@@ -1,5 +1,6 @@
 """Reads and writes `model.safetensors`: named arrays, and a description of them in JSON."""
 
+import dataclasses
 import json
 import os
 import zlib
@@ -14,6 +15,7 @@ import safetensors.numpy
 
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.provenance import Provenance, content_id
 
 FILE_NAME = "model.safetensors"
 FORMAT_VERSION = 2
@@ -63,6 +65,32 @@ def read_source(path: PathLike) -> Any:
     """The record of the `model.keras` that the file came from, or None. No array is read."""
     with _opened(path) as (_, header):
         return header["description"].get("source")
+
+
+def read_provenance(path: PathLike) -> Provenance:
+    """No array is read, unless the file is from a release that recorded no id."""
+    with _opened(path) as (_, header):
+        description = header["description"]
+    contents = Contents(description, {}) if "provenance" in description else read(path)
+    try:
+        return provenance_of(contents)
+    except InputError as error:
+        raise damaged(path, error) from None
+
+
+def provenance_of(contents: Contents) -> Provenance:
+    provenance = Provenance.from_json(contents.description.get("provenance", {}))
+    return provenance if provenance.id else dataclasses.replace(provenance, id=_id_of(contents))
+
+
+def with_own_id(contents: Contents) -> Contents:
+    """For contents that were rounded or pruned."""
+    provenance = provenance_of(contents).made_smaller(_id_of(contents))
+    return Contents(contents.description | {"provenance": provenance.as_json()}, contents.arrays)
+
+
+def _id_of(contents: Contents) -> str:
+    return content_id(contents.description | {"provenance": None, "source": None}, contents.arrays)
 
 
 def is_model_file(path: PathLike) -> bool:

@@ -17,10 +17,17 @@ RUNTIME_FILE = runtime_file.FILE_NAME
 CHECKPOINT_FILE = "checkpoint.npz"
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
+HASHES_FILE = "text_hashes.npz"
 SERVING_FOLDER = "serving"
-FILES = (MODEL_FILE, RUNTIME_FILE, CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE)
+FILES = (MODEL_FILE, RUNTIME_FILE, CHECKPOINT_FILE, METRICS_FILE, REPORT_FILE, HASHES_FILE)
+
+SAVED_MODEL_FILE = "saved_model.pb"
+PROVENANCE_FILE = "assets.extra/provenance.json"  # in a SavedModel
+MODELS = (RUNTIME_FILE, MODEL_FILE, SAVED_MODEL_FILE)
+LAST_NUMBER_FILE = ".mvcnn/last_number"  # in a folder of numbered models
 
 PROVISIONAL = b"The best model so far of an unfinished run."
+_DIGITS_OF_64_BITS = 19
 _REPORT_TITLE = b": training report</title>"
 
 
@@ -34,6 +41,9 @@ def is_own(path: Path) -> bool:
     in_a_run = is_own(path.with_name(METRICS_FILE)) or is_own(path.with_name(CHECKPOINT_FILE))
     if path.name == MODEL_FILE:
         return is_provisional(path) or (in_a_run and _is_classifier(path))
+    if path.name == HASHES_FILE:
+        beside_a_run = in_a_run or is_provisional(path.with_name(MODEL_FILE))
+        return beside_a_run and {"labelled.npy", "only_validated.npy"} <= _members(path)
     if path.name == RUNTIME_FILE:
         return in_a_run and runtime_file.is_model_file(path)
     return in_a_run and _is_report(path)
@@ -59,6 +69,40 @@ def folder_of(source: str | Path) -> Path:
     """The run folder, from its own path or that of either of its models."""
     path = Path(source)
     return path.parent if path.name in (MODEL_FILE, RUNTIME_FILE) and not path.is_dir() else path
+
+
+def numbered(folder: Path) -> dict[int, Path]:
+    """Returns the folders in `folder` that TF Serving takes for versions, the lowest first."""
+    found = {int(path.name): path for path in folder.glob("*") if _is_a_number(path.name)}
+    return {number: path for number, path in sorted(found.items()) if path.is_dir()}
+
+
+def served(source: str | os.PathLike[str]) -> Path:
+    """Returns the highest version in a folder of numbered models, and any other path as it is."""
+    path = Path(source)
+    if not os.path.isdir(path) or any((path / name).exists() for name in MODELS):
+        return path
+    versions = list(numbered(path).values())
+    has_models = any((version / name).is_file() for version in versions[::-1] for name in MODELS)
+    return versions[-1] if has_models else path
+
+
+def version_number(path: Path) -> int | None:
+    """Returns the number of a version that was promoted or exported, and None for another path."""
+    is_version = _is_a_number(path.name) and (path / SAVED_MODEL_FILE).is_file()
+    return int(path.name) if is_version else None
+
+
+def next_version(folder: Path) -> Path:
+    """Returns the path for a number that no model in `folder` has had, even a deleted one."""
+    last = folder / LAST_NUMBER_FILE
+    names = [path.name for path in folder.glob("*")]
+    names += last.read_text("latin-1").split() if last.is_file() else []
+    return folder / str(max(map(int, filter(_is_a_number, names)), default=0) + 1)
+
+
+def _is_a_number(name: str) -> bool:
+    return name.isascii() and name.isdecimal() and len(name) < _DIGITS_OF_64_BITS
 
 
 def read_record(run: str | Path) -> dict[str, Any]:
@@ -122,7 +166,7 @@ def model_files(source: str | None) -> list[Path]:
     path = Path(source)
     if not path.exists():
         path = Path(source.partition(":")[2] or source)  # NAME:WEIGHTS
-    folder = folder_of(path)
+    folder = folder_of(served(path))
     if not folder.is_dir():
         return [path]
     return [*(folder / name for name in FILES), *(folder / SERVING_FOLDER).rglob("*")]

@@ -18,7 +18,7 @@ from mvcnn_runtime.files.review_columns import ROW_ID
 from mvcnn_runtime.files.sheet import Choices, Column, NotInFile, as_list, listed
 from mvcnn_runtime.files.text_file import is_unicode, read_lines
 from mvcnn_runtime.files.unlabelled import read_texts
-from mvcnn_runtime.run_files import read_record
+from mvcnn_runtime.inspection import reading_of
 
 Result = TypeVar("Result")
 
@@ -38,7 +38,7 @@ class TableReader:
 
     def __init__(self, given: Choices, run: str | None = None) -> None:
         self.given = dict(vars(given))
-        self.remembered = {} if run is None else read_record(run).get("reading", {})
+        self.remembered = {} if run is None else reading_of(run)
 
     def is_table(self, source: str) -> bool:
         """Whether a file of unlabelled text has columns, and not one text a line."""

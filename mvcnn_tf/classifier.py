@@ -12,10 +12,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime import run_files
 from mvcnn_runtime.abstention import NEVER, Abstention, Assessment, checked_confidence
+from mvcnn_runtime.answerer import Answerer
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.fields import with_fields_joined
+from mvcnn_runtime.inspection import with_its_runs_reading
+from mvcnn_runtime.labelled_texts import LabelledTexts
 from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
+from mvcnn_runtime.provenance import Usual
 from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
 from mvcnn_runtime.scoring.answers import Answers
 from mvcnn_tf import forking, internals
@@ -37,13 +43,14 @@ from mvcnn_tf.network import Folded, Network, Parts, Predictor, calling, fold, s
 from mvcnn_tf.scopes import outside_strategy
 from mvcnn_tf.storage import archive, arrays, checkpoints, legacy
 from mvcnn_tf.storage import config as stored
+from mvcnn_tf.storage.origins import Record
 from mvcnn_tf.text.tokenizer import Tokenizer
 from mvcnn_tf.text.vocabulary import Vocabulary
 from mvcnn_tf.training import compiling
 from mvcnn_tf.training.data import ClassWeight, FitArguments, LabelledData, scoring_batches
 from mvcnn_tf.training.distribution import in_scope, is_chief
 from mvcnn_tf.training.fit import fit
-from mvcnn_tf.training.labelled_texts import LabelledTexts, trained_on
+from mvcnn_tf.training.labelled_texts import trained_on
 from mvcnn_tf.training.pretraining.loop import pretrain
 from mvcnn_tf.training.recipe import Recipe
 from mvcnn_tf.training.stepping import SteppingModel
@@ -78,6 +85,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         trainer: The recipe, and what training keeps from one call to the next.
         origin: How the zoo built it.
         goal: The precision that it is tuned for, and is tuned for again after each `fit`.
+        record: What a run found out about it. `current_record` gives the part that still holds.
     """
 
     def __init__(
@@ -117,6 +125,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         self.threshold = threshold
         self.origin = origin or stored.Origin()
         self.goal: tuning.Goal | None = None
+        self.record = Record()
         self._has_warned_untrained = False
         self._predictions = _Predictions(None, None)
         self.trainer.refresh()
@@ -137,6 +146,11 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
     def multi_label(self) -> bool:
         """Whether a text takes every label whose probability reaches `threshold`."""
         return self.network.labels.multi
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The text columns of its run's data. `predict` takes a dictionary of those for a text."""
+        return self.record.provenance.fields
 
     @property
     def threshold(self) -> float:
@@ -484,6 +498,9 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
 
     def _take(self, tuned: tuning.Tuning, verbose: bool) -> tuning.Tuning:
         self.network.abstention = tuned.abstention
+        if self.record.provenance.usual and tuned.answers and tuned.answers.familiar is not None:
+            usual = Usual.of(tuned.answers.probabilities, tuned.answers.familiar)
+            self.record = self.record.with_facts(usual=usual)  # by the new table of familiarity
         if tuned.status != "tuned":
             logger.warning(tuned.account)
         elif verbose:
@@ -505,7 +522,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
 
     def inherit(self, other: "TextClassifier") -> None:
         """Takes what `other`, whose weights this model has, knows beside its weights."""
-        self.trainer.labelled = other.trainer.labelled
+        self.trainer.labelled, self.record = other.trainer.labelled, other.record
         self.network.abstention, self.goal = other.network.abstention, other.goal
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
@@ -535,13 +552,14 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
     ) -> np.ndarray:
         """Probabilities, `[texts, classes]`, with columns in the order of `labels`."""
         answer = self._answer()
+        x = with_fields_joined(x, self.fields)
         batches = predicting.text_batches(x, batch_size, steps, self.recipe.batch_size)
         results = predicting.predict_batches(self, answer, batches, verbose, callbacks)
         return np.concatenate([np.zeros((0, len(self.network.labels)), np.float32), *results])
 
     def predict_on_batch(self, x: Any) -> np.ndarray:
         """`predict` with no progress bar, for a few texts at a time."""
-        return self._answer()(as_texts(x)).numpy()
+        return self._answer()(as_texts(with_fields_joined(x, self.fields))).numpy()
 
     def classify(self, texts: Any, threshold: Threshold = None) -> list[Any]:
         """Each text's most probable label, or None where the model abstains.
@@ -561,6 +579,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
             return Assessment(self.predict(texts, verbose=0))
         answer, points = self._answer(), self.network.abstention.familiarity
         parts = [(np.zeros((0, len(self.labels)), np.float32), np.zeros(0, bool))]
+        texts = with_fields_joined(texts, self.fields)
         for batch in predicting.text_batches(texts, None, None, self.recipe.batch_size):
             parts.append((answer(batch).numpy(), self._predictor.familiar(batch, points).numpy()))
         return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
@@ -593,6 +612,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         self._require_labels()
         chunks = as_examples(texts).texts().as_numpy_iterator()
         rows = enumerate(text.decode(errors="replace") for chunk in chunks for text in chunk)
+        self.trainer.labelled.warn_if_missing()
         is_labelled = self.trainer.labelled.holds
         return suggesting.suggest(self, rows, count, is_labelled, as_strings(exclude))
 
@@ -630,7 +650,20 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         """The arrays and operations that predictions and exports are made from."""
         self._require_labels()
         self._require_words()
-        return fold(self.network)
+        record = self.current_record()
+        facts: dict[str, Any] = {"provenance": record.provenance, "familiarity": record.familiarity}
+        return dataclasses.replace(fold(self.network), **facts)
+
+    def current_record(self) -> Record:
+        """Where the model came from, with its id."""
+        return self.record.brought_up_to_date(self.network, self.name, self.trainer.labelled.digest)
+
+    def answerer(self) -> Answerer:
+        """The model as `mvcnn_runtime.compare` and `evaluate` take it."""
+        rules = (self.network.labels, self.threshold, self.abstain_below, self.assess)
+        tokenizer = (self.tokenizer.max_tokens, self.tokenizer.version)
+        provenance = self.current_record().provenance
+        return Answerer(*rules, tokenizer, lambda: self.trainer.labelled, provenance)
 
     def export(
         self,
@@ -656,16 +689,25 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """Writes a `.keras` file. A write that fails leaves what was there.
 
-        Of several workers, only the chief writes.
+        The file holds no hashes of training texts. Of several workers, only the chief writes.
         """
         if Path(filepath).suffix != ".keras":
             raise InputError(f"A model's file name must end in .keras, unlike {filepath}.")
         if not overwrite and Path(filepath).exists():
             raise FileExistsError(f"{filepath} exists, and overwrite is False.")
         self._require_words()
-        if is_chief(self.strategy):
-            with staged(filepath) as draft:
-                outside_strategy(functools.partial(super().save, draft, **kwargs))
+        if not is_chief(self.strategy):
+            return
+        path, self.record = Path(filepath), outside_strategy(self.current_record)
+        with staged(path) as draft:
+            written = draft.with_name(f"as-written-{draft.name}")
+            outside_strategy(functools.partial(super().save, written, **kwargs))
+            archive.write_canonical(written, draft, self.record.provenance)
+            written.unlink()
+        is_a_runs_own = path.name == run_files.MODEL_FILE and run_files.own_record(path.parent)
+        if is_a_runs_own and self.trainer.labelled:
+            with staged(path.with_name(run_files.HASHES_FILE)) as draft:
+                self.trainer.labelled.write(draft)
 
     # How Keras stores it
 
@@ -699,23 +741,27 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         settings = stored.learned_settings(self.network, self.trainer.fits)
         settings["optimizer_built"] = self.trainer.has_optimizer_state
         settings["goal"] = self.goal and dataclasses.asdict(self.goal)
-        settings |= self.trainer.labelled.settings()
-        arrays.write_arrays(store, self.network, settings)
+        settings["text_hashes"] = self.trainer.labelled.digest
+        arrays.write_arrays(store, self.network, settings, self.record)
 
     @in_scope
     def load_own_variables(self, store: Any) -> None:
         if not arrays.has_named_arrays(store):
             with self.trainer.trying_a_random_start(True):  # Such a file has plain tables.
                 legacy.read_arrays(store, self.network)
+            self.trainer.labelled = legacy.labelled_texts({"fits": self.trainer.fits})
             self.abstain_below = None
             self.trainer.refresh()
             return
         threshold = self.threshold
         with self.trainer.trying_a_random_start(legacy.lack_a_factorised_table(store.keys())):
-            settings, self.network.abstention = arrays.read_arrays(store, self.network)
+            settings, self.network.abstention, self.record = arrays.read_arrays(store, self.network)
         self.trainer.refresh()
         self.trainer.count_fits(settings["fits"])
-        self.trainer.labelled = LabelledTexts(settings)
+        if "text_hashes" not in settings:
+            self.trainer.labelled = legacy.labelled_texts(settings)
+        elif settings["text_hashes"] != self.trainer.labelled.digest:
+            self.trainer.labelled = LabelledTexts.missing(settings["text_hashes"])
         self.goal = tuning.Goal(**settings["goal"]) if settings.get("goal") else None
         if self.threshold != threshold:
             self.trainer.compile(self.optimizer)
@@ -763,6 +809,10 @@ def load_model(path: PathLike) -> TextClassifier:
     """Opens a `.keras` file, or the one in a run folder or in `hf:REPO`, and runs no code."""
     forking.refuse_if_forked()
     model = archive.read_model(path)
+    if not model.trainer.labelled:
+        model.trainer.labelled = archive.read_labelled(path, model.trainer.labelled.digest)
+    reading = with_its_runs_reading(model.record.provenance, Path(path)).reading
+    model.record = model.record.with_facts(reading=reading)
     if (precision := legacy.precision_in_run(path, model.abstain_below)) and model.goal is None:
         model.goal = tuning.Goal(precision, model.network.abstention.familiarity is None)
     return model

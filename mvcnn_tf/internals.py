@@ -14,6 +14,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.backend.common import global_state
 from keras.src.backend.tensorflow.optimizer import TFOptimizer
 from keras.src.random import seed_generator
 from keras.src.saving import saving_lib
@@ -142,6 +143,17 @@ def default_seeds_from(seed: int) -> Iterator[None]:
             yield
         finally:
             seed_generator.python_random = usual
+
+
+@contextlib.contextmanager
+def names_from_the_start() -> Iterator[None]:
+    """Layers that this thread makes in the block are named as if they were the process's first."""
+    usual = global_state.get_global_attribute("object_name_uids")
+    global_state.set_global_attribute("object_name_uids", None)
+    try:
+        yield
+    finally:
+        global_state.set_global_attribute("object_name_uids", usual)
 
 
 class _OneThreadsRandom:

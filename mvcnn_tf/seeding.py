@@ -18,13 +18,14 @@ def derive_seed(*parts: int) -> int:
 def new_layers(seed: int = 0) -> Iterator[None]:
     """Layers that are made in this block start from `seed`, and compute in float32.
 
+    Their names do not depend on what was built before, so a saved model's bytes do not either.
     Half precision would gain nothing on a CPU. Keras keeps its policy for each thread, so no
     other thread sees the change.
     """
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
     try:
-        with internals.default_seeds_from(seed):
+        with internals.default_seeds_from(seed), internals.names_from_the_start():
             yield
     finally:
         keras.config.set_dtype_policy(policy)

@@ -102,3 +102,10 @@ def test_only_marked_tables_are_updated_by_row():
     keras.optimizers.SGD(0.5, weight_decay=1.0).apply([gradient, gradient], [marked, plain])
     assert_array_equal(marked.numpy(), [[0], [1]])
     assert_array_equal(plain.numpy(), [[0], [0.5]])
+
+
+def test_names_start_again_in_a_block_and_carry_on_after_it():
+    before = [keras.layers.Dense(1).name for _ in range(2)][1]
+    with internals.names_from_the_start():
+        assert [keras.layers.Dense(1).name for _ in range(2)] == ["dense", "dense_1"]
+    assert keras.layers.Dense(1).name == f"dense_{int(before.split('_')[1]) + 1}"

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from mvcnn_tf.runs.promotion import promote
+
 # Importing a family registers its builders.
 from zoo import baselines, dcnn, mvcnn, mvcnn_plus  # noqa: F401
 from zoo.building import backbone, build
@@ -11,7 +13,7 @@ from zoo.training import train
 if TYPE_CHECKING:
     from zoo.estimator import SklearnClassifier
 
-__all__ = ["SklearnClassifier", "backbone", "build", "list_models", "train"]
+__all__ = ["SklearnClassifier", "backbone", "build", "list_models", "promote", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,10 +9,9 @@ from mvcnn_cli.answering import open_model
 from mvcnn_runtime import run_files, source
 from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.portable_files import SUFFIXES, checked_model_file
-from mvcnn_runtime.run_files import MODEL_FILE, is_runtime_file
+from mvcnn_runtime.run_files import MODEL_FILE, is_runtime_file, next_version
 from mvcnn_tf import InputError
 from mvcnn_tf.export.runtime import export_runtime
-from mvcnn_tf.export.saved_model import next_version
 
 
 def run(arguments: Namespace, results: TextIO) -> None:

@@ -30,6 +30,8 @@ def run(arguments: Namespace, results: TextIO) -> None:
     output = review_file.Output(arguments.output, arguments.overwrite)
     review_file.check_output(output, [source, *read])
     model, reader = open_model(arguments.model), data_reader(arguments, arguments.model)
+    if not arguments.exclude:
+        model.trainer.labelled.warn_if_missing()
     others = (data_reader(arguments, arguments.model).texts(file) for file in arguments.exclude)
     excluded = itertools.chain.from_iterable(map(as_strings, others))
 

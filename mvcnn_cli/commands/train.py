@@ -4,10 +4,10 @@ from argparse import Namespace
 from typing import TextIO
 
 import zoo
+from mvcnn_cli.commands.flags import FELL_SHORT
 from mvcnn_cli.tables import print_run
 from mvcnn_tf import InputError
 
-_FELL_SHORT = 3
 _NOT_FLAGS = ("command", "default_model", "options")
 
 
@@ -27,7 +27,7 @@ def run(arguments: Namespace, results: TextIO) -> int:
             f"{' in place of --overwrite' if arguments.overwrite else ''}."
         )
     print(f"mvcnn: the model in {arguments.out} abstains on every text. {advice}")
-    return _FELL_SHORT
+    return FELL_SHORT
 
 
 def _class_weight(given: list[str] | None) -> dict[str, float] | str | None:

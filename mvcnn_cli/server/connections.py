@@ -10,7 +10,7 @@ import contextlib
 import math
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -39,9 +39,10 @@ _RETRY = {"Retry-After": "1"}
 
 
 class Connections:
-    """Holds all of a server's connections to the limits."""
+    """Holds all of a server's connections to the limits. `on_refusal` hears each one's status."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_refusal: Callable[[int], object]) -> None:
+        self.on_refusal = on_refusal
         self.open: set[Connection] = set()
         self.large: set[Connection] = set()  # those that may hold more than SMALL_BYTES
         self.queued = 0
@@ -117,6 +118,11 @@ class Connection(HttpToolsProtocol):
     @property
     def held_bytes(self) -> int:
         return self._request_bytes + self._unsent_bytes()
+
+    @property
+    def has_ended(self) -> bool:
+        """Says whether the client has left or been refused, so that no answer will reach it."""
+        return self._is_refused
 
     @property
     def awaits_client(self) -> bool:
@@ -299,6 +305,7 @@ class Connection(HttpToolsProtocol):
         lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode()]
         lines += [b"%s: %s" % header for header in error.raw_headers]
         self.transport.write(b"\r\n".join([*lines, b"", bytes(error.body)]))
+        self._everyone.on_refusal(status)
         return True
 
     def _abandon_requests(self) -> None:

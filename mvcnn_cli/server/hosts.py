@@ -10,32 +10,22 @@ import re
 from collections.abc import Iterable
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Scope
 
-from mvcnn_cli.server.bodies import Refusal
 from mvcnn_runtime.errors import InputError
 
 _ADDRESS = re.compile(r"(?:https?://)?(?:\[(?P<ipv6>[\da-f:.]+)\]|(?P<name>[\w.-]+))(?::\d*)?/?")
 
 
-class LocalOnly:
-    """Passes a request on to `app` unless it names a host that is neither local nor allowed."""
-
-    def __init__(self, app: ASGIApp, allowed: frozenset[str]) -> None:
-        self._app = app
-        self._allowed = allowed | {"localhost"}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        for header, value in scope["headers"]:
-            if header in (b"host", b"origin") and not _is_allowed(value, self._allowed):
-                cause = (
-                    f"The {header.decode().title()} {value.decode('latin-1')!r:.80} is not this "
-                    "machine. If it is your proxy, start the server with --allow-host and its name."
-                )
-                refusal = Refusal(Request(scope, receive), HTTPException(403, cause))
-                return await refusal(scope, receive, send)
-        return await self._app(scope, receive, send)
+def check_host(scope: Scope, allowed: frozenset[str]) -> None:
+    """Refuses a request that names a host which is neither local nor allowed."""
+    for header, value in scope["headers"]:
+        if header in (b"host", b"origin") and not _is_allowed(value, allowed):
+            raise HTTPException(
+                403,
+                f"The {header.decode().title()} {value.decode('latin-1')!r:.80} is not this "
+                "machine. If it is your proxy, start the server with --allow-host and its name.",
+            )
 
 
 def allowed_names(flags: Iterable[str]) -> frozenset[str]:
@@ -58,6 +48,6 @@ def _host_name(address: str) -> str:
 def _is_allowed(value: bytes, allowed: frozenset[str]) -> bool:
     name = _host_name(value.decode("latin-1"))
     try:
-        return name in allowed or ipaddress.ip_address(name).is_loopback
+        return name in (*allowed, "localhost") or ipaddress.ip_address(name).is_loopback
     except ValueError:
         return False

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from starlette.responses import Response
 
-from mvcnn_cli.answering import Answerer
 from mvcnn_cli.server.bodies import MAX_BODY_BYTES
 from mvcnn_cli.server.connections import Connection
+from mvcnn_runtime.answerer import Answerer
 
 _QUICK_SIZE = 1 << 10
 _LANE_SIZES = (8 << 10, 64 << 10, 512 << 10)  # the most that each lane but the last takes

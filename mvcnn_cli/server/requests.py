@@ -4,14 +4,19 @@ import base64
 import codecs
 import contextlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 from starlette.exceptions import HTTPException
 
-from mvcnn_cli.server.signature import INPUT, SIGNATURE
+from mvcnn_runtime.fields import FIELDS_SIGNATURE, joined
 
+SIGNATURE = "serving_default"
+INPUT = "text"
+
+_KEYS = ("instances", "inputs", "signature_name", "top_k")
 _JSON_TYPES = {
     dict: "an object",
     list: "a list",
@@ -23,32 +28,43 @@ _JSON_TYPES = {
 
 @dataclass(frozen=True)
 class Texts:
-    """`in_rows` is for the `instances` form, whose answer has one object for each text."""
+    """`in_rows` is for the `instances` form, whose answer has one object for each text.
+
+    `top_k` is how many of the most probable classes are wanted, if not all.
+    """
 
     values: list[str | bytes]
     in_rows: bool
+    top_k: int | None = None
 
 
-def read_texts(body: bytes, most: int) -> Texts:
+def read_texts(body: bytes, most: int, fields: tuple[str, ...]) -> Texts:
+    """A text may be given as the model's `fields`, whichever signature the request names."""
     document = _parsed(body.removeprefix(codecs.BOM_UTF8))
     if not isinstance(document, dict):
         raise _bad(f'The body is {_kind(document)}. Send an object: {{"instances": ["a text"]}}.')
-    name = document.get("signature_name", "")
-    if not isinstance(name, str):
-        raise _bad(f"'signature_name' is {_kind(name)}. It must be a string.")
-    if name not in ("", SIGNATURE):
-        raise _bad(f"There is no signature {name!r:.60}. The only one is {SIGNATURE!r}.")
+    for key in document:
+        if key not in _KEYS:
+            raise _bad(f"The body has the unknown key {key!r:.60}. It may have {list(_KEYS)}.")
+    if "signature_name" in document:
+        _check_signature(document["signature_name"], fields)
+    top_k = document.get("top_k")
+    if top_k is not None and (type(top_k) is not int or top_k < 1):
+        raise _bad("'top_k' must be a whole number, 1 or more.")
     if ("instances" in document) == ("inputs" in document):
         raise _bad("The body needs exactly one of the keys 'instances' and 'inputs'.")
     if "instances" in document:
-        return Texts(_from_rows(_batch(document["instances"], "instances", most)), in_rows=True)
+        rows = _batch(document["instances"], "instances", most)
+        return Texts(_from_rows(rows, fields), True, top_k)
+    return Texts(_from_columns(document["inputs"], fields, most), False, top_k)
 
-    column, key = document["inputs"], "inputs"
-    if _is_named(column):
-        if INPUT not in column:
-            raise _bad(f"'inputs' lacks the model's one input, {INPUT!r}.")
-        column, key = column[INPUT], f"inputs.{INPUT}"
-    return Texts(_texts(_batch(column, key, most), key), in_rows=False)
+
+def _check_signature(name: Any, fields: tuple[str, ...]) -> None:
+    known = [SIGNATURE, FIELDS_SIGNATURE] if fields else [SIGNATURE]
+    if not isinstance(name, str):
+        raise _bad(f"'signature_name' is {_kind(name)}. It must be a string.")
+    if name and name not in known:
+        raise _bad(f"There is no signature {name!r:.60}. This server has {known}.")
 
 
 def _parsed(body: bytes) -> Any:
@@ -77,18 +93,55 @@ def _batch(value: Any, key: str, most: int) -> list[Any]:
     return value
 
 
-def _from_rows(rows: list[Any]) -> list[str | bytes]:
+def _from_rows(rows: list[Any], fields: tuple[str, ...]) -> list[str | bytes]:
     if not rows:
         raise _bad("'instances' is empty. It needs at least one text.")
     if not _is_named(rows[0]):
         return _texts(rows, "instances")
+    texts = []
     for number, row in enumerate(rows):
-        if not isinstance(row, dict) or row.keys() != {INPUT}:
-            raise _bad(
-                f"Item {number} of 'instances' must be an object with the one key {INPUT!r}, or "
-                "else every item must be a string."
-            )
-    return _texts([row[INPUT] for row in rows], "instances")
+        place = f"Item {number} of 'instances'"
+        if not isinstance(row, dict):
+            raise _bad(f"{place} must be an object, or else every item must be a string.")
+        if row.keys() == {INPUT}:
+            texts.append(_text(row[INPUT], place))
+        else:
+            _check_keys(row, fields, place)
+            texts.append(_joined([row[name] for name in fields], place))
+    return texts
+
+
+def _from_columns(inputs: Any, fields: tuple[str, ...], most: int) -> list[str | bytes]:
+    if not _is_named(inputs):
+        return _texts(_batch(inputs, "inputs", most), "inputs")
+    if inputs.keys() == {INPUT}:
+        return _texts(_batch(inputs[INPUT], f"inputs.{INPUT}", most), f"inputs.{INPUT}")
+    _check_keys(inputs, fields, "'inputs'")
+    columns = [_batch(inputs[name], f"inputs.{name}", most) for name in fields]
+    if len(set(map(len, columns))) > 1:
+        raise _bad("The lists in 'inputs' differ in length.")
+    rows = enumerate(zip(*columns, strict=True))
+    return [_joined(row, f"Item {number} of 'inputs'") for number, row in rows]
+
+
+def _check_keys(given: Collection[str], fields: tuple[str, ...], place: str) -> None:
+    """A key that was passed over would give the answer for only a part of the text."""
+    unknown = [key for key in given if key not in (fields or (INPUT,))]
+    lacking = [name for name in fields or (INPUT,) if name not in given]
+    if unknown or lacking:
+        fault = f"has the unknown key {unknown[0]!r:.60}" if unknown else f"lacks {lacking[0]!r}"
+        others = f"the keys {list(fields)}, or " if fields else ""
+        raise _bad(f"{place} {fault}. The model takes {others}the one key {INPUT!r}.")
+
+
+def _joined(values: Collection[Any], place: str) -> str:
+    """A field that is null is empty, as an empty cell was in training."""
+    parts = (_text(value, f"A field of {place.lower()}") for value in values if value is not None)
+    return joined(x if isinstance(x, str) else x.decode(errors="replace") for x in parts)
+
+
+def _text(value: Any, place: str) -> str | bytes:
+    return value if isinstance(value, str) else _decoded(value, place)
 
 
 def _texts(values: list[Any], key: str) -> list[str | bytes]:

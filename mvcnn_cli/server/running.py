@@ -6,6 +6,8 @@ import ipaddress
 import logging
 import signal
 import socket
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import uvicorn
@@ -41,8 +43,8 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def make_server(app: ASGIApp) -> uvicorn.Server:
-    protocol: Any = functools.partial(Connection, Connections())  # uvicorn calls it as a class
+def make_server(app: ASGIApp, on_refusal: Callable[[int], object]) -> uvicorn.Server:
+    protocol: Any = functools.partial(Connection, Connections(on_refusal))  # in place of a class
     config = uvicorn.Config(
         app,
         http=protocol,
@@ -57,13 +59,16 @@ def make_server(app: ASGIApp) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def run_server(app: ASGIApp, listener: socket.socket, path: str) -> None:
+def run_server(
+    app: ASGIApp, listener: socket.socket, path: str, on_refusal: Callable[[int], object]
+) -> None:
     """On SIGTERM or Ctrl-C it finishes the open requests, and returns."""
-    server = make_server(app)
+    server = make_server(app, on_refusal)
     host, port, *_ = listener.getsockname()
     with contextlib.ExitStack() as handlers:
         # uvicorn ends by raising the signal again, for the handler that it found in place.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        can_listen = threading.current_thread() is threading.main_thread()
+        for number in (signal.SIGINT, signal.SIGTERM) if can_listen else ():
             handlers.callback(signal.signal, number, signal.signal(number, server.handle_exit))
         if not is_loopback(listener):
             logger.warning("There is no authentication: whoever can reach this port may use it.")

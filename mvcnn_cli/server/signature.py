@@ -1,29 +1,31 @@
-"""The outputs and the metadata of the SavedModel's `serving_default`, as TF Serving writes them."""
+"""The outputs and the metadata of the SavedModel's signatures, as TF Serving writes them."""
 
 from typing import Any
 
 import numpy as np
 
-from mvcnn_cli.answering import Answerer
+from mvcnn_cli.server.requests import INPUT, SIGNATURE, Texts
+from mvcnn_runtime.answerer import Answerer
+from mvcnn_runtime.fields import FIELDS_SIGNATURE
 
-SIGNATURE = "serving_default"
-INPUT = "text"
 
-
-def answer(model: Answerer, texts: list[str | bytes], in_rows: bool) -> dict[str, Any]:
-    assessment, names = model.assess(texts), model.classes.names
-    probabilities = assessment.probabilities
+def answer(
+    model: Answerer, probabilities: np.ndarray, answered: np.ndarray, asked: Texts
+) -> dict[str, Any]:
+    names = model.classes.names
     outputs: dict[str, Any] = {
         "label": [names[column] for column in probabilities.argmax(1).tolist()],
-        "answered": assessment.answered(
-            model.classes, model.threshold, model.abstain_below
-        ).tolist(),
-        "classes": [names] * len(texts),
+        "answered": answered.tolist(),
+        "classes": [names] * len(probabilities),
         "probabilities": probabilities,
     }
+    if asked.top_k:
+        orders = np.argsort(-probabilities, 1, kind="stable")[:, : asked.top_k]
+        outputs["classes"] = [[names[column] for column in row] for row in orders.tolist()]
+        outputs["probabilities"] = np.take_along_axis(probabilities, orders, 1)
     if model.classes.multi:
-        outputs["selected"] = probabilities >= np.float32(model.threshold)
-    if not in_rows:
+        outputs["selected"] = outputs["probabilities"] >= np.float32(model.threshold)
+    if not asked.in_rows:
         return {"outputs": outputs}
     rows = zip(*outputs.values(), strict=True)
     return {"predictions": [dict(zip(outputs, row, strict=True)) for row in rows]}
@@ -45,14 +47,14 @@ def metadata(model: Answerer, name: str, version: int) -> dict[str, Any]:
         **_tensor("probabilities", "DT_FLOAT", width),
         **(_tensor("selected", "DT_BOOL", width) if model.classes.multi else {}),
     }
-    signature = {
-        "inputs": _tensor(INPUT, "DT_STRING"),
-        "outputs": outputs,
-        "method_name": "tensorflow/serving/predict",
-    }
+    common = {"outputs": outputs, "method_name": "tensorflow/serving/predict"}
+    signatures = {SIGNATURE: {"inputs": _tensor(INPUT, "DT_STRING"), **common}}
+    if fields := model.provenance.fields:
+        inputs = {field: _tensor(field, "DT_STRING")[field] for field in fields}
+        signatures[FIELDS_SIGNATURE] = {"inputs": inputs, **common}
     return {
         "model_spec": {"name": name, "signature_name": "", "version": str(version)},
-        "metadata": {"signature_def": {"signature_def": {SIGNATURE: signature}}},
+        "metadata": {"signature_def": {"signature_def": signatures}},
     }
 
 

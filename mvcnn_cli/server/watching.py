@@ -1,41 +1,55 @@
 """The model that is being served, replaced when its files change."""
 
 import contextlib
-import hashlib
+import functools
 import logging
+import os
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from mvcnn_cli.answering import Answerer, open_answerer
+from mvcnn_cli.answering import SameModel, open_answerer
 from mvcnn_runtime import run_files
+from mvcnn_runtime.answerer import Answerer
 from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
-Stamps = list[tuple[int, ...] | None]
+Stamps = list[tuple[Path, tuple[int, ...] | None]]
 
 
-class Version(NamedTuple):
+@dataclass(frozen=True)
+class Version:
     number: int
     model: Answerer
 
+    @functools.cached_property
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        """They tell a client which model gave an answer."""
+        identity = self.model.provenance.id.encode()
+        return [(b"x-model-id", identity), (b"x-model-version", b"%d" % self.number)]
+
 
 class WatchedModel:
-    """A request reads `current` once, and so is answered by one version from start to end."""
+    """A request reads `current` once, and so is answered by one version from start to end.
+
+    In a folder of numbered models, a version's number is its folder's. For any other model the
+    server counts, and so starts again when it is restarted.
+
+    Attributes:
+        failures: How often a new model could not be loaded.
+    """
 
     def __init__(self, source: str, threads: int | None) -> None:
         self._source, self._threads = source, threads
         self._folder = run_files.folder_of(source)
-        names = (run_files.MODEL_FILE, run_files.RUNTIME_FILE)
-        in_a_run = self._folder.is_dir()
-        self._files = [self._folder / name for name in names] if in_a_run else [self._folder]
+        self._is_numbered = run_files.served(source) != Path(source)
+        self.failures = 0
         self._tried = self._stamps()
-        self._digest = _digest(self._files[-1])
-        self.current = self._numbered(open_answerer(source, threads), least=1)
+        self.current = self._opened(None)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -58,37 +72,42 @@ class WatchedModel:
                 self._reload()
 
     def _reload(self) -> None:
-        """Takes a new version number only if the answers come from something new."""
-        number, old = self.current
         try:
-            digest = _digest(self._files[-1])
-            new = open_answerer(self._source, self._threads, replacing=old)
-            if digest == self._digest and not (old.uses_tensorflow or new.uses_tensorflow):
-                raise InputError(f"{self._files[-1]} holds the same model.")
-            self.current = self._numbered(new, least=number + 1)
+            self.current = self._opened(self.current)
         except Exception as error:  # No fault of a new file may end the watch.
-            logger.warning("Still serving version %d. %s", number, error)
+            self.failures += not isinstance(error, SameModel)
+            logger.warning("Still serving version %d. %s", self.current.number, error)
         else:
-            self._digest = digest
             logger.info("Now serving version %d of %s.", self.current.number, self._source)
 
-    def _numbered(self, model: Answerer, least: int) -> Version:
-        model.assess(["The first request should not be the slow one."])
+    def _opened(self, old: Version | None) -> Version:
+        """Takes a new version number only if the answers come from something new."""
+        path = self._live_path()
+        source = str(path) if self._is_numbered else self._source
+        model = open_answerer(source, self._threads, replacing=old.model if old else None)
+        (model.watch or model.assess)(["The first request should not be the slow one."])
         # The number that TF Serving would give this run, so that a client's URL works on both.
-        exports = (self._folder / run_files.SERVING_FOLDER).glob("*")
-        numbers = [int(path.name) for path in exports if path.name.isdecimal()]
-        return Version(max([least, *numbers]), model)
+        exports = run_files.numbered(self._folder / run_files.SERVING_FOLDER)
+        number = max([old.number + 1 if old else 1, *exports])
+        if self._is_numbered or (old is None and run_files.version_number(path) is not None):
+            number = int(path.name)
+        if old is None:
+            return Version(number, model)
+        is_the_same = model.provenance == old.model.provenance
+        is_the_same &= model.uses_tensorflow == old.model.uses_tensorflow
+        if is_the_same and (number == old.number or not self._is_numbered):
+            raise SameModel(f"{path} holds the same model.")
+        if number == old.number:
+            raise InputError(f"{path} now holds another model. Promote that as a new version.")
+        return Version(number, model)
+
+    def _live_path(self) -> Path:
+        return run_files.served(self._folder) if self._is_numbered else self._folder
 
     def _stamps(self) -> Stamps:
-        return list(map(_stamp, self._files))
-
-
-def _digest(path: Path) -> bytes | None:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError:
-        return None
+        path, names = self._live_path(), (run_files.MODEL_FILE, run_files.RUNTIME_FILE)
+        files = [path / name for name in names] if os.path.isdir(path) else [path]
+        return [(file, _stamp(file)) for file in files]
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -2,6 +2,7 @@
 
 import array
 import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class History:
         return self.own_rows is not None and row >= self.own_rows
 
 
-class Places:
+class Places(Sequence[Place]):
     """A list of them, at eight bytes each."""
 
     def __init__(self) -> None:
@@ -79,7 +80,7 @@ class Places:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, row: int) -> Place:
+    def __getitem__(self, row: int) -> Place:  # type: ignore[override]
         line = self.lines[row]
         return Place(self.files[bisect.bisect_right(self._firsts, row) - 1], line)
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.fields import joined
 from mvcnn_runtime.files.columns import Columns, choose_columns
 from mvcnn_runtime.files.header import find_top
 from mvcnn_runtime.files.sheet import Choices, Column, NoRows, Row, Sheet, as_list
@@ -34,7 +35,7 @@ class Layout:
         return len(self.columns.names)
 
     def text(self, cells: Sequence[str]) -> str:
-        return " ".join(filter(None, (cells[column].strip() for column in self.columns.texts)))
+        return joined(cells[column] for column in self.columns.texts)
 
     def rows(self) -> Iterator[Row]:
         """The rows of data that hold anything."""

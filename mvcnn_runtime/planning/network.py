@@ -49,6 +49,7 @@ class Plan(NamedTuple):
     linear_share: float
     abstain_below: float | None
     familiarity: np.ndarray | None
+    abstains_if_unfamiliar: bool
 
 
 @np.errstate(all="ignore")  # Weights that are not finite give such answers, as in Keras.
@@ -94,16 +95,21 @@ def plan(contents: Contents) -> Plan:
     )
 
 
-def _abstention(model: Stored) -> tuple[float | None, np.ndarray | None]:
+def _abstention(model: Stored) -> tuple[float | None, np.ndarray | None, bool]:
+    """A model that answers unfamiliar texts may still have a table, for measuring drift."""
+    below = None
     for operation in model.exactly("abstention", "abstain"):
         below = operation.setting("below", float)
         operation.require(0 <= below <= NEVER, "has a threshold that is not from 0 to 1")
-        if not operation.has("familiarity"):
-            return below, None
-        points = operation.array("familiarity", (2, None), np.int16)
-        operation.require(points.shape[1].bit_count() == 1, "has a size that is no power of two")
-        return below, points
-    return None, None
+        if operation.has("familiarity"):
+            return below, _familiarity(operation), True
+    return below, next(map(_familiarity, model.exactly("drift", "familiarity")), None), False
+
+
+def _familiarity(operation: Stored) -> np.ndarray:
+    points = operation.array("familiarity", (2, None), np.int16)
+    operation.require(points.shape[1].bit_count() == 1, "has a size that is no power of two")
+    return points
 
 
 def _labels(model: Stored) -> Labels:

@@ -135,9 +135,9 @@ def answers_from(
     cut: float,
     texts: TextSpool,
     labels: Sequence[Any],
-    notice: bool = True,
+    who: str | None = "The model",
 ) -> Answers:
-    """A true label that is not among `classes` counts as a wrong answer, with a `notice`."""
+    """A true label that is not among `classes` counts as wrong. A notice says so of `who`."""
     if not classes.multi and any(isinstance(row, tuple) and len(row) != 1 for row in labels):
         raise InputError("This model gives each text one label, but these texts have several.")
     known = classes.names
@@ -149,13 +149,13 @@ def answers_from(
 
     truth = list(map(named, labels))
     found = {name for names in truth for name in names}
-    if notice and (unseen := sorted(found - set(known))):
+    if who and (unseen := sorted(found - set(known))):
         if found.isdisjoint(known):
             raise InputError(
                 f"The data's labels, such as {unseen[:5]}, are none of the model's "
                 f"{list(known[:20])}."
             )
-        logger.warning("The model was not trained on %s; those texts count as wrong.", unseen[:20])
+        logger.warning("%s was not trained on %s; those texts count as wrong.", who, unseen[:20])
     predicted = list(map(named, classes.decide(probabilities, default=cut)))
     return Answers(texts, truth, predicted, probabilities, known, classes.multi, cut=cut)
 

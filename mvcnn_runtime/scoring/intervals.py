@@ -7,14 +7,14 @@ import numpy as np
 
 from mvcnn_runtime.scoring.marks import Marks
 
-_Z = 1.96  # for 95%
+Z = 1.96  # for 95%
 # The folds' models share most of their rows, so an answer counts as less than an independent one.
 WORTH_OUT_OF_FOLD = 0.7
 
 
 def wilson(share: float, rows: float) -> list[float]:
     """The Wilson score interval, which stays sensible for few rows and near 0 or 1."""
-    spread = _Z**2 / rows
+    spread = Z**2 / rows
     middle = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     return [min(max(middle - half, 0.0), share), max(min(middle + half, 1.0), share)]

@@ -1,7 +1,6 @@
 """Examples that have been tokenized once, at four bytes a token, on disk if they are many."""
 
 import dataclasses
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,13 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.labelled_texts import token_hashes, word_hashes
 from mvcnn_runtime.spool import TextSpool, joined_int32
 from mvcnn_tf.datasets.examples import Examples, interned
 from mvcnn_tf.text import Tokenizer
 
 _ROWS_AT_ONCE = 8192
 _TOKENS_IN_A_SAMPLE = 200_000
-_BASE = np.uint64(0x9E3779B97F4A7C15)  # of a polynomial hash, modulo 2⁶⁴
 # A pipeline splits two chunks at once, but takes as long to set up as that saves on this many.
 _CHUNKS_THAT_REPAY_A_PIPELINE = 32
 
@@ -67,14 +66,10 @@ class Tokenized:
 
     def hashes(self) -> np.ndarray:
         """A stable `uint64` for each example. Texts with the same tokens have the same."""
-        digests = (hashlib.blake2b(word.encode(), digest_size=8).digest() for word in self.words)
-        of_words, hashes = np.frombuffer(b"".join(digests), "<u8"), [np.zeros(0, np.uint64)]
+        of_words, hashes = word_hashes(self.words), [np.zeros(0, np.uint64)]
         for first in range(0, len(self), _ROWS_AT_ONCE):
             part = self[first : first + _ROWS_AT_ONCE]
-            ends, terms = part.lengths.cumsum(), of_words[part.own_tokens()]
-            places = np.arange(len(terms)) - np.repeat(ends - part.lengths, part.lengths)
-            sums = np.append(np.uint64(0), (terms * _BASE ** places.astype(np.uint64)).cumsum())
-            hashes.append(sums[ends] - sums[ends - part.lengths])
+            hashes.append(token_hashes(of_words[part.own_tokens()], part.lengths))
         return np.concatenate(hashes)
 
     def sentences(self) -> Iterator[list[str]]:

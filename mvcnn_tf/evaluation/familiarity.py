@@ -38,11 +38,16 @@ class _Features(NamedTuple):
 
 
 class Familiarity:
-    """Counts the words and pairs of some texts. A text that is repeated counts once."""
+    """Counts the words and pairs of some texts. A text that is repeated counts once.
 
-    def __init__(self, parts: Sequence[Tokenized]) -> None:
+    Without `with_pairs` it is less sharp, but tells no more of the texts than a vocabulary does.
+    """
+
+    def __init__(self, parts: Sequence[Tokenized], with_pairs: bool = True) -> None:
         features = list(map(_features, parts))
-        distinct = len(np.unique(np.concatenate([part.pairs for part in features])))
+        self._known_pair = _KNOWN_PAIR * with_pairs
+        hashes = [part.pairs if with_pairs else part.words for part in features]
+        distinct = len(np.unique(np.concatenate(hashes)))
         self._buckets = min(1 << (_BUCKETS_FOR_A_PAIR * distinct).bit_length(), _MOST_BUCKETS)
         self._rarities, self._pairs = np.zeros((2, self._buckets))
         self._keys, self._words = np.zeros(0, np.int64), 1
@@ -63,7 +68,7 @@ class Familiarity:
         counted = np.isin(part.keys, self._keys)
         rarities = self._rarities[part.words % self._buckets]
         of_words = self._word_scores(rarities - part.rarities * counted[part.word_texts])
-        of_pairs = _KNOWN_PAIR * (
+        of_pairs = self._known_pair * (
             self._pairs[part.pairs % self._buckets] > counted[part.pair_texts]
         )
         totals = np.bincount(part.pair_texts, of_pairs)
@@ -73,7 +78,7 @@ class Familiarity:
     def points(self, least: float) -> np.ndarray:
         """The table of an `Abstention`, by which a text is familiar if it scores `least`."""
         # A text has a pair for each of the steps that its mean is taken over, so they pay for it.
-        scores = [self._word_scores(self._rarities), _KNOWN_PAIR * (self._pairs > 0) - least]
+        scores = [self._word_scores(self._rarities), self._known_pair * (self._pairs > 0) - least]
         return np.ceil(_POINTS * np.array(scores)).astype(np.int16)
 
     def _word_scores(self, rarities: np.ndarray) -> np.ndarray:

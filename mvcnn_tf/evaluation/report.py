@@ -42,6 +42,7 @@ class Report:
     previous: Mapping[str, Scores]
     answers: Answers | None
     mistakes: list[Mistake]
+    validation: Answers | None = None
 
     def html(self) -> str:
         environment = jinja2.Environment(
@@ -127,7 +128,8 @@ def report_on(
     baseline = wait_for_baseline()
     theirs = {name: answers[name].scores_of(x) for name, x in baseline.predicted.items()}
     rows, sample = baseline.training_rows, baseline.trained_on
-    return Report(model.name, rows, history, scores, theirs, sample, previous, last, mistakes)
+    details = (last, mistakes, answers.get("validation"))
+    return Report(model.name, rows, history, scores, theirs, sample, previous, *details)
 
 
 def _mistakes(model: Classifier, answers: Answers) -> list[Mistake]:

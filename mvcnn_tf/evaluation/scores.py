@@ -47,7 +47,8 @@ def answer(model: Classifier, rows: Any, notice: bool = True, fitted: Any = None
     if probabilities is None or len(probabilities) != len(texts):
         probabilities = model.predict(as_dataset(texts), verbose=0)
     classes = Labels(model.labels, model.multi_label)
-    answers = answers_from(probabilities, classes, model.threshold, texts, labels, notice)
+    who = "The model" if notice else None
+    answers = answers_from(probabilities, classes, model.threshold, texts, labels, who)
     if folds is None:
         return answers
     return dataclasses.replace(answers, folds=folds, copies=duplicate_keys(texts))

@@ -9,6 +9,7 @@ import numpy as np
 
 from mvcnn_runtime.abstention import NEVER, Abstention
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.provenance import Usual
 from mvcnn_runtime.scoring.answers import Answers
 from mvcnn_tf.datasets.examples import as_dataset, as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
@@ -86,10 +87,7 @@ def tune(tokenizer: Tokenizer, answers: Answers, goal: Goal, own_texts: Tokenize
     if goal.answer_unfamiliar:
         choice, points, familiar = choose(confidence, right, goal.precision), None, None
     else:
-        texts = tokenize(as_examples(as_dataset(answers.texts)), tokenizer)
-        familiarity = familiarity_of(own_texts, texts)
-        starts = range(0, len(texts), _ROWS_AT_ONCE)
-        scores = np.concatenate([familiarity.scores(texts[n : n + _ROWS_AT_ONCE]) for n in starts])
+        familiarity, scores = _familiarity_scores(tokenizer, answers, own_texts)
         choice = choose(confidence, right, goal.precision, scores)
         points = familiarity.points(choice.least_familiarity)
         familiar = scores >= choice.least_familiarity
@@ -147,12 +145,34 @@ def account(choice: Choice, texts: int) -> str:
     )
 
 
-def familiarity_of(own_texts: Tokenized | None, tuning_texts: Tokenized) -> Familiarity:
+def what_is_usual(
+    tokenizer: Tokenizer, answers: Answers, own_texts: Tokenized | None
+) -> tuple[Usual, np.ndarray | None]:
+    """Sums up validation's answers. A model with no table of familiarity gets one, for drift."""
+    if answers.familiar is not None:
+        return Usual.of(answers.probabilities, answers.familiar), None
+    familiarity, scores = _familiarity_scores(tokenizer, answers, own_texts, with_pairs=False)
+    least = float(np.quantile(scores, _UNFAMILIAR_SHARES[0], method="weibull"))
+    return Usual.of(answers.probabilities, scores >= least), familiarity.points(least)
+
+
+def _familiarity_scores(
+    tokenizer: Tokenizer, answers: Answers, own_texts: Tokenized | None, with_pairs: bool = True
+) -> tuple[Familiarity, np.ndarray]:
+    texts = tokenize(as_examples(as_dataset(answers.texts)), tokenizer)
+    familiarity = familiarity_of(own_texts, texts, with_pairs)
+    parts = (texts[at : at + _ROWS_AT_ONCE] for at in range(0, len(texts), _ROWS_AT_ONCE))
+    return familiarity, np.concatenate(list(map(familiarity.scores, parts)))
+
+
+def familiarity_of(
+    own_texts: Tokenized | None, tuning_texts: Tokenized, with_pairs: bool = True
+) -> Familiarity:
     """The tuning texts count only where they are needed, so that they can score the model later."""
     parts = [] if own_texts is None else [own_texts]
     if own_texts is None or len(own_texts) < len(tuning_texts):
         parts.append(tuning_texts.sample())
-    return Familiarity(parts)
+    return Familiarity(parts, with_pairs)
 
 
 def choose(

@@ -67,7 +67,7 @@ def runtime_contents(
         plan(contents)
     except BadContents as error:
         raise UnsupportedModel(f"The runtime cannot run this model: {error}. {_INSTEAD}") from error
-    return contents
+    return model_file.with_own_id(contents) if quantize else contents
 
 
 def _for_the_kernel(folded: Folded, quantize: bool) -> Folded:
@@ -87,6 +87,7 @@ def _contents(folded: Folded, source: Any) -> Contents:
         "threshold": float(folded.threshold),
         "max_tokens": int(folded.tokenizer.max_tokens),
         "source": source,
+        "provenance": folded.provenance.as_json(),
     }
     arrays = {"tokenizer": kernel_tables(folded.tokenizer.version)}
     arrays |= string_arrays("vocabulary", folded.vocabulary.words)
@@ -100,6 +101,8 @@ def _contents(folded: Folded, source: Any) -> Contents:
         "calibration": [folded.calibration],
         "abstention": [_abstaining(folded.abstention)] if folded.abstention else [],
     }
+    if folded.familiarity is not None:
+        parts["drift"] = [Operation("familiarity", {"familiarity": folded.familiarity})]
     for part, operations in parts.items():
         description[part] = [{"kind": each.kind, **_plain(each.settings)} for each in operations]
         for at, operation in enumerate(operations):

@@ -1,9 +1,12 @@
 """Folds a network into named arrays and operations. `predict` and every export run those."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from mvcnn_runtime.abstention import Abstention
 from mvcnn_runtime.labels import Labels
+from mvcnn_runtime.provenance import Provenance
 from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network.chain import as_chain, fold_keras_layer
 from mvcnn_tf.network.network import Network
@@ -30,6 +33,8 @@ class Folded:
         pieces: From word pieces and phrases to more of a word's vector and of the linear path's
             logits, if the model has that table.
         abstention: When a text gets no answer, if that has been tuned.
+        provenance: Where the model came from, for an export to record.
+        familiarity: As in `Abstention`, for measuring drift in a model that has no such table.
     """
 
     tokenizer: Tokenizer
@@ -45,6 +50,8 @@ class Folded:
     calibration: Operation
     pieces: Operation | None = None
     abstention: Abstention | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+    familiarity: np.ndarray | None = None
 
 
 def fold(network: Network) -> Folded:

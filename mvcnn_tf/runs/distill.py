@@ -10,6 +10,7 @@ from mvcnn_tf.datasets.split import split_by, texts_and_labels
 from mvcnn_tf.evaluation.report import make_report
 from mvcnn_tf.evaluation.scores import judged, unseen_answers
 from mvcnn_tf.runs.folder import RunFolder
+from mvcnn_tf.runs.origins import Asked
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run, data_fingerprint, finish, finished_run, fit_verbosity, say
 from mvcnn_tf.training.data import plan_validation
@@ -45,6 +46,8 @@ def distill(
         fingerprint = data_fingerprint(texts, train, validation_rows)
         if finished := finished_run(folder, fingerprint, verbose=True):
             return finished
+        inputs = {"texts": data, "train": labelled, "validation": validation, "test": test}
+        asked = Asked.of(inputs.items(), len(texts), fingerprint, teacher=teacher, **options)
         if validation_rows is None and train is not None:
             held_out = plan_validation(
                 *texts_and_labels(as_examples(train)), folder.rules()
@@ -73,4 +76,4 @@ def distill(
             share = history.history["val_accuracy"][history.kept_epoch]
             say(f"With no true labels to check, it agrees with its teacher on {share:.1%}.", True)
         facts = {"teacher": teacher, "data_fingerprint": fingerprint}
-        return finish(folder, model, report, facts, reader.remembered, verbose=True)
+        return finish(folder, model, report, facts, reader.remembered, asked, verbose=True)

@@ -9,7 +9,6 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,16 +23,17 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import UnsupportedModel
 from mvcnn_runtime.run_files import (
     CHECKPOINT_FILE,
+    HASHES_FILE,
     METRICS_FILE,
     MODEL_FILE,
     REPORT_FILE,
     RUNTIME_FILE,
     SERVING_FOLDER,
     check_not_an_input,
+    next_version,
 )
 from mvcnn_tf.classifier import TextClassifier
 from mvcnn_tf.export.runtime import export_runtime
-from mvcnn_tf.export.saved_model import next_version
 from mvcnn_tf.storage import checkpoints, legacy
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.data import Rules
@@ -212,11 +212,16 @@ def write_run(
         metrics = draft(folder / METRICS_FILE)
         keras_file = draft(folder / MODEL_FILE)
         model.save(keras_file)
+        if model.trainer.labelled:
+            model.trainer.labelled.write(draft(folder / HASHES_FILE))
+        elif run_files.is_own(folder / HASHES_FILE):
+            outdated.append(folder / HASHES_FILE)
         has_runtime_file = False
         if report is not None:
             draft(folder / REPORT_FILE).write_text(report, "utf-8", errors="replace")
             export, *copies = map(draft, _versions_to_write(folder))
-            has_runtime_file = _export_both(model, keras_file, export, folder, outputs)
+            has_runtime_file = _export_for_runtime(model, keras_file, folder, outputs)
+            model.export(export)
             for copy in copies:
                 shutil.copytree(export, copy)
             record = {**record, "export_fingerprint": _export_fingerprint(export)}
@@ -229,22 +234,17 @@ def write_run(
     return written
 
 
-def _export_both(
-    model: TextClassifier,
-    keras_file: Path,
-    saved_model: Path,
-    folder: Path,
-    outputs: contextlib.ExitStack,
+def _export_for_runtime(
+    model: TextClassifier, keras_file: Path, folder: Path, outputs: contextlib.ExitStack
 ) -> bool:
-    """Returns whether the runtime can run the model. Its file lands when `outputs` closes."""
-    folded, origin = model.folded(), source.describe(keras_file)
+    """Returns whether the runtime can run the model. Its file lands when `outputs` closes.
+
+    On a thread beside the SavedModel's tracing, it would change the numbers in that one's names.
+    """
     try:
-        with contextlib.ExitStack() as attempt, ThreadPoolExecutor(1) as thread:
+        with contextlib.ExitStack() as attempt:
             draft = attempt.enter_context(staged(folder / RUNTIME_FILE, follow_link=False))
-            # Tracing the SavedModel keeps only one core busy.
-            runtime = thread.submit(export_runtime, folded, draft, source=origin)
-            model.export(saved_model)
-            runtime.result()
+            export_runtime(model.folded(), draft, source=source.describe(keras_file))
             outputs.push(attempt.pop_all())
     except UnsupportedModel as error:
         logger.warning("%s is left out, so answering will need TensorFlow. %s", RUNTIME_FILE, error)
@@ -299,6 +299,8 @@ class _SaveBestSoFar(keras.callbacks.Callback):
             with staged(self.path, follow_link=False) as draft:
                 self.model.save(draft)
                 run_files.mark_provisional(draft)
+            with staged(self.path.with_name(HASHES_FILE), follow_link=False) as draft:
+                self.model.trainer.labelled.write(draft)
             self._least_loss = loss
             self._next_save = (
                 started + (time.monotonic() - started) * _WORK_FOR_EACH_SECOND_OF_SAVING

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.examples.places import Places
+from mvcnn_runtime.examples.reading import ONLY_FOR_TRAINING
 from mvcnn_runtime.examples.review import Reading
 from mvcnn_runtime.files import formats
 from mvcnn_runtime.files.delimited import as_delimiter
@@ -20,8 +21,6 @@ from mvcnn_runtime.table_reading import TableReader
 from mvcnn_tf import datasets
 from mvcnn_tf.datasets.examples import as_strings
 
-# A file to be scored need not have these columns.
-_ONLY_FOR_TRAINING = ("weight_column", "group_column", "time_column")
 _LAYOUT = operator.attrgetter("layout")
 
 
@@ -71,7 +70,7 @@ class Reader(TableReader):
         own: dict[str, Any] = {"fold": fold if source == "subj" else None, "labels": labels}
 
         def load(choices: Choices) -> datasets.Splits:
-            fewer: dict[str, Any] = vars(choices) | dict.fromkeys(_ONLY_FOR_TRAINING)
+            fewer: dict[str, Any] = vars(choices) | dict.fromkeys(ONLY_FOR_TRAINING)
             return datasets.load(source, **own, **fewer)
 
         # In a small file, columns of marks may vary too little to be recognised again.

@@ -13,6 +13,7 @@ from mvcnn_tf.classifier import TextClassifier, load_model
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.evaluation.report import Report
 from mvcnn_tf.runs.folder import RunFolder, write_run
+from mvcnn_tf.runs.origins import Asked, record_origin
 
 
 class Run:
@@ -81,12 +82,15 @@ def finish(
     report: Report,
     facts: Mapping[str, Any],
     reading: Mapping[str, Any],
+    asked: Asked,
     verbose: bool,
 ) -> Run:
     """Writes the run. `facts` go into its metrics, and `reading` is how its data was read."""
+    record_origin(model, folder, asked, report, reading)
     others = {"previous": report.previous, "baseline": report.baseline}
     record = {
         "model": model.name,
+        "id": model.record.provenance.id,
         "seed": model.network.seed,
         "validation": None,
         **report.scores,

@@ -112,7 +112,7 @@ def read_data(reader: Reader, settings: TrainSettings, model: TextClassifier) ->
         known += split.label_names()
     label_map, kept = LabelMap(settings.label_map, known), {}
     for name, split in splits.items():
-        rows, kept[name] = relabelled_rows(label_map, split.rows, name)
+        rows, kept[name] = _relabelled(label_map, split.rows, name)
         splits[name] = split.kept(rows, kept[name])
     _check_labels_meet(splits, [label_map.of(x) for x in model.labels], model.multi_label)
     groups, times = (None if x is None else x[kept["train"]] for x in (loaded.groups, loaded.times))
@@ -124,7 +124,7 @@ def _split(rows: tf.data.Dataset, places: Places | None) -> Split:
     return Split(rows, places.__getitem__ if places else None)
 
 
-def relabelled_rows(
+def _relabelled(
     label_map: LabelMap, rows: tf.data.Dataset, name: str
 ) -> tuple[tf.data.Dataset, np.ndarray]:
     """Returns the rows of `datasets.load` with their new labels, and which of them are kept."""

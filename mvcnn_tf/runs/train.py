@@ -24,6 +24,7 @@ from mvcnn_tf.evaluation.report import report_on
 from mvcnn_tf.evaluation.scores import answer, judged, spooled_rows, unseen_answers
 from mvcnn_tf.evaluation.tuning import Goal, Tuning
 from mvcnn_tf.runs.folder import RunFolder, writes_here
+from mvcnn_tf.runs.origins import Asked
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run, data_fingerprint, finish, finished_run, fit_verbosity, say
 from mvcnn_tf.runs.settings import TrainSettings
@@ -57,6 +58,7 @@ def train(
                 return finished
             return _tuned_again(finished, data, folder, settings)
         check_classes(model, data)
+        asked = _asked(settings, data, fingerprint)
         facts: dict[str, Any] = {"data_fingerprint": fingerprint}
         if data.unlabelled is not None:
             facts |= {"teacher": settings.teacher, "unlabelled_texts": len(data.unlabelled)}
@@ -97,7 +99,7 @@ def train(
         facts |= _facts_of_scoring(model, answers, plan, history, verbose)
         before = {name: _on_rows_of(answers[name], old).scores() for name, old in previous.items()}
         report = report_on(model, answers, baseline, history.history, before)
-        return finish(folder, model, report, facts, reader.remembered, verbose)
+        return finish(folder, model, report, facts, reader.remembered, asked, verbose)
 
 
 def _tuned_again(run: Run, data: RunData, folder: RunFolder, settings: TrainSettings) -> Run:
@@ -122,7 +124,16 @@ def _tuned_again(run: Run, data: RunData, folder: RunFolder, settings: TrainSett
         facts |= _facts_of_scoring(model, answers, plan, history, verbose)
         facts["validation_rows"] = record["validation_rows"]
         report = report_on(model, answers, baseline, record["history"], record.get("previous", {}))
-    return finish(folder, model, report, facts, record["reading"], verbose)
+    asked = _asked(settings, data, record["data_fingerprint"])
+    return finish(folder, model, report, facts, record["reading"], asked, verbose)
+
+
+def _asked(settings: TrainSettings, data: RunData, fingerprint: str) -> Asked:
+    inputs = [("train", settings.data), *(("add", file) for file in settings.add)]
+    inputs += [(role, getattr(settings, role)) for role in ("validation", "test", "unlabelled")]
+    flags = {name: getattr(settings, name) for name in ("epochs", "class_weight", "teacher")}
+    flags["label_map"] = data.label_map.new_names
+    return Asked.of(inputs, len(data.train.rows), fingerprint, **flags)
 
 
 def _by_name(**splits: Split | None) -> dict[str, Split]:

@@ -4,17 +4,18 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import h5py
 import keras
 
 from mvcnn_runtime.errors import InputError, import_extra
-from mvcnn_tf.text import Tokenizer
-from mvcnn_tf.training.labelled_texts import LabelledTexts
+from mvcnn_runtime.inspection import KERAS_KEY, KERAS_METADATA
+from mvcnn_runtime.labelled_texts import LabelledTexts, of_run
+from mvcnn_runtime.provenance import Provenance
 
 MODEL_FILE = "model.keras"
 HUB_PREFIX = "hf:"
@@ -26,14 +27,33 @@ def read_model(path: str | os.PathLike[str]) -> Any:
         return keras.saving.load_model(file.absolute(), safe_mode=True)
 
 
-def training_record(path: str | os.PathLike[str]) -> tuple[LabelledTexts, Tokenizer]:
-    """Returns the texts that a stored model was given labels for, without loading its weights."""
-    with _opened(path) as (file, config), zipfile.ZipFile(file) as archive:
-        with archive.open("model.weights.h5") as weights, h5py.File(weights) as arrays:
-            stored = arrays.get("vars/settings")
-            settings = {} if stored is None else json.loads(stored[()].tobytes())
-        tokenizer = Tokenizer(config["max_tokens"], config["tokenizer_version"])
-        return LabelledTexts(settings), tokenizer
+def read_labelled(path: str | os.PathLike[str], digest: str | None) -> LabelledTexts:
+    """Returns the hashes of a model's training texts, if they are in the folder that it is in."""
+    folder = Path(path) if os.path.isdir(path) else Path(path).parent
+    return of_run(folder, digest) if digest else LabelledTexts.missing(digest)
+
+
+def write_canonical(written: Path, target: Path, provenance: Provenance) -> None:
+    """Copies a file that Keras has `written`, so that one model always gives the same bytes.
+
+    Keras stores the time, and the memory addresses of shared objects. `provenance` goes where the
+    light install can read it.
+    """
+    addresses: dict[bytes, int] = {}
+
+    def numbered(found: re.Match[bytes]) -> bytes:
+        return b"%s%d" % (found[1], addresses.setdefault(found[2], len(addresses) + 1))
+
+    with zipfile.ZipFile(written) as old, zipfile.ZipFile(target, "w") as new:
+        metadata = {"keras_version": keras.__version__, KERAS_KEY: provenance.as_json()}
+        config = re.sub(rb'("shared_object_id": )(\d+)', numbered, old.read("config.json"))
+        new.writestr(zipfile.ZipInfo(KERAS_METADATA), json.dumps(metadata))
+        new.writestr(zipfile.ZipInfo("config.json"), config)
+        for name in sorted(set(old.namelist()) - set(new.namelist())):
+            member = zipfile.ZipInfo(name)
+            member.file_size = old.getinfo(name).file_size  # which says whether it needs ZIP64
+            with old.open(name) as source, new.open(member, "w") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
 
 
 def is_stored(source: str) -> bool:

@@ -8,20 +8,25 @@ import numpy as np
 from mvcnn_runtime.abstention import Abstention, checked_confidence
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
+from mvcnn_runtime.provenance import Provenance
 from mvcnn_tf.network import Network
 from mvcnn_tf.storage.config import FORMAT_VERSION, backbone_sizes, check_versions, split_words
+from mvcnn_tf.storage.origins import Record
 
-_SETTINGS, _FAMILIARITY = "settings", "familiarity"
+_SETTINGS, _FAMILIARITY, _FOR_DRIFT = "settings", "familiarity", "familiarity_for_drift"
 # The sizes of these follow from the stored words, labels and pieces.
 _TABLES, _MADE_BY_FIT = ("embedding.",), ("head.", "linear.", "pieces.")
 _HEAD = ("head.", "linear.", "calibration.")
 
 
-def write_arrays(store: Any, network: Network, settings: dict[str, Any]) -> None:
+def write_arrays(store: Any, network: Network, settings: dict[str, Any], record: Record) -> None:
     """`settings` are `learned_settings`, and anything else that JSON holds."""
     versions = {"format_version": FORMAT_VERSION, "tokenizer_version": network.tokenizer.version}
     below, familiarity = network.abstention or (None, None)
     settings = settings | {"abstain_below": below}
+    settings |= {"provenance": record.provenance.as_json(), "weights_hash": record.weights}
+    if record.familiarity is not None:
+        store[_FOR_DRIFT] = record.familiarity
     if familiarity is not None:
         store[_FAMILIARITY] = familiarity
     _write(store, versions | settings, network.named_variables())
@@ -41,11 +46,14 @@ def has_named_arrays(store: Any) -> bool:
     return _SETTINGS in store
 
 
-def read_arrays(store: Any, network: Network) -> tuple[dict[str, Any], Abstention | None]:
+def read_arrays(store: Any, network: Network) -> tuple[dict[str, Any], Abstention | None, Record]:
     """Gives the network the stored words, labels and weights. Returns the rest of what is there."""
     settings, arrays = _read(store)
     familiarity = arrays.pop(_FAMILIARITY, None)
     abstention = _abstention(settings.get("abstain_below"), familiarity)  # not in format 3
+    provenance = Provenance.from_json(settings.get("provenance", {}))
+    for_drift = _points(arrays.pop(_FOR_DRIFT, None))
+    record = Record(provenance, settings.get("weights_hash", ""), for_drift)
     _check_architecture(arrays, network.named_variables(), network.head.width)
     labels = Labels(settings["labels"], settings["multi_label"])
     _take_sizes(network, settings)
@@ -53,7 +61,7 @@ def read_arrays(store: Any, network: Network) -> tuple[dict[str, Any], Abstentio
     network.threshold = settings["threshold"]
     for name, variable in network.named_variables().items():
         variable.assign(arrays[name])
-    return settings, abstention
+    return settings, abstention, record
 
 
 def read_backbone(store: Any, network: Network) -> None:
@@ -82,14 +90,17 @@ def _take_sizes(network: Network, settings: dict[str, Any]) -> None:
 
 
 def _abstention(below: Any, familiarity: Any) -> Abstention | None:
-    if (below := checked_confidence(below)) is None:
-        return None
+    below = checked_confidence(below)
+    return None if below is None else Abstention(below, _points(familiarity))
+
+
+def _points(familiarity: Any) -> np.ndarray | None:
     if familiarity is None:
-        return Abstention(below)
+        return None
     points = np.array(familiarity)
     if points.dtype != np.int16 or points.shape[:-1] != (2,) or not points.size:
         raise InputError("The weights are damaged: their familiarity is not two rows of points.")
-    return Abstention(below, points)
+    return points
 
 
 def _check_architecture(

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 
 from mvcnn_runtime import run_files
+from mvcnn_runtime.labelled_texts import LabelledTexts
 from mvcnn_tf import internals
 from mvcnn_tf.layers.channel_projection import ChannelProjection
 from mvcnn_tf.layers.character_ngrams import CharacterNGrams
@@ -50,6 +51,12 @@ def read_arrays(store: Any, network: Network) -> None:
         "layers/linear_n_grams": head.linear,
     }
     internals.load_layers({path: x for path, x in places.items() if x is not None}, store)
+
+
+def labelled_texts(settings: dict[str, Any]) -> LabelledTexts:
+    """Returns the hashes that a format 4 model held itself. Earlier ones kept none."""
+    record = LabelledTexts.from_old_settings(settings)
+    return record if record or not settings["fits"] else LabelledTexts.missing(None)
 
 
 def wrote_first_export(record: dict[str, Any]) -> bool:

@@ -113,7 +113,9 @@ def chosen_optimizer(optimizer: Any, recipe: Recipe) -> Any:
         )
     if getattr(optimizer, "loss_scale_factor", None):
         raise InputError("These models always compute in float32. Leave loss_scale_factor out.")
-    return OPTIMIZERS[recipe.optimizer](recipe.learning_rate) if optimizer == "auto" else optimizer
+    if optimizer != "auto":
+        return optimizer
+    return OPTIMIZERS[recipe.optimizer](recipe.learning_rate, name=recipe.optimizer)
 
 
 def steps_at_once(given: int | None, recipe: Recipe, is_distributed: bool) -> int:

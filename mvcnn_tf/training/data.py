@@ -13,6 +13,7 @@ import keras
 import numpy as np
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.labelled_texts import LabelledTexts, identities
 from mvcnn_runtime.labels import Labels, label_name
 from mvcnn_runtime.rules import rules_of
 from mvcnn_runtime.spool import TextSpool
@@ -27,7 +28,7 @@ from mvcnn_tf.datasets.targets import as_targets, example_weights, extended_labe
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.text import Tokenizer
-from mvcnn_tf.training.labelled_texts import LabelledTexts, identities, of_true_labels
+from mvcnn_tf.training.labelled_texts import of_true_labels, seen_before
 from mvcnn_tf.training.losses import LossKind
 from mvcnn_tf.training.recipe import Recipe
 
@@ -237,7 +238,7 @@ def read_and_split(
     _check_classes(rows, network.labels, labels)
     _notice_cut_texts(rows, network.tokenizer)
 
-    held_out, seen = np.zeros(len(rows), bool), known.were_trained_on(rows, texts)
+    held_out, seen = np.zeros(len(rows), bool), seen_before(known, rows, texts)
     if plans:
         if_few: Any = "train_on_all" if given.teaches else "hold_out"
         held_out = plan_validation(texts, rows.labels, rules, if_few, seen=seen).held_out
@@ -314,8 +315,8 @@ def _without_trained_rows(
     validation: Tokenized, texts: TextSpool, trained: np.ndarray, known: LabelledTexts
 ) -> Tokenized:
     """Such rows would choose the epoch that remembers best, and make the model too sure."""
-    seen = np.isin(identities(validation, texts), trained).any(1)
-    seen |= known.were_trained_on(validation, texts)
+    seen = np.isin(identities(validation.hashes(), texts), trained).any(1)
+    seen |= seen_before(known, validation, texts)
     if seen.any() and not seen.all():
         logger.warning("%d validation texts are trained on, so they are left out.", seen.sum())
         return validation[~seen]

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from mvcnn_runtime.errors import InputError
+from mvcnn_runtime.labelled_texts import LabelledTexts
 from mvcnn_runtime.labels import Labels
 from mvcnn_tf import internals
 from mvcnn_tf.channels.source import Sentences
@@ -22,7 +23,6 @@ from mvcnn_tf.network import Network
 from mvcnn_tf.training import losses, step
 from mvcnn_tf.training.compiling import Compilation
 from mvcnn_tf.training.data import ClassWeight, FitData, scoring_batches, with_targets
-from mvcnn_tf.training.labelled_texts import LabelledTexts
 from mvcnn_tf.training.optimizers import OPTIMIZERS, carry_over
 from mvcnn_tf.training.random_start import RandomStart, Start
 from mvcnn_tf.training.recipe import Recipe

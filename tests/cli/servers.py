@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
+from prometheus_client.parser import text_string_to_metric_families
+
+from mvcnn_cli.server.metrics import Metrics
 from mvcnn_cli.server.routes import make_app
 from mvcnn_cli.server.running import listen, make_server
 from mvcnn_cli.server.watching import Version
@@ -61,6 +64,15 @@ def read(connection):
     return response.status, json.loads(response.read())
 
 
+def scraped(server):
+    """The page of metrics, and its samples by their name without `mvcnn_` and their labels."""
+    with server.connect() as connection:
+        connection.request("GET", "/metrics")
+        page = connection.getresponse().read().decode()
+    samples = [x for family in text_string_to_metric_families(page) for x in family.samples]
+    return page, {(x.name.removeprefix("mvcnn_"), *x.labels.values()): x.value for x in samples}
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -71,7 +83,9 @@ def wait_until(condition):
 @contextlib.contextmanager
 def serving_in_thread(model):
     """Yields the server, and the `Connections` that it keeps."""
-    server = make_server(make_app(SimpleNamespace(current=Version(1, model)), "model"))
+    served = SimpleNamespace(current=Version(1, model), failures=0)
+    metrics = Metrics(served)
+    server = make_server(make_app(served, "model", metrics), metrics.count_request)
     with listen("127.0.0.1", 0) as listener:
         port = listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -15,11 +15,11 @@ import mvcnn_runtime
 import zoo
 from mvcnn_cli.answering import open_answerer
 from mvcnn_cli.main import main
-from mvcnn_cli.server import signature
 from mvcnn_runtime import InputError, model_file
 from mvcnn_runtime.portable import Classifier
 from mvcnn_tf import load_model
 from tests.cli.commands import FIXTURES, QUICK
+from tests.cli.servers import PREDICT, serving_in_thread
 from tests.toy import AWKWARD, LABELS, TAGS, TEXTS
 
 OFF_TOPIC = ["good morning , is the train to Leeds late again", "great news for the steel industry"]
@@ -82,7 +82,8 @@ def test_every_way_of_answering_abstains_alike(name, request, tmp_path, mvcnn, m
 
     model.save(tmp_path / "model.keras")
     for source in (file, tmp_path / "model.keras"):
-        outputs = signature.answer(open_answerer(str(source)), QUESTIONS, in_rows=False)["outputs"]
+        with serving_in_thread(open_answerer(str(source))) as (server, _):
+            outputs = server.ask(PREDICT, {"inputs": QUESTIONS})[1]["outputs"]
         assert outputs["answered"] == answered
     saved = tf.saved_model.load(str(model.export(tmp_path / "saved")))
     served = saved.signatures["serving_default"](text=tf.constant(QUESTIONS))

@@ -31,6 +31,7 @@ def test_train_writes_a_run(run):
         "model.safetensors",
         "report.html",
         "serving",
+        "text_hashes.npz",
     ]
     assert (run / "serving" / "1" / "saved_model.pb").is_file()
     metrics = json.loads((run / "metrics.json").read_text())
@@ -87,7 +88,7 @@ def test_predict_adds_columns_and_writes_no_formula(mvcnn, run, tmp_path):
     folded = load_model(run).folded()
     assert folded.labels.values == ("neg", "pos")
     export_runtime(dataclasses.replace(folded, labels=Labels(["-1", "=1+1"])), tmp_path)
-    rows = [["id", "Text"], ["007", " a good\nfilm "], ["=SUM(A1)", ""], ["1.50", "a bad film"]]
+    rows = [["id", "words"], ["007", " a good\nfilm "], ["=SUM(A1)", ""], ["1.50", "a bad film"]]
     with (tmp_path / "in.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=";").writerows(rows)
     mvcnn("predict", tmp_path, tmp_path / "in.csv", "--output", tmp_path / "out.csv")

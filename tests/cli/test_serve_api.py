@@ -73,6 +73,14 @@ def test_so_does_a_multi_label_model_under_its_own_name(tagger, tmp_path):
         assert_speaks_as(export, server, "tags")
         assert server.ask("/v1/models/model")[0] == 404
 
+        path, body = "/v1/models/tags:predict", {"instances": TEXTS}
+        every, best = (server.ask(path, body | x)[1]["predictions"] for x in ({}, {"top_k": 2}))
+        for whole, few in zip(every, best, strict=True):
+            columns = ("probabilities", "classes", "selected")
+            ranked = sorted(zip(*map(whole.get, columns), strict=True), key=lambda x: -x[0])
+            assert list(zip(*map(few.get, columns), strict=True)) == ranked[:2] != ranked
+        assert server.ask(path, {"inputs": [], "top_k": 10**18})[1]["outputs"]["classes"] == []
+
 
 def test_every_form_of_a_request_gives_one_answer(server):
     encoded = [b64(text.encode()) for text in TEXTS]
@@ -126,15 +134,18 @@ def test_status(server, path):
         ({"instances": [["a"]]}, "is a list"),
         ({"instances": ["a", {"text": "a"}]}, "Item 1 of 'instances' is an object"),
         ({"instances": [{"text": "a"}, "a"]}, "Item 1 of 'instances' must be an object"),
-        ({"instances": [{"words": "a"}]}, "'text'"),
+        ({"instances": [{"word": "a"}]}, "'text'"),
         ({"instances": [{"text": "a", "id": 1}]}, "the one key"),
         ({"instances": [{"b64": "no base64!"}]}, "not valid base64"),
         ({"instances": [{"b64": "é"}]}, "not valid base64"),
         ({"instances": ["a"], "signature_name": "other"}, "no signature 'other'"),
         ({"instances": ["a"], "signature_name": []}, "'signature_name' is a list"),
-        ({"inputs": {"words": ["a"]}}, "'text'"),
+        ({"inputs": {"word": ["a"]}}, "'text'"),
         ({"inputs": {"text": [True]}}, "Item 0 of 'inputs.text' is true or false"),
         ({"inputs": "a"}, "must be a list"),
+        ({"instances": ["a"], "topk": 1}, "unknown key 'topk'"),
+        ({"inputs": {"text": ["a"], "id": ["1"]}}, "unknown key"),
+        *(({"instances": ["a"], "top_k": k}, "whole number") for k in (0, 1.5, True, "1")),
     ],
 )
 def test_a_bad_body_gets_its_cause(server, body, cause):

@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mvcnn_cli.answering import open_answerer
-from mvcnn_cli.server import signature, watching
+from mvcnn_cli.server import watching
 from mvcnn_cli.server.watching import WatchedModel
 from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import FIXTURES
-from tests.cli.servers import PREDICT, read, serving, wait_until
+from tests.cli.servers import PREDICT, read, serving, serving_in_thread, wait_until
 
 BODY = json.dumps({"instances": ["a good film"]}).encode()
 
@@ -97,7 +97,7 @@ def test_only_another_model_takes_a_new_version_number(copy_of_run, caplog, monk
         caplog.clear()
         change(*arguments)
         wait_until(lambda: "serving version" in caplog.text)
-        number, model = served.current
+        number, model = served.current.number, served.current.model
         assert f"serving version {number}" in caplog.text
         assert model.classes.names == open_answerer(str(copy_of_run)).classes.names
         return number, model.classes.multi
@@ -114,10 +114,12 @@ def test_only_another_model_takes_a_new_version_number(copy_of_run, caplog, monk
 def test_a_run_that_needs_tensorflow_is_served_too(copy_of_run, tagger):
     (copy_of_run / "serving" / "7").mkdir()
     tagger.save(copy_of_run / "model.keras")
-    number, model = WatchedModel(str(copy_of_run), threads=None).current
-    outputs = signature.answer(model, ["a good film", b"a \xff film"], in_rows=False)["outputs"]
-    assert (number, model.uses_tensorflow, outputs["classes"][1]) == (7, True, tuple(tagger.labels))
-    assert signature.answer(model, [], in_rows=False)["outputs"]["label"] == []
+    version = WatchedModel(str(copy_of_run), threads=None).current
+    assert (version.number, version.model.uses_tensorflow) == (7, True)
+    with serving_in_thread(version.model) as (server, _):
+        outputs = server.ask(PREDICT, b'{"inputs": ["a good film", "a \xff film"]}')[1]["outputs"]
+        assert outputs["classes"][1] == tagger.labels
+        assert server.ask(PREDICT, {"inputs": []})[1]["outputs"]["label"] == []
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
@@ -145,7 +147,7 @@ from mvcnn_cli.main import main
 from mvcnn_cli.server import signature
 
 answer = signature.answer
-signature.answer = lambda *given: int(given[1][0]) if "fails" in given[1][0] else answer(*given)
+signature.answer = lambda *x: int(x[3].values[0]) if "fails" in x[3].values[0] else answer(*x)
 sys.exit(main())
 """
 

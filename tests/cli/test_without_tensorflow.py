@@ -19,7 +19,7 @@ from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import COMMAND, FIXTURES, contents
 
 TEXTS = ["a good café", "a dull plot"]
-NOT_IN_THE_LIGHT_INSTALL = {"tensorflow", "keras", "mvcnn_tf", "zoo", "rich", "filelock", "pyarrow"}
+NOT_IN_THE_LIGHT_INSTALL = {"tensorflow", "keras", "mvcnn_tf", "zoo", "scipy", "h5py", "pyarrow"}
 
 
 @pytest.fixture
@@ -77,6 +77,21 @@ def test_predict_reads_each_format_with_what_the_light_install_has(run, texts, t
     answers = [json.loads(line)["label"] for line in done.stdout.splitlines()]
     assert answers == (["pos"] if name == "-" else ["pos", "neg"])
     assert "numpy" in imported and imported.isdisjoint(NOT_IN_THE_LIGHT_INSTALL)
+
+
+def test_a_model_is_checked_and_rolled_back_with_what_the_light_install_has(run, tmp_path):
+    for number, source in enumerate((run, FIXTURES / "runtime-1"), 1):
+        version = shutil.copytree(run / "serving" / "1", tmp_path / "live" / str(number))
+        shutil.copy(source / "model.safetensors", version)
+    (data := tmp_path / "new.csv").write_text("words,verdict\nso good,pos\nso very dull,neg\n")
+    for arguments, shown in (
+        (["rollback", tmp_path / "live"], "3"),
+        (["inspect", tmp_path / "live"], "toy.csv"),
+        (["evaluate", run, data], "macro-F1"),
+        (["compare", tmp_path / "live", run, data], "unclear"),
+    ):
+        done, imported = run_and_list_imports(*arguments)
+        assert shown in done.stdout and imported.isdisjoint(NOT_IN_THE_LIGHT_INSTALL), done.stderr
 
 
 def test_parquet_without_its_library_says_what_to_install(mvcnn, run, tmp_path, monkeypatch):

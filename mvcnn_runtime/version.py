@@ -1,0 +1,3 @@
+"""The version of both packages. `setup.py` reads it from here."""
+
+VERSION = "0.2.0"
