@@ -73,6 +73,7 @@ if __name__ == "__main__":
             "ml_dtypes",
             "platformdirs",
             "pyarrow>=20",
+            "rich",
             "scikit-learn>=1.6",
             "scipy",
             "tensorflow>=2.22,<3",

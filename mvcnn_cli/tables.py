@@ -1,26 +1,24 @@
 """Plain-text tables."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-_WIDTH_IN_A_PIPE = 1000
 _RECALL_OF_A_FOUND_CLASS = 0.25
 _MOST_CLASSES_NAMED = 12
 
 
 def print_table(results: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Numbers go to the right. A cell is shown as it is, never taken as markup or an escape."""
+    """Numbers go to the right. It does without Rich, which would add 17 MB to the light install."""
     cells = list(rows)
-    table = Table(box=None, pad_edge=False)
-    for name, example in zip(header, cells[0] if cells else header, strict=True):
-        table.add_column(name, justify="left" if isinstance(example, str) else "right")
-    for row in cells:
-        table.add_row(*(Text(_shown(cell)) for cell in row))
-    console(results).print(table)
+    lines = [list(map(_shown, row)) for row in (header, *cells)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = []
+        for text, width, example in zip(line, widths, cells[0] if cells else header, strict=True):
+            gap = " " * (width - _width(text))
+            padded.append(text + gap if isinstance(example, str) else gap + text)
+        print("  ".join(padded).rstrip(), file=results)
 
 
 def print_run(results: TextIO, metrics: Mapping[str, Any]) -> None:
@@ -91,8 +89,10 @@ def _interval(bounds: Sequence[float]) -> str:
     return "{:.3f} to {:.3f}".format(*bounds)
 
 
-def console(results: TextIO) -> Console:
-    return Console(file=results, width=None if results.isatty() else _WIDTH_IN_A_PIPE)
+def _width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese character takes two and an accent none."""
+    spacing = (x for x in text if unicodedata.category(x) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(x) in "WF" else 1 for x in spacing)
 
 
 def _shown(cell: object) -> str:

@@ -53,7 +53,8 @@ class Provenance:
         id: A hash of all that decides the model's answers.
         model: The architecture's name.
         package_version: That of the package which trained it.
-        data: Each input's `role`, `name`, `sha256` and `bytes`, and the `rows` of the first.
+        data: Each input's `role`, `name`, `sha256` and `bytes`.
+        rows: How many rows training was given, with those of any added files.
         settings: What training was asked to do.
         scores: The main ones, by split.
         reading: The flags by which its data was read.
@@ -65,6 +66,7 @@ class Provenance:
     model: str = ""
     package_version: str = ""
     data: list[dict[str, Any]] = field(default_factory=list)
+    rows: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)

@@ -74,16 +74,16 @@ def folder_of(source: str | Path) -> Path:
 def numbered(folder: Path) -> dict[int, Path]:
     """Returns the folders in `folder` that TF Serving takes for versions, the lowest first."""
     found = {int(path.name): path for path in folder.glob("*") if _is_a_number(path.name)}
-    return {number: path for number, path in sorted(found.items()) if path.is_dir()}
+    return {number: path for number, path in sorted(found.items()) if os.path.isdir(path)}
 
 
 def served(source: str | os.PathLike[str]) -> Path:
     """Returns the highest version in a folder of numbered models, and any other path as it is."""
     path = Path(source)
-    if not os.path.isdir(path) or any((path / name).exists() for name in MODELS):
+    if not os.path.isdir(path) or any(os.path.exists(path / name) for name in MODELS):
         return path
     versions = list(numbered(path).values())
-    has_models = any((version / name).is_file() for version in versions[::-1] for name in MODELS)
+    has_models = any(os.path.isfile(x / name) for x in versions[::-1] for name in MODELS)
     return versions[-1] if has_models else path
 
 

@@ -29,6 +29,7 @@ check() {
                 mvcnn train tickets.csv --out run 2>log || { cat log; exit 1; }
                 test -s run/report.html -a -s run/serving/1/saved_model.pb
                 echo "where is my parcel?" | mvcnn predict run | grep delivery
+                mvcnn promote run run/live 2>log && mvcnn promote mvcnn_plus:sst2 run/live 2>log
                 echo "a warm, clever film" | mvcnn predict mvcnn_plus:sst2 | grep positive'
     )
     rm -rf "$work/run" && mv "$place/run" "$work/run"
@@ -45,8 +46,26 @@ check_light() {
     "$place/bin/pip" install -q "$1"
     test "$(du -s --block-size=1000000 "$place" | cut -f1)" -lt 150
     echo "where is my parcel?" | "$place/bin/mvcnn" predict "$work/run" | grep delivery
+    cp -r "$work/run/live" "$place/live"
+    "$place/bin/mvcnn" rollback "$place/live"
+    "$place/bin/mvcnn" inspect "$place/live" | grep tickets.csv
+    "$place/bin/mvcnn" evaluate "$work/run" "$work/source/examples/held_back.csv" | grep accuracy
+    "$place/bin/mvcnn" compare "$place/live" "$work/run" "$work/source/examples/held_back.csv" | grep unclear
     rm -rf "$place"
     echo "Works: $1"
+}
+
+# It runs the manual's recipe on a local cluster, which needs Java 17 or later.
+check_spark() {
+    local place="$work/spark"
+    python3 -m venv "$place"
+    "$place/bin/pip" install -q --no-compile "$work/source/runtime" pandas pyarrow pyspark
+    (
+        cd "$place"
+        bin/python "$work/source/scripts/check_spark.py" "$work/run" "$work/source/examples/tickets.csv" \
+            2>log || { tail -50 log; exit 1; }
+    )
+    rm -rf "$place"
 }
 
 check "$work"/dist/*.whl
@@ -57,6 +76,7 @@ CC=/no/compiler check "$work/source"
 tar -xf "$work"/dist/*.tar.gz -C "$work"
 check_light "$work"/mvcnn_tf-*/runtime
 check_light "git+file://$work/source#subdirectory=runtime"
+check_spark
 
 if [[ "${1:-}" == --lowest ]]; then
     "$work/tools/bin/pip" install -q -e "$work/source[test]" tensorflow==2.22.0 keras==3.16.0

@@ -7,9 +7,11 @@ import sys
 from argparse import Namespace
 from typing import TextIO, cast
 
+from rich.console import Console
+
 from mvcnn_cli.answering import open_model
 from mvcnn_cli.commands.flags import data_reader
-from mvcnn_cli.tables import console, print_table
+from mvcnn_cli.tables import print_table
 from mvcnn_cli.text_input import decoded
 
 _SHOWN = 8
@@ -36,7 +38,7 @@ def run(arguments: Namespace, results: TextIO) -> None:
         return
     print_table(results, ("label", "probability"), [(str(why.label), why.probability)])
     print(file=results)
-    console(results).print(why, soft_wrap=True)
+    Console(file=results).print(why, soft_wrap=True)
     strongest = sorted(why.words, key=lambda word: -abs(word.score))[:_SHOWN]
     for kind, spans in (
         ("word", sorted(strongest, key=lambda w: -w.score)),

@@ -34,11 +34,11 @@ def run(arguments: Namespace, results: TextIO) -> None:
 
 
 def _rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for name in ("id", "version", "package_version", "fields"):
+    for name in ("id", "version", "package_version", "fields", "rows"):
         if facts.get(name):
             yield name.replace("_", " "), _shown(facts[name])
     for data in facts["data"]:
-        sizes = [f"{_shown(data[unit])} {unit}" for unit in ("rows", "bytes") if unit in data]
+        sizes = [f"{data['bytes']} bytes"] if "bytes" in data else []
         about = [data.get("name"), *sizes, f"SHA-256 {data.get('sha256')}"]
         yield f"data, {data.get('role')}", _shown(about)
     for split, scores in facts["scores"].items():

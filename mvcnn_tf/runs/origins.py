@@ -28,6 +28,7 @@ class Asked:
     """What a run was given. No path is kept, since a model is shown to other people."""
 
     data: list[dict[str, Any]]
+    rows: int
     settings: Mapping[str, Any]
 
     @classmethod
@@ -36,7 +37,7 @@ class Asked:
     ) -> "Asked":
         """`inputs` are roles with their files. The `fingerprint` stands for a data set's hash."""
         data = [{"role": role, **_described(x, fingerprint)} for role, x in inputs if x]
-        return cls([{**each, "rows": rows} for each in data[:1]] + data[1:], settings)
+        return cls(data, rows, settings)
 
 
 def record_origin(
@@ -65,6 +66,7 @@ def record_origin(
         usual, familiarity = tuning.what_is_usual(model.tokenizer, report.validation, own_texts)
     record = model.current_record().with_facts(
         data=asked.data,
+        rows=asked.rows,
         settings={name: x for name, x in _plain(settings).items() if x not in (None, [], {})},
         scores=scores,
         reading=json.loads(json.dumps(reading)),

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,6 +23,7 @@ from tests.cli.commands import COMMAND
 
 STATUS = "/v1/models/model"
 PREDICT = f"{STATUS}:predict"
+BODY = json.dumps({"instances": ["a good film"]}).encode()
 
 
 @dataclass
@@ -71,6 +73,29 @@ def scraped(server):
         page = connection.getresponse().read().decode()
     samples = [x for family in text_string_to_metric_families(page) for x in family.samples]
     return page, {(x.name.removeprefix("mvcnn_"), *x.labels.values()): x.value for x in samples}
+
+
+@contextlib.contextmanager
+def steady_clients(server, path=PREDICT):
+    """Yields a list, which fills with the status and the classes of each answer."""
+    answers, stop = [], threading.Event()
+
+    def ask_again_and_again(body):
+        with server.connect() as connection:
+            while not stop.wait(0.005):
+                connection.request("POST", path, body)
+                status, answer = read(connection)
+                answers.append((status, tuple(answer["predictions"][0]["classes"])))
+
+    with ThreadPoolExecutor() as clients:
+        # The longer one is answered on a thread.
+        asking = [clients.submit(ask_again_and_again, body) for body in (BODY, BODY.ljust(5000))]
+        try:
+            yield answers
+        finally:
+            stop.set()
+    for client in asking:
+        client.result()
 
 
 def wait_until(condition):

@@ -1,13 +1,9 @@
 """A server's life: new models, damaged ones, its log and its end."""
 
-import contextlib
-import json
 import shutil
 import signal
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -16,32 +12,15 @@ from mvcnn_cli.server import watching
 from mvcnn_cli.server.watching import WatchedModel
 from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import FIXTURES
-from tests.cli.servers import PREDICT, read, serving, serving_in_thread, wait_until
-
-BODY = json.dumps({"instances": ["a good film"]}).encode()
-
-
-@contextlib.contextmanager
-def steady_clients(server):
-    """Yields a list, which fills with the status and the classes of each answer."""
-    answers, stop = [], threading.Event()
-
-    def ask_again_and_again(body):
-        with server.connect() as connection:
-            while not stop.wait(0.005):
-                connection.request("POST", PREDICT, body)
-                status, answer = read(connection)
-                answers.append((status, tuple(answer["predictions"][0]["classes"])))
-
-    with ThreadPoolExecutor() as clients:
-        # The longer one is answered on a thread.
-        asking = [clients.submit(ask_again_and_again, body) for body in (BODY, BODY.ljust(5000))]
-        try:
-            yield answers
-        finally:
-            stop.set()
-    for client in asking:
-        client.result()
+from tests.cli.servers import (
+    BODY,
+    PREDICT,
+    read,
+    serving,
+    serving_in_thread,
+    steady_clients,
+    wait_until,
+)
 
 
 def version(server):

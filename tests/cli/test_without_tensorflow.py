@@ -19,7 +19,16 @@ from mvcnn_tf.runs import folder as run_folder
 from tests.cli.commands import COMMAND, FIXTURES, contents
 
 TEXTS = ["a good café", "a dull plot"]
-NOT_IN_THE_LIGHT_INSTALL = {"tensorflow", "keras", "mvcnn_tf", "zoo", "scipy", "h5py", "pyarrow"}
+NOT_IN_THE_LIGHT_INSTALL = {
+    "tensorflow",
+    "keras",
+    "mvcnn_tf",
+    "zoo",
+    "rich",
+    "scipy",
+    "h5py",
+    "pyarrow",
+}
 
 
 @pytest.fixture

@@ -15,7 +15,8 @@ import pytest
 
 import zoo
 from mvcnn_cli.main import main
-from tests.cli.servers import serving
+from mvcnn_runtime.run_files import numbered
+from tests.cli.servers import serving, steady_clients, wait_until
 from zoo import registry
 
 ROOT = Path(__file__).parents[2]
@@ -63,23 +64,36 @@ def fill_in_labels(path):
     rows.to_csv(path, index=False)
 
 
-def run_commands(code):
-    with contextlib.ExitStack() as servers:
-        for command in re.split(" && |\n", code.replace("\\\n", "").strip()):
-            if command.startswith(("pip install", "pytest")):  # which got us here
-                continue
-            if command.startswith("mvcnn serve "):  # on a free port, in place of 8501
-                model, *flags = shlex.split(command.removesuffix("&"))[2:]
-                server = servers.enter_context(serving(model, Path("log"), *flags))
-            elif command.startswith("mvcnn "):  # in this process, to spare TensorFlow's start
-                assert main(shlex.split(command, comments=True)[1:]) == 0, command
-                if command.startswith("mvcnn suggest "):
-                    fill_in_labels(command.split()[-1])
-            elif command.startswith("curl "):
-                asking = shlex.split(command.replace(":8501/", f":{server.port}/"))
-                assert b'"predictions"' in subprocess.check_output(asking)
-            else:
-                subprocess.run(command, shell=True, check=True)
+class Shell:
+    """Runs a page's commands. A server that one starts is under load until the page ends."""
+
+    def __init__(self, servers):
+        self.servers, self.server, self.answers = servers, None, []
+
+    def run(self, command):
+        if command.startswith(("pip install", "pytest")):  # which got us here
+            return
+        if command.startswith("mvcnn serve "):  # on a free port, in place of 8501
+            model, *flags = shlex.split(command.removesuffix("&"))[2:]
+            self.server = self.servers.enter_context(serving(model, Path("log"), *flags))
+            path = self.server.wait_for(r"/v1/models/\w+")[0]
+            self.answers = self.servers.enter_context(
+                steady_clients(self.server, f"{path}:predict")
+            )
+        elif command.startswith("mvcnn "):  # in this process, to spare TensorFlow's start
+            assert main(shlex.split(command, comments=True)[1:]) == 0, command
+            if command.startswith("mvcnn suggest "):
+                fill_in_labels(command.split()[-1])
+            if self.server and command.startswith(("mvcnn promote ", "mvcnn rollback ")):
+                self.server.wait_for(f"Now serving version {max(numbered(Path('models')))}")
+                count = len(self.answers)
+                wait_until(lambda: len(self.answers) > count + 10)
+        elif command.startswith("curl "):
+            asking = shlex.split(command.replace(":8501/", f":{self.server.port}/"))
+            expected = b'version="2"} 1' if command.endswith("/metrics") else b'"predictions"'
+            assert expected in subprocess.check_output(asking)
+        else:
+            subprocess.run(command, shell=True, check=True)
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
@@ -89,11 +103,18 @@ def test_examples_run(page, tickets, readers_folder):
     if page.name == "evaluation.md":
         names["model"] = zoo.build("max_tdnn", seed=0)
         names["model"].fit(names["texts"], names["labels"], epochs=3, verbose=0)
-    for language, code in examples(page):
-        if language == "sh":
-            run_commands(code)
-        else:
-            exec(compile(code, page.name, "exec"), names)
+    with contextlib.ExitStack() as servers:
+        shell = Shell(servers)
+        for language, code in examples(page):
+            if language == "python":
+                exec(compile(code, page.name, "exec"), names)
+                continue
+            for command in re.split(" && |\n", code.replace("\\\n", "").strip()):
+                shell.run(command)
+    assert {status for status, _ in shell.answers} <= {200}
+    if page.name == "tutorial.md":
+        is_renamed = ["account" in classes for _, classes in shell.answers]
+        assert not is_renamed[0] and any(is_renamed) and not is_renamed[-1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,8 +14,7 @@ import mvcnn_runtime
 import zoo
 from mvcnn_runtime import InputError, run_files, versions
 from tests.cli.commands import COMMAND, FIXTURES, contents
-from tests.cli.servers import PREDICT, serving
-from tests.cli.test_serve_process import BODY, steady_clients, version
+from tests.cli.servers import BODY, PREDICT, serving, steady_clients
 from tests.runs.desk import tickets, train, write
 
 _SEEN = {*tickets(120), *tickets(60, seed=1)}
@@ -205,7 +204,7 @@ def test_a_server_follows_the_numbers_and_keeps_them_after_a_restart(promoted, t
         server.wait_for("Now serving version 4")
     assert {status for status, _ in answers} == {200}
     with serving(live, tmp_path / "log") as server:
-        assert version(server) == "4" and answered_by() == ("4", ids(live)[0])
+        assert answered_by() == ("4", ids(live)[0])
         shutil.copytree(live / "1", live / "new", ignore=shutil.ignore_patterns("*.safetensors"))
         (live / "new").rename(live / "5")
         server.wait_for("Still serving version 4.*only TF Serving")

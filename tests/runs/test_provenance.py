@@ -47,8 +47,8 @@ def test_every_file_of_a_model_tells_the_same_origin(tuned, mvcnn):
     assert mvcnn_runtime.inspect(load_model(folder)) == facts
 
     digest, size = hashlib.sha256(data.read_bytes()).hexdigest(), data.stat().st_size
-    given = {"role": "train", "name": "run.csv", "sha256": digest, "bytes": size, "rows": 120}
-    assert (facts["data"], facts["package_version"]) == ([given], VERSION)
+    given = {"role": "train", "name": "run.csv", "sha256": digest, "bytes": size}
+    assert (facts["data"], facts["rows"], facts["package_version"]) == ([given], 120, VERSION)
     assert {"precision": 0.9, "seed": 0, "dim": 8}.items() <= facts["settings"].items()
     assert facts["scores"]["validation"].items() <= tuned.metrics["validation"].items()
     assert facts["id"] == tuned.metrics["id"] and facts["id"] in mvcnn("inspect", folder)
@@ -150,6 +150,13 @@ def test_a_released_model_keeps_its_protection_and_hands_on_no_hashes(tmp_path, 
     assert b"labelled_texts" not in (folder / "model.keras").read_bytes()
     assert load_model(folder).was_trained_on(rows[0]).sum() == seen
     assert "no telling" not in caplog.text
+
+
+def test_stored_hashes_and_a_stored_origin_still_open():
+    folder = FIXTURES / "hashes-1"
+    model, origin = load_model(folder), json.loads((folder / "origin.json").read_text())
+    assert model.was_trained_on(SEEN[:24]).tolist() == [True] * 20 + [False] * 4
+    assert origin.items() <= mvcnn_runtime.inspect(model).items() and origin["usual"]
 
 
 # Named fields
