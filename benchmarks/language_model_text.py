@@ -14,7 +14,9 @@ from gensim.models import KeyedVectors, Word2Vec
 
 from benchmarks import unlabelled
 from mvcnn_runtime.atomic import staged
-from mvcnn_tf.datasets.corpus import tokenize_block
+from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.tokenized import tokenize
+from mvcnn_tf.text import Tokenizer
 
 FOLDER = Path("runs/language-model")
 
@@ -69,7 +71,8 @@ def _train_skip_gram(training: list[str]) -> KeyedVectors:
         tokens = Path(scratch, "tokens.txt")
         with tokens.open("w", encoding="utf-8") as file:
             for first in range(0, len(training), _TOKENIZED_AT_ONCE):
-                block = tokenize_block(training[first : first + _TOKENIZED_AT_ONCE])
+                texts = as_examples(training[first : first + _TOKENIZED_AT_ONCE])
+                block = tokenize(texts, Tokenizer(2000))
                 file.writelines(" ".join(words) + "\n" for words in block.sentences())
         model = Word2Vec(
             corpus_file=str(tokens),

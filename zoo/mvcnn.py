@@ -56,9 +56,11 @@ class MVCNNConfig(Architecture):
         dropout=0.2,
         word_dropout=0.05,
         vector_dropout=0.4,
+        objective="matching",
         pretrain_optimizer="row_counting_adam",
-        pretrain_learning_rate=5e-4,
-        pretrain_vector_share=0.1,
+        pretrain_learning_rate=1e-3,
+        pretrain_batch_size=128,
+        pretrain_vector_share=0.5,
         pretrain_head_floor=0.015,
     ),
     paper_recipe=Recipe(

@@ -45,7 +45,10 @@ class PlusConfig(Architecture):
         dropout=0.3,
         word_dropout=0.1,
         vector_dropout=0.3,
+        objective="matching",
         pretrain_learning_rate=3e-4,
+        pretrain_batch_size=128,
+        pretrain_head_floor=0.015,
     ),
 )
 def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> Parts:

@@ -32,6 +32,12 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 
 _FIELDS_ALWAYS_IN_FORMAT_1 = 24  # of `Recipe`, counted from its first
+# The defaults of pretraining, in the models whose objective is now "matching".
+_NCE = {"objective": "nce", "pretrain_batch_size": 50}
+_PRETRAINING_IN_FORMAT_1: dict[str, dict[str, Any]] = {
+    "mvcnn": _NCE | {"pretrain_learning_rate": 5e-4, "pretrain_vector_share": 0.1},
+    "mvcnn_plus": _NCE | {"pretrain_learning_rate": 3e-4, "pretrain_head_floor": 0.0},
+}
 
 
 @contextlib.contextmanager
@@ -42,7 +48,7 @@ def opened(path: str | os.PathLike[str] | None, model: Any) -> Iterator[Checkpoi
         return
     path, fits = Path(path), model.trainer.fits
     stored = _settings_of(path)
-    own = {"request": _digest(model.origin.request), "start": _start_of(model)}
+    own: dict[str, Any] = {"request": _digest(model.origin.request), "start": _start_of(model)}
     rules = Rules(**stored.get("rules", {}))
 
     def settings() -> str:
@@ -57,9 +63,13 @@ def opened(path: str | os.PathLike[str] | None, model: Any) -> Iterator[Checkpoi
             file = _reading_format_1(file, stored)
             began_as = _model_beside(path, model, stored)
             if began_as is None:
-                changes.enter_context(_with_the_parts_of_format_1(model, stored))
+                own["format_1"] = stored  # for a run that is stopped once more
+        elif "format_1" in stored:
+            own["format_1"] = stored["format_1"]
         elif _was_asked_alike(model, stored, own) and stored["start"] != own["start"]:
             began_as = _model_inside(path, model)
+        if "format_1" in own:
+            changes.enter_context(_with_the_parts_of_format_1(model, own["format_1"]))
         if began_as is not None:
             logger.info("This run began with other defaults, and it keeps its own settings.")
             own["start"] = stored.get("start", "")
@@ -143,6 +153,7 @@ def _settings_of_format_1(stored: Any) -> dict[str, Any]:
         "format_version": 1,
         # Its first runs held rows out of little data too.
         "rules": {"most_padded_tokens": None, "splits_by_text": True, "least_temperature": 0.25}
+        | {"shuffles_corpus": False}
         | ({"enough_to_spare": 0} if was_validated else {}),
         "tokenizer_version": int(stored.get("tokenizer_version", 1)),
         "has_names": "arr_0" not in names,
@@ -173,6 +184,7 @@ def _with_the_parts_of_format_1(model: Any, stored: dict[str, Any]) -> Iterator[
     network.takes_pieces &= stored["has_pieces"]
     recipe = trainer.recipe
     trainer.recipe = dataclasses.replace(recipe, steps_per_root_row=0)
+    trainer.recipe = _with_the_defaults_of_format_1(trainer.recipe, model.origin)
     try:
         with trainer.trying_a_random_start(not stored["is_factorised"]):
             yield
@@ -183,6 +195,16 @@ def _with_the_parts_of_format_1(model: Any, stored: dict[str, Any]) -> Iterator[
     finally:
         network.takes_pieces = takes_pieces
         trainer.refresh()
+
+
+def _with_the_defaults_of_format_1(recipe: Recipe, origin: Origin) -> Recipe:
+    """The paper's recipe has not changed, and nor has one that came with stored weights."""
+    asked = origin.request.get("options", {})
+    old: dict[str, Any] = {"full_dropout_rows": 0}
+    is_the_papers = origin.request.get("recipe") == "paper"
+    if recipe.objective == "matching" or ("objective" in asked and not is_the_papers):
+        old |= _PRETRAINING_IN_FORMAT_1.get(origin.model, {})
+    return dataclasses.replace(recipe, **{name: old[name] for name in old.keys() - asked})
 
 
 def _model_beside(path: Path, model: Any, stored: dict[str, Any]) -> Any:

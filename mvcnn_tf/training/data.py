@@ -87,12 +87,14 @@ class Rules:
         most_padded_tokens: A batch of long texts ends early to stay within this. None is no limit.
         least_temperature: The most that calibration may sharpen the answers. A short run on many
             classes ranks them well, with logits that are far too close together.
+        shuffles_corpus: Whether pretraining shuffles all its texts, or only each block of them.
     """
 
     enough_to_spare: int = 1000
     splits_by_text: bool = False
     most_padded_tokens: int | None = MOST_PADDED_TOKENS
     least_temperature: float = 0.001
+    shuffles_corpus: bool = True
 
     def key(self, text: str) -> int:
         """Returns a hash by which a text is kept out of training for being a validation text."""

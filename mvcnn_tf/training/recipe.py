@@ -8,6 +8,8 @@ from mvcnn_runtime.errors import InputError, unknown_name
 from mvcnn_tf.network import DropoutRates
 from mvcnn_tf.training.optimizers import OPTIMIZERS
 
+_OBJECTIVES = ("matching", "nce", "windows")
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -35,7 +37,8 @@ class Recipe:
         dense_l2: λ for the hidden and output layers.
         max_words: The vocabulary takes at most this many of the training text's words.
         pretrain_epochs: Epochs of pretraining on the training text, before the first `fit`.
-        objective: What pretraining optimises: `nce` (MVCNN) or `windows` (DCNN-LM).
+        objective: What pretraining optimises: `matching`, `nce` (MVCNN) or `windows` (DCNN-LM).
+        context_size: How many words on each side of a position help `nce` to predict its word.
         pretrain_optimizer: As `optimizer`, for pretraining.
         pretrain_learning_rate: As `learning_rate`.
         pretrain_batch_size: In sentences, or in windows.
@@ -49,8 +52,10 @@ class Recipe:
         window_dropout: On the sentence vector, in the `windows` objective.
         match_vector_scale: Whether new words start at the scale of the vectors that the model
             has, in place of `vector_range`.
-        pretrain_head_floor: The least rate at which the objective's own weights start. Those of
-            `nce` are random tables, and most of their rows get only a few updates.
+        pretrain_head_floor: The least rate at which the objective's own weights start. They are
+            mostly random tables, and most of their rows get only a few updates.
+        full_dropout_rows: Unless it is 0, data with n times this many rows gets 1/n² of each
+            dropout rate.
         steps_per_root_row: Unless it is 0, small data gets only this many updates times the square
             root of its rows, where that is fewer than `min_steps`. Many classes raise the number.
     """
@@ -85,6 +90,8 @@ class Recipe:
     window_dropout: float = 0.5
     match_vector_scale: bool = False
     pretrain_head_floor: float = 0.0
+    context_size: int = 3
+    full_dropout_rows: int = 0
     steps_per_root_row: int = 0
 
     def __post_init__(self) -> None:
@@ -92,8 +99,8 @@ class Recipe:
         for optimizer in (self.optimizer, self.pretrain_optimizer):
             if optimizer not in OPTIMIZERS:
                 raise unknown_name("optimizer", optimizer, OPTIMIZERS)
-        if self.objective not in ("nce", "windows"):
-            raise unknown_name("objective", self.objective, ("nce", "windows"))
+        if self.objective not in _OBJECTIVES:
+            raise unknown_name("objective", self.objective, _OBJECTIVES)
         if self.window_noise not in ("even", "frequency"):
             raise unknown_name("window_noise", self.window_noise, ("even", "frequency"))
         for name, value in dataclasses.asdict(self).items():

@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_allclose
 
 from mvcnn_cli.main import main
 from mvcnn_tf import load_model
-from tests.fixtures import write_runs
+from tests.fixtures import write_pretraining, write_runs
 from tests.fixtures.write_unfinished import command, history, stop_after
 from zoo import registry
 
@@ -54,3 +55,12 @@ def test_a_run_keeps_the_schedule_and_the_split_that_it_began_with(release, tmp_
     assert "after 1 epochs" in capsys.readouterr().err
     expected = json.loads((RELEASED.with_name(release) / "unfinished.json").read_text("utf-8"))
     assert history(tmp_path)["loss"] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", write_pretraining.MODELS)
+def test_pretraining_keeps_its_objective_even_if_it_is_stopped_again(name, tmp_path):
+    release = RELEASED.with_name("40d1bf7")
+    checkpoint = shutil.copy(release / f"pretraining_{name}.npz", tmp_path)
+    write_pretraining.stop_after_a_block(name, checkpoint)
+    expected = json.loads((release / "pretraining.json").read_text("utf-8"))[name]
+    assert_allclose(write_pretraining.pretrained(name, checkpoint), expected, atol=1e-6)

@@ -15,7 +15,7 @@ MODELS = {
 }
 # The Greek ones make `mvcnn_plus` take word pieces.
 MIXED = TEXTS[:-16] + (["καλή ταινία"] * 4 + ["βαρετό έργο"] * 4) * 2
-OBJECTIVES = ("nce", "windows")
+OBJECTIVES = ("matching", "nce", "windows")
 # With no dropout, sharing out each batch changes nothing but rounding.
 STEADY = {"learning_rate": 0.002, "dropout": 0, "word_dropout": 0, "vector_dropout": 0}
 

@@ -5,8 +5,10 @@ words, and the scored texts only the others.
 """
 
 import numpy as np
+import pytest
 from gensim.models import KeyedVectors
 
+from mvcnn_tf.datasets import corpus
 from tests.toy import quick_model
 
 WORDS = np.array(
@@ -30,26 +32,29 @@ def accuracy_on_unseen_words(model, topic_count=4):
     return np.mean(np.equal(model.classify(texts), topics))
 
 
-def test_nce_pretraining_teaches_which_words_go_together():
+@pytest.mark.parametrize(("objective", "texts"), [("matching", 3000), ("nce", 10_000)])
+def test_pretraining_teaches_which_words_go_together(objective, texts):
     # The control pretrains as long on the same words, grouped with no regard to their topics.
     regrouped = np.array([WORDS[:2, ::2].ravel(), WORDS[:2, 1::2].ravel()])
+    rates = {"pretrain_learning_rate": 0.02, "pretrain_batch_size": 50, "learning_rate": 0.01}
     accuracies = []
     for words in (WORDS[:2], regrouped):
-        model = quick_model(
-            "mvcnn", random_channels=1, pretrain_learning_rate=0.02, learning_rate=0.01, **SMALL
-        )
-        model.pretrain(texts_and_topics(words, 10_000, seed=0)[0], verbose=False)
+        model = quick_model("mvcnn", objective=objective, random_channels=1, **rates, **SMALL)
+        model.pretrain(texts_and_topics(words, texts, seed=0)[0], verbose=False)
         accuracies.append(accuracy_on_unseen_words(model, topic_count=2))
     assert accuracies[0] > 0.9
     assert accuracies[1] < 0.7
 
 
-def test_at_the_default_rates_nce_learns_more_than_how_frequent_words_are():
-    corpus, held_out = (texts_and_topics(WORDS, count, count)[0] for count in (8000, 400))
+def test_at_the_default_rates_a_corpus_that_is_sorted_by_topic_teaches_the_topics(monkeypatch):
+    """In a block of one topic, there would be nothing to tell apart."""
+    for name in ("_BLOCK_CHARACTERS", "_SHUFFLED_BLOCK_CHARACTERS"):
+        monkeypatch.setattr(corpus, name, 40_000)
+    texts, held_out = (texts_and_topics(WORDS, count, count)[0] for count in (8000, 400))
     model = quick_model("mvcnn", random_channels=1, **SMALL)
-    by_frequency_alone = np.log(11) + 10 * np.log(1.1)
-    loss = model.pretrain(corpus, validation=held_out, verbose=False)["val_loss"]
-    assert loss < 0.9 * by_frequency_alone
+    loss = model.pretrain(sorted(texts), validation=held_out, verbose=False)["val_loss"]
+    by_guessing = np.log(model.recipe.pretrain_batch_size)
+    assert loss < by_guessing - np.log(2)  # as if it had ruled two of the four topics out
 
 
 def channel(words, seed):

@@ -37,7 +37,7 @@ def test_counting_keeps_the_frequent_words_in_bounded_memory(monkeypatch):
 
 
 def test_nce_pretraining_trains_the_tables_and_the_encoder():
-    model = quick_model("mvcnn", layers=1, **SMALL)
+    model = quick_model("mvcnn", layers=1, objective="nce", **SMALL)
     before = model.encoder.get_weights()
     corpus = [text for number, text in enumerate(TEXTS) if number % 5]
     metrics = model.pretrain(corpus, epochs=15, validation=TEXTS[::5], verbose=False)
@@ -75,7 +75,7 @@ def test_transfer_extends_the_vocabulary_and_tunes_or_freezes(language_model, fr
     assert np.array_equal(model.word_vectors()["good"], pretrained.word_vectors()["good"]) == freeze
 
 
-@pytest.mark.parametrize("objective", ["nce", "windows"])
+@pytest.mark.parametrize("objective", ["matching", "nce", "windows"])
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, objective):
     def run(texts=TEXTS, **options):
         model = quick_model(objective=objective)
@@ -103,3 +103,24 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, o
 def test_an_unusable_corpus_is_refused(source, message):
     with pytest.raises(InputError, match=message):
         quick_model().pretrain(source, verbose=False)
+
+
+def test_a_seed_shuffles_all_the_texts_and_each_keeps_its_sentences_together(monkeypatch):
+    monkeypatch.setattr(corpus, "_SHUFFLED_BLOCK_CHARACTERS", 200)
+    texts = [f"Über {n}. Nach {n}." for n in range(100)]
+    shuffled = corpus.Corpus([*texts, " "], seed=0)
+    first, *others = shuffled.blocks()
+    assert sorted(text for block in (first, *others) for text in block) == sorted(texts)
+    assert max(map(texts.index, first)) > 50
+    assert next(shuffled.blocks()) == first
+    assert corpus.tokenize_block(first[:2]).labels.tolist() == [0, 0, 1, 1]
+
+
+def test_nce_with_no_context_words_has_only_the_sentence_vector_to_go_by():
+    def loss(size):
+        model = quick_model(objective="nce", context_size=size, pretrain_learning_rate=0.1)
+        return model.pretrain(["a b c d e f g h"] * 400, epochs=3, verbose=False)["loss"]
+
+    by_frequency_alone = np.log(11) + 10 * np.log(1.1)
+    assert loss(0) > by_frequency_alone - 0.05  # as all the texts are alike
+    assert loss(1) < by_frequency_alone - 0.5

@@ -1,5 +1,6 @@
 """Runs a pretraining objective over a corpus, a block at a time."""
 
+import dataclasses
 import functools
 import hashlib
 import itertools
@@ -20,7 +21,9 @@ from mvcnn_tf.seeding import derive_seed, new_layers
 from mvcnn_tf.text.vocabulary import RESERVED
 from mvcnn_tf.training import distribution
 from mvcnn_tf.training.checkpoint import Checkpoint, CheckpointFile, Position, RecipeFields
+from mvcnn_tf.training.data import Rules
 from mvcnn_tf.training.optimizers import scaled_rates_optimizer
+from mvcnn_tf.training.pretraining.matching import ContextMatching
 from mvcnn_tf.training.pretraining.objectives import NoiseContrastive, Objective
 from mvcnn_tf.training.pretraining.window_objective import WindowDiscriminator
 from mvcnn_tf.training.recipe import Recipe
@@ -29,6 +32,7 @@ from mvcnn_tf.training.trainer import Trainer
 logger = logging.getLogger(__name__)
 
 _STEPS_BETWEEN_UPDATES = 20
+_SENTENCES_THAT_TELL_THE_LANGUAGES = 4000
 
 
 def pretrain(
@@ -47,12 +51,16 @@ def pretrain(
     network = trainer.network
     version = network.tokenizer.version
     tokenized = functools.partial(tokenize_block, version=version)
-    corpus = Corpus(source, encoding, version)
-    held_out = None if validation is None else Corpus(validation, encoding)
+    rules = checkpoint.rules if checkpoint else Rules()
+    corpus = Corpus(source, encoding, version, network.seed if rules.shuffles_corpus else None)
+    held_out = None if validation is None else Corpus(validation, encoding, seed=0)
     counting = tqdm(corpus.blocks(), "Counting words", unit=" blocks", disable=not verbose)
     counts, sizes = count_words(iter(counting), trainer.recipe.pretrain_words, version)
     _require_words(counts)
     random_words = trainer.learn_words(counts, corpus.sentences, len(counts))
+    if trainer.recipe.objective == "matching":  # The others read only the vocabulary's words.
+        sample = itertools.islice(corpus.sentences(), _SENTENCES_THAT_TELL_THE_LANGUAGES)
+        network.learn_pieces(sample)
     trainer.refresh()
 
     run = _Run(network, trainer.recipe, counts, random_words, sizes * epochs, steps, verbose)
@@ -60,6 +68,8 @@ def pretrain(
         run.resume_from(checkpoint)
     blocks = itertools.chain.from_iterable(corpus.blocks() for _ in range(epochs))
     metrics = run.train(map(tokenized, itertools.islice(blocks, run.position.blocks, None)))
+    if not run.position.steps:
+        raise InputError("The corpus has no text that is long enough. Give a whole text a line.")
     if held_out is not None:
         metrics |= run.score(map(tokenized, held_out.blocks()))
     run.objective.finish()
@@ -75,14 +85,19 @@ def pretrain_on_task(
     epochs = recipe.pretrain_epochs
     sizes = [int(texts.lengths.sum())] * epochs
     run = _Run(network, recipe, counts, random_words, sizes, None, verbose)
-    run.train([texts] * epochs)
+    run.train([dataclasses.replace(texts, labels=np.arange(len(texts)))] * epochs)
     run.objective.finish()
 
 
-def _objective(network: Network, recipe: Recipe, counts: np.ndarray) -> Objective:
+def _objective(
+    network: Network, recipe: Recipe, counts: np.ndarray, words: Mapping[str, int]
+) -> Objective:
+    if recipe.objective == "matching":
+        return ContextMatching(network, counts, words)
+    _require_words(np.flatnonzero(counts))
     if recipe.objective == "windows":
         return WindowDiscriminator(network, counts, recipe)
-    return NoiseContrastive(network, counts)
+    return NoiseContrastive(network, counts, recipe.context_size)
 
 
 def _require_words(counts: Sized) -> None:
@@ -121,14 +136,15 @@ class _Run:
         self._counts = np.zeros(len(network.vocabulary), np.int64)
         self._counts[network.vocabulary.ids(counts)] = list(counts.values())
         self._counts[:RESERVED] = 0
-        _require_words(np.flatnonzero(self._counts))
         with new_layers(derive_seed(network.seed, len(counts))):
-            self.objective = _objective(network, recipe, self._counts)
+            self.objective = _objective(network, recipe, self._counts, counts)
         # Adam moves a rare word's vector by the full rate whenever it meets the word, which erases
         # what trained vectors knew. Mostly new words, as in another language, do need that rate.
         new_share = sum(counts.get(word, 0) for word in random_words) / sum(counts.values())
-        vector_share = max(recipe.pretrain_vector_share, new_share)
         head_factor = max(recipe.pretrain_head_floor / recipe.pretrain_learning_rate, 1)
+        if recipe.objective == "matching":  # where they have as far to go as the head's table
+            new_share *= max(head_factor / 2, 1)
+        vector_share = max(recipe.pretrain_vector_share, new_share)
         groups = [
             (network.input_stage.embedding.trainable_weights, vector_share),
             (self.objective.head.trainable_weights, head_factor),
@@ -138,6 +154,7 @@ class _Run:
         )
         metrics = ["accuracy"] if self.recipe.objective == "windows" else None
         self.objective.compile(optimizer, metrics=metrics, jit_compile=False)
+        optimizer.build(self.objective.trainable_weights)  # so that a checkpoint finds its state
         self.objective.build_step_state(tf.zeros([1], tf.int32), 2)
         distribution.copy_from_chief(self.objective.strategy, self.objective.weights)
 

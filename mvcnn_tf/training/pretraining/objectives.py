@@ -18,7 +18,7 @@ from mvcnn_tf.training.stepping import SteppingModel
 class Objective(SteppingModel):
     """`counts` has each id's frequency in the corpus, with 0 for those not to be predicted.
 
-    The recipe's dropout and L2 penalties belong to the supervised task, and are left out.
+    The recipe's L2 penalties belong to the supervised task, and are left out.
     """
 
     head: keras.layers.Layer  # the objective's own, which is thrown away with it
@@ -41,7 +41,10 @@ class Objective(SteppingModel):
         raise NotImplementedError
 
     def batches(self, block: Tokenized, size: int, seed: int) -> tuple[tf.data.Dataset, int]:
-        """One shuffled pass over `block`, and its number of steps."""
+        """Returns one shuffled pass over `block`, and its number of steps.
+
+        Each of the block's labels is the number of the text that the sentence is from.
+        """
         raise NotImplementedError
 
     def finish(self) -> None:
@@ -53,8 +56,12 @@ class NoiseContrastive(Objective):
 
     _block_batches: Iterator[Batch]
 
+    def __init__(self, network: Network, counts: np.ndarray, context_size: int) -> None:
+        self.context_size = context_size
+        super().__init__(network, counts)
+
     def add_head(self) -> None:
-        self.head = NCEHead(len(self.network.vocabulary))
+        self.head = NCEHead(len(self.network.vocabulary), self.context_size)
         self.head.build(self.network.encoder.output_shape)
         self.head.set_noise(self.counts)
         # One pipeline serves all blocks: TensorFlow never frees a new pipeline's functions.

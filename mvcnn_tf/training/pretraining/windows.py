@@ -26,7 +26,7 @@ class WindowSampler:
         self, vocabulary: Vocabulary, counts: np.ndarray, noise: str, subsampling: float
     ) -> None:
         self._vocabulary = vocabulary
-        self._kept = _kept_shares(counts, subsampling)
+        self._kept = kept_shares(counts, subsampling)
         weights = counts * self._kept if noise == "frequency" else counts > 0
         self._noise = weights / weights.sum()
 
@@ -53,7 +53,7 @@ class WindowSampler:
         return line[middles[:, None] + np.arange(WINDOW) - MIDDLE]
 
 
-def _kept_shares(counts: np.ndarray, subsampling: float) -> np.ndarray:
+def kept_shares(counts: np.ndarray, subsampling: float) -> np.ndarray:
     """For each id, the share of its windows that are trained on."""
     counted = counts > 0
     if not subsampling:
