@@ -1,3 +1,4 @@
+import os
 import runpy
 from pathlib import Path
 
@@ -41,16 +42,21 @@ EXTRAS["test"] = [
 # With the light install, in runtime/setup.py.
 SHARED = {
     "version": runpy.run_path("mvcnn_runtime/version.py")["VERSION"],
-    "license": "MIT",
     "license_files": ["LICENSE", "NOTICE"],
     "python_requires": ">=3.11,<3.14",  # gensim has no wheel for 3.14
     "entry_points": {"console_scripts": ["mvcnn = mvcnn_cli.main:main"]},
+    "options": {
+        "bdist_wheel": {"py_limited_api": "cp311"},  # One wheel serves every later Python.
+        # The kernel is written with the vector types of GCC and Clang, which MSVC lacks.
+        "build_ext": {"compiler": "mingw32"} if os.name == "nt" else {},
+    },
 }
 
 if __name__ == "__main__":
     setup(
         **SHARED,
         name="mvcnn-tf",
+        license="MIT AND CC-BY-SA-4.0",  # the code, and the weights
         description="Convolutional sentence classifiers for Keras: MVCNN, DCNN and their baselines",
         long_description=Path("README.md").read_text("utf-8"),
         long_description_content_type="text/markdown",

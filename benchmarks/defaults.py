@@ -35,14 +35,17 @@ def tokenized(texts: Sequence[str]) -> list[str]:
     return [" ".join(tokens) for tokens in Tokenizer().tokenize(texts)]
 
 
+def fasttext_lines(texts: Sequence[str], labels: Sequence[Names]) -> list[str]:
+    marks = (" ".join(f"__label__{label}" for label in row) for row in labels)
+    return [f"{mark} {text}\n" for mark, text in zip(marks, tokenized(texts), strict=True)]
+
+
 def train_fasttext(texts: Sequence[str], labels: Sequence[Names], **settings: object) -> Any:
     import fasttext
 
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "train.txt")
-        marks = (" ".join(f"__label__{label}" for label in row) for row in labels)
-        lines = (f"{mark} {text}\n" for mark, text in zip(marks, tokenized(texts), strict=True))
-        path.write_text("".join(lines), "utf-8")
+        path.write_text("".join(fasttext_lines(texts, labels)), "utf-8")
         fixed = {"wordNgrams": 2, "bucket": 500_000, "thread": 1, "verbose": 0}
         return fasttext.train_supervised(str(path), **fixed, **settings)
 

@@ -17,7 +17,7 @@ def is_recorded(name: str, key: Mapping[str, object]) -> bool:
 
 
 def record(name: str, row: Mapping[str, object]) -> None:
-    path, full = RESULTS / f"{name}.csv", {**row, "hardware": _hardware()}
+    path, full = RESULTS / f"{name}.csv", {**row, "hardware": row.get("hardware") or _hardware()}
     RESULTS.mkdir(exist_ok=True)
     with path.open("a", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(full), lineterminator="\n")

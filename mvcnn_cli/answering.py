@@ -3,7 +3,6 @@
 import functools
 import logging
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import mvcnn_runtime
 from mvcnn_cli import tensorflow_start
+from mvcnn_cli.shell import command_line
 from mvcnn_runtime.abstention import Assessment
 from mvcnn_runtime.answerer import Answerer
 from mvcnn_runtime.errors import InputError
@@ -170,4 +170,4 @@ def _through_tensorflow(
 
 
 def _export_command(source: str | Path, folder: str | Path) -> str:
-    return shlex.join(["mvcnn", "export", str(source), str(folder), "--format", "runtime"])
+    return command_line(["mvcnn", "export", str(source), str(folder), "--format", "runtime"])

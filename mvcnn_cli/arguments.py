@@ -214,6 +214,15 @@ def make_parser() -> argparse.ArgumentParser:
         help="runtime writes DIR/model.safetensors, and word2vec the word vectors, DIR/vectors.vec",
     )
     export.add_argument("--quantize", action="store_true", help="store tables at a byte a value")
+    export.add_argument(
+        "--max-size", metavar="SIZE", help="for the runtime: the best model that fits, such as 2MB"
+    )
+    export.add_argument(
+        "--data",
+        metavar="DATA",
+        help="texts that guide --max-size, and measure it; a model that abstains needs labels",
+    )
+    _add_reading(export)
 
     pretrain = command("pretrain", "Pretrain a model on unlabelled text, for --weights.")
     pretrain.add_argument(

@@ -14,6 +14,7 @@ from typing import Any
 
 from mvcnn_cli import tensorflow_start
 from mvcnn_cli.arguments import parse_arguments
+from mvcnn_cli.shell import STOP_SIGNALS, is_closed_pipe
 from mvcnn_runtime.atomic import tidy_all
 from mvcnn_runtime.errors import InputError
 
@@ -67,6 +68,9 @@ def _run(arguments: Namespace, strategy: Any = None) -> int:
     results, status = sys.stdout, 0
     if isinstance(results, io.TextIOWrapper):
         results.reconfigure(errors="backslashreplace")  # for a label that the locale lacks
+        if sys.platform == "win32" and not results.isatty():
+            # Its code page would lose most languages, and a CSV row would end in two returns.
+            results.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     try:
         # Keras prints its progress bars to standard output.
         with (
@@ -78,7 +82,9 @@ def _run(arguments: Namespace, strategy: Any = None) -> int:
         ):
             status = command.run(arguments, results) or 0
         results.flush()
-    except BrokenPipeError:  # the reader has had enough, as `head` does
+    except OSError as error:
+        if not is_closed_pipe(error):  # whose reader has had enough, as `head` does
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), results.fileno())
     return status
 
@@ -119,7 +125,7 @@ def _exit_on_signals(message: str) -> Iterator[list[Callable[[], object]]]:
 
     can_listen = threading.current_thread() is threading.main_thread()
     with contextlib.ExitStack() as handlers:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             if can_listen and signal.getsignal(number) is not signal.SIG_IGN:
                 handlers.callback(signal.signal, number, signal.signal(number, stop))
         yield last_steps

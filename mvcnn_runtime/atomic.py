@@ -1,18 +1,22 @@
 """Writes that either finish or leave what was there."""
 
+import errno
 import os
 import re
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mvcnn_runtime.errors import InputError, writing, writing_temporary_files
+from mvcnn_runtime.errors import CannotWrite, InputError, writing, writing_temporary_files
 from mvcnn_runtime.streams import is_stream, open_stream
 
 _STAGING_PREFIX = ".staging-"
 _STAGING_NAME = re.compile(r"\.staging-[a-z0-9_]{8}")
+_SECONDS_BETWEEN_TRIES = (0.01, 0.03, 0.1, 0.3, 0.5, 1, 1)
 
 _pending: list[Callable[[], object]] = []
 
@@ -61,7 +65,8 @@ def clear_leftovers(folder: Path, is_output: Callable[[str], bool]) -> None:
     for scratch in folder.glob(f"{_STAGING_PREFIX}*"):
         if not _STAGING_NAME.fullmatch(scratch.name) or not _is_real_folder(scratch):
             continue
-        is_private = scratch.stat().st_mode & 0o777 == 0o700  # as `mkdtemp` makes it
+        # As `mkdtemp` makes it. Windows keeps permissions elsewhere.
+        is_private = sys.platform == "win32" or scratch.stat().st_mode & 0o777 == 0o700
         if is_private and all(is_output(draft.name) for draft in scratch.iterdir()):
             shutil.rmtree(scratch)
 
@@ -95,8 +100,26 @@ def _staged_beside(target: Path) -> Iterator[Path]:
         yield draft
         _inherit(target, draft)
         if draft.is_dir() and was_a_folder:
-            target.rename(previous)  # A rename cannot replace a folder that holds files.
-        draft.replace(target)
+            # A rename cannot replace a folder that holds files.
+            _once_closed(target, lambda: target.rename(previous))
+        _once_closed(target, lambda: draft.replace(target))
+
+
+def _once_closed(output: Path, move: Callable[[], object]) -> None:
+    """Windows moves nothing that is open. A server or a virus scanner soon lets go of it."""
+    if sys.platform != "win32":
+        move()
+        return
+    for seconds in _SECONDS_BETWEEN_TRIES:
+        with suppress(PermissionError):
+            move()
+            return
+        time.sleep(seconds)
+    raise CannotWrite(
+        errno.EACCES,
+        f"Cannot replace {output}: it is read-only, or another program has it open. Close it "
+        "there, or write somewhere else.",
+    )
 
 
 def _inherit(old: Path, new: Path) -> None:

@@ -45,6 +45,7 @@ class Model:
         classes: The labels, with their names and the decisions made from their probabilities.
         max_tokens: How many tokens of a text are read. The first longer text brings a notice.
         source: The record of the `model.keras` that it came from, or None.
+        notice: The licences of the shipped weights that it holds, if it holds any.
         provenance: Its id, and what it was trained on.
         file: Where it was loaded from, or None.
     """
@@ -63,6 +64,7 @@ class Model:
         self._tokenizer_version = int(planned.tokenizer_tables[0])
         self._has_cut_a_text = False
         self.source = contents.description.get("source")
+        self.notice = str(contents.description.get("notice", ""))
         try:
             self.provenance = model_file.provenance_of(contents)
         except InputError as error:

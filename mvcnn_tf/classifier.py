@@ -24,7 +24,7 @@ from mvcnn_runtime.labels import Label, Labels, Threshold, checked_threshold
 from mvcnn_runtime.provenance import Usual
 from mvcnn_runtime.rules import VERSION as TOKENIZER_VERSION
 from mvcnn_runtime.scoring.answers import Answers
-from mvcnn_tf import forking, internals
+from mvcnn_tf import forking, internals, shrinking
 from mvcnn_tf.backbone import Backbone
 from mvcnn_tf.channels.loading import ChannelSet
 from mvcnn_tf.datasets.examples import (
@@ -652,6 +652,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         self._require_words()
         record = self.current_record()
         facts: dict[str, Any] = {"provenance": record.provenance, "familiarity": record.familiarity}
+        facts["holds_shipped_weights"] = not self.origin.is_from_scratch
         return dataclasses.replace(fold(self.network), **facts)
 
     def current_record(self) -> Record:
@@ -672,16 +673,27 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         verbose: bool | None = None,
         *,
         quantize: bool = False,
+        max_size: int | str | None = None,
+        texts: Any = None,
+        labels: Any = None,
     ) -> Path:
         """Writes the model for serving, and returns its path.
 
         Args:
             filepath: A folder. For ONNX and LiteRT it may be a `.onnx` or `.tflite` file.
-            format: "tf_saved_model" (or "savedmodel") for TF Serving, "onnx" or "litert".
+            format: "tf_saved_model" (or "savedmodel"), "runtime", "onnx" or "litert".
             verbose: Keras's argument. Nothing is printed.
             quantize: Whether the tables take a byte a value.
+            max_size: For the runtime, the most that the file may take: bytes, or such as "2MB".
+            texts: With `max_size`, texts like those that will come. They guide what is kept.
+            labels: Theirs, which a model that abstains needs, to tune its threshold again.
         """
-        write, folded = exporter(format), self.folded()
+        write = exporter(format)
+        shrinking.check_options(format, max_size, texts is not None or labels is not None)
+        if max_size is not None and is_chief(self.strategy):
+            options = (filepath, max_size, texts, labels, quantize)
+            return outside_strategy(lambda: shrinking.export_within(self, *options).path)
+        folded = self.folded()
         if not is_chief(self.strategy):
             return Path(filepath)
         return outside_strategy(lambda: write(folded, filepath, quantize))
@@ -740,6 +752,7 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
         self._require_words()
         settings = stored.learned_settings(self.network, self.trainer.fits)
         settings["optimizer_built"] = self.trainer.has_optimizer_state
+        settings["is_from_scratch"] = self.origin.is_from_scratch
         settings["goal"] = self.goal and dataclasses.asdict(self.goal)
         settings["text_hashes"] = self.trainer.labelled.digest
         arrays.write_arrays(store, self.network, settings, self.record)
@@ -762,6 +775,8 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
             self.trainer.labelled = legacy.labelled_texts(settings)
         elif settings["text_hashes"] != self.trainer.labelled.digest:
             self.trainer.labelled = LabelledTexts.missing(settings["text_hashes"])
+        is_from_scratch = bool(settings.get("is_from_scratch"))
+        self.origin = dataclasses.replace(self.origin, is_from_scratch=is_from_scratch)
         self.goal = tuning.Goal(**settings["goal"]) if settings.get("goal") else None
         if self.threshold != threshold:
             self.trainer.compile(self.optimizer)

@@ -13,6 +13,13 @@ class Quantized(NamedTuple):
     scales: Any
 
 
+class Sparse(NamedTuple):
+    """A table whose row i is `rows[places[i]]`, so that all its empty rows are stored as one."""
+
+    places: Any
+    rows: Any
+
+
 def quantize(
     array: np.ndarray, axis: int | None, finest_step: float = 1e-14, dtype: Any = np.int8
 ) -> Quantized:
@@ -23,10 +30,12 @@ def quantize(
 
 
 def take_rows(table: Any, rows: tf.Tensor) -> tf.Tensor:
-    """Some rows of a table that may be `Quantized`.
+    """Some rows of a table that may be `Quantized` or `Sparse`.
 
     Pass variables as they are: reading one as a tensor would copy the whole table.
     """
+    if isinstance(table, Sparse):
+        return take_rows(table.rows, tf.gather(table.places, rows))
     if not isinstance(table, Quantized):
         return tf.gather(table, rows)
     scales = tf.gather(table.scales, rows) if table.scales.shape[0] > 1 else table.scales[0]
@@ -34,4 +43,4 @@ def take_rows(table: Any, rows: tf.Tensor) -> tf.Tensor:
 
 
 def row_count(table: Any) -> int:
-    return (table.values if isinstance(table, Quantized) else table).shape[0]
+    return (table[0] if isinstance(table, Quantized | Sparse) else table).shape[0]

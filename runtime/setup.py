@@ -13,6 +13,8 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 os.chdir(Path(__file__).resolve().parents[1])
 SHARED = runpy.run_path("setup.py")["SHARED"]
+# Apart from the full package's, whose files would otherwise end up in this wheel.
+SHARED["options"] |= {"build": {"build_base": "runtime/build"}, "egg_info": {"egg_base": "runtime"}}
 
 
 class BuildOrExplain(build_ext):
@@ -30,12 +32,11 @@ class BuildOrExplain(build_ext):
 setup(
     **SHARED,
     name="mvcnn-runtime",
+    license="MIT",
     description="Runs and serves the classifiers of mvcnn-tf without TensorFlow",
     packages=find_packages(include=["mvcnn_runtime*", "mvcnn_cli*"]),
     package_data={"mvcnn_runtime": ["py.typed"]},
     install_requires=Path("runtime/requirements.txt").read_text("utf-8").splitlines(),
     cffi_modules=["mvcnn_runtime/kernel/building.py:kernel"],
     cmdclass={"build_ext": BuildOrExplain},
-    # Apart from the full package's, whose files would otherwise end up in this wheel.
-    options={"build": {"build_base": "runtime/build"}, "egg_info": {"egg_base": "runtime"}},
 )

@@ -66,6 +66,17 @@ class _Source:
     wide: WideStart | None = None
     is_english: bool = False
 
+    @property
+    def may_be_shipped(self) -> bool:
+        named = (
+            each.source for each in as_channels([] if self.channels is None else self.channels)
+        )
+        if self.wide or any(
+            isinstance(name, str) and name.startswith("shipped:") for name in named
+        ):
+            return True
+        return self.stored is not None and not self.stored.origin.is_from_scratch
+
 
 def build(
     name: str,
@@ -137,7 +148,11 @@ def build(
     if source.is_english and weights == "default":
         plain_recipe = _recipe(name, recipe, stored=None, is_wide=False)
         model.trainer.random_start = RandomStart(replaced(plain_recipe, options))
-    model.origin = dataclasses.replace(model.origin, request=vars(request) | {"freeze": freeze})
+    model.origin = dataclasses.replace(
+        model.origin,
+        request=vars(request) | {"freeze": freeze},
+        is_from_scratch=not source.may_be_shipped,
+    )
     _set_frozen(model.network, freeze)
     return model
 

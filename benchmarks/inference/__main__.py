@@ -1,25 +1,31 @@
 """Trains and measures every contender on SST-2, each in a process of its own.
 
-Run it on an idle machine. A run of them all replaces its CSV files in `results`, and the chart.
-Our models are exported afresh each time. No model is trained twice, unless you delete its `.json`
-file from the folder.
+Run it on an idle machine. It replaces the rows of `results/inference.csv` that it measures, and
+draws the chart. fastText is always measured, and each row has its speed as a multiple of that. Our
+models are exported afresh, unless you pass --prepared. No model is trained twice, unless you delete
+its `.json` file from the folder.
 """
 
 import argparse
+import csv
 import json
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.inference import starting
+from benchmarks.inference import million, starting
 from benchmarks.inference.contenders import CONTENDERS
 from benchmarks.records import RESULTS, record
 
 _ROUNDS = 3
 _SECONDS_WORTH_REPEATING = 6
+_RATIOS = {
+    "speed_ratio": "texts_a_second",
+    "first_pass_ratio": "new_texts_a_second",
+    "one_text_ratio": "median_ms",
+}
 
 
 def _module(name: str, *arguments: object) -> list[str]:
@@ -52,29 +58,34 @@ def _measured(names: list[str], folder: Path) -> dict[str, dict[str, float]]:
 
 
 def _report(figures: dict[str, dict[str, float]], folder: Path) -> None:
-    if figures.keys() != CONTENDERS.keys():
-        for name, row in figures.items():
-            print(name, *(f"{column}={value}" for column, value in row.items()))
-        return
-    (RESULTS / "inference.csv").unlink(missing_ok=True)
-    for name, row in figures.items():
-        trained = json.loads((folder / f"{_trainer(name)}.json").read_text())
-        record("inference", {"name": name, **row, "training_cpu_seconds": trained})
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    subprocess.run(_module("limit", folder), env=one_thread, check=True)
+    results, peer = RESULTS / "inference.csv", figures["fastText"]
+    earlier = {row["name"]: row for row in csv.DictReader(results.read_text("utf-8").splitlines())}
+    results.unlink()
+    for name in CONTENDERS:
+        if row := figures.get(name):
+            ratios = {new: round(row[old] / peer[old], 4) for new, old in _RATIOS.items()}
+            seconds = json.loads((folder / f"{_trainer(name)}.json").read_text())
+            record("inference", {"name": name, **row, **ratios, "training_cpu_seconds": seconds})
+        elif name in earlier:
+            record("inference", earlier[name])
+    if "mvcnn_plus int8" in figures:
+        million.measure(folder)
     chart = RESULTS.parents[1] / "docs" / "speed.png"
     subprocess.run(_module("chart", RESULTS / "inference.csv", chart), check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, help="print only these")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, help="measure only these")
     parser.add_argument("--release", type=Path, help="a checkout to compare start-up with")
     parser.add_argument("--folder", type=Path, default=Path("runs/inference"))
     parser.add_argument("--prepare", action="store_true", help="train and export, but time nothing")
+    parser.add_argument("--prepared", action="store_true", help="only time what --prepare made")
     arguments = parser.parse_args()
-    names, release, folder = arguments.only or list(CONTENDERS), arguments.release, arguments.folder
-    _prepare([*names, "mvcnn_plus"] if release else names, folder)
+    names = list(dict.fromkeys(["fastText", *(arguments.only or CONTENDERS)]))
+    release, folder = arguments.release, arguments.folder
+    if not arguments.prepared:
+        _prepare([*names, "mvcnn_plus"] if release else names, folder)
     if release:
         (starting.prepare if arguments.prepare else starting.compare)(release, folder)
     if not arguments.prepare:

@@ -1,6 +1,7 @@
 """Loads each contender, importing only what it needs."""
 
 import functools
+import os
 import pickle
 import runpy
 from collections.abc import Callable, Sequence
@@ -15,14 +16,17 @@ Rows = Callable[[list[str]], np.ndarray]  # a row of numbers for each text
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PLAIN_LENGTH = 56  # the treebank's longest sentence
+MAX_SIZES = ("2MB", "500KB")
 
 _LABELS = np.array(["negative", "positive"])
 _TRANSFORMER_BATCH = 32
+_QUANTIZED = "mvcnn_plus/exports/runtime-int8"
 
 
-def _runtime(path: Path, threads: int = 2) -> Classify:
+def _runtime(path: Path, threads: int = 2, instructions: str = "") -> Classify:
     import mvcnn_runtime
 
+    os.environ["MVCNN_INSTRUCTIONS"] = instructions
     return mvcnn_runtime.load(path, threads).classify
 
 
@@ -156,12 +160,15 @@ def _distilbert_int8(path: Path) -> Classify:
 # Each one's files, under the folder of its trainer, and how to load them.
 CONTENDERS: dict[str, tuple[str, Callable[[Path], Classify]]] = {
     "fastText": ("fasttext/model.bin", _fasttext),
+    "fastText quantised": ("fasttext/model.ftz", _fasttext),
     "mvcnn_plus": ("mvcnn_plus/exports/model.safetensors", _runtime),
-    "mvcnn_plus one thread": (
-        "mvcnn_plus/exports/model.safetensors",
-        functools.partial(_runtime, threads=1),
+    "mvcnn_plus int8": (_QUANTIZED, _runtime),
+    "mvcnn_plus int8 one thread": (_QUANTIZED, functools.partial(_runtime, threads=1)),
+    "mvcnn_plus int8 one thread AVX2": (
+        _QUANTIZED,
+        functools.partial(_runtime, threads=1, instructions="avx2"),
     ),
-    "mvcnn_plus int8": ("mvcnn_plus/exports/runtime-int8", _runtime),
+    **{f"mvcnn_plus {size}": (f"mvcnn_plus/exports/{size}", _runtime) for size in MAX_SIZES},
     "mvcnn_plus SavedModel": ("mvcnn_plus/exports/savedmodel", _saved_model),
     "mvcnn_plus SavedModel int8": ("mvcnn_plus/exports/savedmodel-int8", _saved_model),
     "mvcnn_plus Keras": ("mvcnn_plus/exports/model.keras", _keras_model),

@@ -59,10 +59,10 @@ def _measure(name: str, folder: Path) -> dict[str, float]:
         "accuracy": round(100 * float(np.mean(np.array(answers) == texts["labels"])), 2),
         "texts_a_second": round(len(test) / float(np.median(passes))),
         "new_texts_a_second": round(len(test) / first),
-        "median_ms": round(1000 * float(np.median(singles)), 4),
+        "median_ms": round(1000 * float(np.median(singles)), 5),
         "p99_ms": round(1000 * float(np.percentile(singles, 99)), 4),
         "peak_mb": round(peak_megabytes()),
-        "disk_mb": round(sum(path.stat().st_size for path in on_disk) / 1e6, 1),
+        "disk_mb": round(sum(path.stat().st_size for path in on_disk) / 1e6, 2),
     }
 
 

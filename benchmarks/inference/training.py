@@ -28,6 +28,7 @@ from mvcnn_tf.evaluation.scores import read_rows
 OURS = ("mvcnn_plus", "mvcnn", "dcnn")
 
 _PLAIN_EPOCHS = 2
+_FASTTEXT_ROWS = 29_000  # which take about 2 MB, quantised
 
 
 def _rows(sentences_only: bool = False) -> tuple[list[str], list[Names]]:
@@ -62,6 +63,8 @@ def export(name: str, folder: Path) -> None:
         model.export(exports / "savedmodel")
         for format in ("runtime", "savedmodel", "onnx", "litert") if is_shipped else ():
             model.export(exports / f"{format}-int8", format, quantize=True)
+        for size in contenders.MAX_SIZES if is_shipped else ():
+            model.export(exports / size, "runtime", max_size=size, texts=_rows(True)[0])
 
 
 def _fit_regression(vectors: contenders.Rows, folder: Path, sentences_only: bool = False) -> float:
@@ -93,6 +96,8 @@ def fasttext(folder: Path) -> float:
     rows, trained = _rows(), []
     seconds = _seconds(lambda: trained.append(train_fasttext(*rows)))
     trained[0].save_model(str(folder / "model.bin"))
+    trained[0].quantize(cutoff=_FASTTEXT_ROWS, qnorm=True)
+    trained[0].save_model(str(folder / "model.ftz"))
     return seconds
 
 

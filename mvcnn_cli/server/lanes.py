@@ -2,7 +2,6 @@
 
 import asyncio
 import bisect
-import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from starlette.responses import Response
 from mvcnn_cli.server.bodies import MAX_BODY_BYTES
 from mvcnn_cli.server.connections import Connection
 from mvcnn_runtime.answerer import Answerer
+from mvcnn_runtime.cores import usable_cores
 
 _QUICK_SIZE = 1 << 10
 _LANE_SIZES = (8 << 10, 64 << 10, 512 << 10)  # the most that each lane but the last takes
@@ -23,7 +23,7 @@ class Lanes:
     """The largest requests run one at a time, since each of them already uses every core."""
 
     def __init__(self) -> None:
-        places = [min(os.cpu_count() or 1, _MOST_PLACES)] * len(_LANE_SIZES) + [1]
+        places = [min(usable_cores(), _MOST_PLACES)] * len(_LANE_SIZES) + [1]
         self._lanes = [asyncio.Semaphore(count) for count in places]
         self._threads = ThreadPoolExecutor(sum(places), thread_name_prefix="lane")
 

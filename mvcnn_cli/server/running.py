@@ -14,6 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from mvcnn_cli.server.connections import Connection, Connections
+from mvcnn_cli.shell import STOP_SIGNALS
 from mvcnn_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ def run_server(
     with contextlib.ExitStack() as handlers:
         # uvicorn ends by raising the signal again, for the handler that it found in place.
         can_listen = threading.current_thread() is threading.main_thread()
-        for number in (signal.SIGINT, signal.SIGTERM) if can_listen else ():
+        for number in STOP_SIGNALS if can_listen else ():
             handlers.callback(signal.signal, number, signal.signal(number, server.handle_exit))
         if not is_loopback(listener):
             logger.warning("There is no authentication: whoever can reach this port may use it.")

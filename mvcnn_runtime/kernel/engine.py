@@ -3,8 +3,7 @@
 import importlib
 import os
 import weakref
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +21,13 @@ _MOST_THREADS = 64
 _open_engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 
 
+class Structs(NamedTuple):
+    """An array of the struct `name`."""
+
+    name: str
+    items: list[dict[str, Any]]
+
+
 class Engine:
     """Runs one plan, for any number of threads at once."""
 
@@ -32,7 +38,8 @@ class Engine:
         self._null, self._numbers = self._ffi.NULL, self._ffi.typeof("uint32_t[]")
         self._in_c: list[Any] = []  # A pointer in C keeps nothing alive.
         problem = self._ffi.new("char **")
-        engine = self._lib.engine_open(self._network(plan), _widest(), cache_bytes, problem)
+        network = self._in_memory(network_in_c(plan))
+        engine = self._lib.engine_open(network, _widest(), cache_bytes, problem)
         if problem[0]:
             raise BadContents(self._ffi.string(problem[0]).decode().rstrip("."))
         if not engine:
@@ -79,60 +86,69 @@ class Engine:
         is_miscounted = outcome == self._lib.WRONG_COUNT
         return ValueError("A text holds a NUL.") if is_miscounted else MemoryError()
 
-    def _network(self, plan: Plan) -> Any:
-        fields = {
-            "vocabulary": self._fields(plan.vocabulary, count=len(plan.vocabulary.bounds) - 1),
-            "channel_count": len(plan.channels),
-            "channels": self._array("Table", map(self._fields, plan.channels)),
-            "spelling": self._fields(plan.spelling),
-            "pieces": self._fields(plan.pieces, table=self._fields(plan.pieces.table)),
-            "word_steps": self._steps(plan.word_steps),
-            "row_width": plan.row_width,
-            "text_steps": self._steps(plan.text_steps),
-            "piece_steps": self._steps(plan.piece_steps),
-            "linear": self._fields(plan.linear),
-            "idf": self._fields(plan.idf),
-            "linear_share": plan.linear_share,
-            "classes": len(plan.labels),
-            "multi_label": plan.labels.multi,
-            "tokenizer_tables": self._pointer(plan.tokenizer_tables),
-            "tokenizer_table_count": len(plan.tokenizer_tables),
-            "max_tokens": plan.max_tokens,
-        }
-        if plan.familiarity is not None:
-            fields["familiarity"] = self._pointer(plan.familiarity)
-            fields["familiarity_buckets"] = plan.familiarity.shape[1]
-        return self._array("Network", [fields])
+    def _in_memory(self, value: Any) -> Any:
+        """What cffi takes for a part of `network_in_c`."""
+        if isinstance(value, dict):
+            return {name: self._in_memory(field) for name, field in value.items()}
+        if isinstance(value, str):
+            return getattr(self._lib, value)
+        if isinstance(value, Structs):
+            value = self._ffi.new(f"{value.name}[]", list(map(self._in_memory, value.items)))
+        elif isinstance(value, np.ndarray):
+            value = self._ffi.from_buffer(f"{element_of(value)}[]", value)
+        self._in_c.append(value)
+        return value
 
-    def _steps(self, steps: list[Step]) -> dict[str, Any]:
-        each = [
-            self._fields(
-                step,
-                kind=getattr(self._lib, step.kind.upper()),
-                activation=getattr(self._lib, step.activation.upper()),
-                filter_count=len(step.filters),
-                filters=self._array("Filter", map(self._fields, step.filters)),
-            )
-            for step in steps
-        ]
-        return {"count": len(each), "steps": self._array("Step", each)}
 
-    def _fields(self, record: Any, **others: Any) -> dict[str, Any]:
-        """Those of a named tuple, for the struct of the same name."""
-        return {
-            name: self._pointer(value) if isinstance(value, np.ndarray) else value
-            for name, value in (record._asdict() | others).items()
-            if value is not None
-        }
+def network_in_c(plan: Plan) -> Structs:
+    """The `Network` of `kernel.h`, as plain data. A struct is a dictionary, and an enum a name."""
+    fields = {
+        "vocabulary": _fields(plan.vocabulary, count=len(plan.vocabulary.bounds) - 1),
+        "channel_count": len(plan.channels),
+        "channels": Structs("Table", list(map(_fields, plan.channels))),
+        "spelling": _fields(plan.spelling),
+        "pieces": _fields(plan.pieces, table=_fields(plan.pieces.table)),
+        "word_steps": _steps(plan.word_steps),
+        "row_width": plan.row_width,
+        "text_steps": _steps(plan.text_steps),
+        "piece_steps": _steps(plan.piece_steps),
+        "linear": _fields(plan.linear),
+        "idf": _fields(plan.idf),
+        "linear_share": plan.linear_share,
+        "classes": len(plan.labels),
+        "multi_label": plan.labels.multi,
+        "tokenizer_tables": plan.tokenizer_tables,
+        "tokenizer_table_count": len(plan.tokenizer_tables),
+        "max_tokens": plan.max_tokens,
+    }
+    if plan.familiarity is not None:
+        fields["familiarity"] = plan.familiarity
+        fields["familiarity_buckets"] = plan.familiarity.shape[1]
+    return Structs("Network", [fields])
 
-    def _array(self, struct: str, items: Iterable[dict[str, Any]]) -> Any:
-        self._in_c.append(array := self._ffi.new(f"{struct}[]", list(items)))
-        return array
 
-    def _pointer(self, array: np.ndarray) -> Any:
-        element = "float" if array.dtype == np.float32 else f"{array.dtype}_t"
-        self._in_c.append(pointer := self._ffi.from_buffer(f"{element}[]", array))
-        return pointer
+def element_of(array: np.ndarray) -> str:
+    """The name of its type in C."""
+    return "float" if array.dtype == np.float32 else f"{array.dtype}_t"
+
+
+def _steps(steps: list[Step]) -> dict[str, Any]:
+    each = [
+        _fields(
+            step,
+            kind=step.kind.upper(),
+            activation=step.activation.upper(),
+            filter_count=len(step.filters),
+            filters=Structs("Filter", list(map(_fields, step.filters))),
+        )
+        for step in steps
+    ]
+    return {"count": len(each), "steps": Structs("Step", each)}
+
+
+def _fields(record: Any, **others: Any) -> dict[str, Any]:
+    """Those of a named tuple, for the struct of the same name."""
+    return {name: x for name, x in (record._asdict() | others).items() if x is not None}
 
 
 def _compiled() -> Any:

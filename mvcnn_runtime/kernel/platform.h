@@ -7,11 +7,12 @@
 #include "kernel.h"
 
 #ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN
-#define NOGDI
 #include <malloc.h>
 #include <process.h>
-#include <windows.h>
+/* From windows.h, which would take thousands of ordinary names. */
+__declspec(dllimport) unsigned long __stdcall WaitForSingleObject(void *, unsigned long);
+__declspec(dllimport) int __stdcall CloseHandle(void *);
+__declspec(dllimport) int __stdcall IsProcessorFeaturePresent(unsigned long);
 #else
 #include <pthread.h>
 #include <sys/mman.h>
@@ -63,7 +64,7 @@ typedef struct {
     void (*work)(void *);
     void *argument;
 #ifdef _WIN32
-    HANDLE handle;
+    void *handle;
 #else
     pthread_t handle;
 #endif
@@ -84,7 +85,7 @@ static inline bool start_thread(Thread *thread, void (*work)(void *), void *argu
     thread->argument = argument;
 #ifdef _WIN32
     uintptr_t handle = _beginthreadex(NULL, 0, run_thread, thread, 0, NULL);
-    thread->handle = (HANDLE)handle;
+    thread->handle = (void *)handle;
     return handle;
 #else
     return !pthread_create(&thread->handle, NULL, run_thread, thread);
@@ -93,7 +94,7 @@ static inline bool start_thread(Thread *thread, void (*work)(void *), void *argu
 
 static inline void join_thread(Thread *thread) {
 #ifdef _WIN32
-    WaitForSingleObject(thread->handle, INFINITE);
+    WaitForSingleObject(thread->handle, 0xFFFFFFFF); /* for ever */
     CloseHandle(thread->handle);
 #else
     pthread_join(thread->handle, NULL);

@@ -1,8 +1,10 @@
-"""The packed arrays of a file that was made to fit a size. Loading turns them into plain ones.
+"""Arrays that are stored in less room than they take. Loading turns them into plain ones.
 
-A packed array is stored as bytes: some zlib streams, end to end. The description's `packed` has its
-shape and type. An exact array is a stream for each byte of its type. A rounded one, which also has
-a `step`, is the streams that `pack_rounded` lists.
+The description's `packed` has the shape and type of each, and says which of three kinds it is:
+
+- A table of mostly empty rows holds only the others, whose numbers are in the array NAME.rows.
+- With a `lag`, it is exact: a zlib stream for each byte of its type, end to end.
+- With a `step`, it is rounded: the zlib streams that `pack_rounded` lists.
 """
 
 import math
@@ -22,6 +24,7 @@ _LAGS = (0, 1, 3)  # sorted numbers are near the one before, and the tokenizer's
 _MOST_AXES = 4
 _MOST_BYTES = 1 << 30  # A small file must not be able to ask for all of the memory.
 _MOST_RANK = 4096
+_BYTES_WORTH_SAVING = 1 << 18
 
 Packed = tuple[dict[str, Any], np.ndarray]  # its settings, and its bytes
 
@@ -46,6 +49,26 @@ class Rounded(NamedTuple):
     values: np.ndarray
     step: float
     basis: Basis | None = None
+
+
+def filled_rows(table: np.ndarray) -> np.ndarray | None:
+    """The numbers of the rows that are not empty, if it is worth keeping only those."""
+    if table.ndim != 2 or table.nbytes < _BYTES_WORTH_SAVING or str(table.dtype) not in _TYPES:
+        return None
+    rows = np.flatnonzero(table.view(f"u{table.itemsize}").any(1)).astype(np.uint32)
+    saved = table.nbytes - len(rows) * (table[0].nbytes + rows.itemsize)
+    return rows if len(rows) and saved >= max(_BYTES_WORTH_SAVING, table.nbytes / 4) else None
+
+
+def without_empty_rows(contents: Contents) -> Contents:
+    """Most rows of a hashed table are those of features that training never met."""
+    arrays, packed, room = dict(contents.arrays), {}, _MOST_BYTES
+    for name, table in contents.arrays.items():
+        if table.nbytes <= room and (rows := filled_rows(table)) is not None:
+            arrays |= {name: table[rows], f"{name}.rows": rows}
+            packed[name] = {"type": str(table.dtype), "shape": list(table.shape)}
+            room -= table.nbytes
+    return Contents(contents.description | {"packed": packed}, arrays) if packed else contents
 
 
 def pack_exact(array: np.ndarray) -> Packed:
@@ -93,12 +116,16 @@ def unpacked(contents: Contents) -> Contents:
         stored.require(are_sizes and 0 < len(shape) <= _MOST_AXES, "has no shape")
         room -= math.prod(size or 1 for size in shape) * dtype.itemsize
         model.require(room >= 0, f"unpacks to more than {_MOST_BYTES:,} bytes")
+        if model.has(f"{name}.rows"):
+            arrays[name] = _with_empty_rows(model, name, tuple(shape), dtype)
+            del arrays[f"{name}.rows"]
+            continue
         streams = _Streams(model.array(name, (None,), np.uint8), name)
         if "step" in settings:
             arrays |= _unpack_rounded(stored, streams, name, tuple(shape), dtype)
         else:
             arrays[name] = _unpack_exact(stored, streams, math.prod(shape), dtype).reshape(shape)
-    return Contents(contents.description, arrays)
+    return Contents({k: x for k, x in contents.description.items() if k != "packed"}, arrays)
 
 
 class _Streams:
@@ -118,6 +145,16 @@ class _Streams:
 
     def take_bits(self, count: int) -> np.ndarray:
         return np.unpackbits(self.take(-(-count // 8)), count=count).view(bool)
+
+
+def _with_empty_rows(
+    model: Stored, name: str, shape: tuple[int, ...], dtype: np.dtype
+) -> np.ndarray:
+    rows = model.array(f"{name}.rows", (None,), np.uint32)
+    model.require(rows.max() < shape[0], f"has rows that lie outside {name}")
+    table = np.zeros(shape, dtype)
+    table[rows] = model.array(name, (len(rows), *shape[1:]), dtype.type)
+    return table
 
 
 def _unpack_exact(stored: Stored, streams: _Streams, count: int, dtype: np.dtype) -> np.ndarray:

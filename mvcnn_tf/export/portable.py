@@ -18,6 +18,7 @@ from mvcnn_runtime.atomic import staged
 from mvcnn_runtime.errors import import_extra
 from mvcnn_runtime.portable_files import LOADER_FILE, checked_model_file
 from mvcnn_tf.export.loader_source import loader_source
+from mvcnn_tf.export.notice import notice_for
 from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.network import Folded, lookups, precomputed
 from mvcnn_tf.network.padded import encode_padded
@@ -118,6 +119,7 @@ def _facts(folded: Folded, runtime: str) -> dict[str, Any]:
     below, familiarity = folded.abstention or (None, None)
     return {
         "runtime": runtime,
+        "notice": notice_for(folded),
         "labels": folded.labels.values,
         "threshold": folded.threshold if folded.labels.multi else None,
         "abstain_below": below,

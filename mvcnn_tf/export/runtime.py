@@ -13,15 +13,18 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.kernel_errors import UnsupportedModel
 from mvcnn_runtime.model_file import FILE_NAME, Contents
 from mvcnn_runtime.planning import BadContents, plan
+from mvcnn_runtime.planning.packing import without_empty_rows
 from mvcnn_runtime.planning.stored import string_arrays
 from mvcnn_runtime.source import KERAS_FILE, describe
 from mvcnn_tf import quantization
+from mvcnn_tf.export.notice import notice_for
 from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network import Folded, precomputed
 from mvcnn_tf.network.padded import keeps_an_order
 from mvcnn_tf.quantization import Quantized
 from mvcnn_tf.text.kernel_tables import kernel_tables
 
+_WORDS_WORTH_ROUNDING = 20_000
 _INSTEAD = "Answer from its .keras file, or export it as a SavedModel."
 
 
@@ -60,7 +63,7 @@ def runtime_contents(
             f"The runtime cannot run a model with branches or layers of its own. {_INSTEAD}"
         )
     source = describe(file.with_name(KERAS_FILE)) if source is None else source
-    contents = _contents(_for_the_kernel(folded, quantize), source)
+    contents = without_empty_rows(_contents(_for_the_kernel(folded, quantize), source))
     if quantize:
         contents.description["byte_products"] = not keeps_an_order(folded.encoder)
     try:
@@ -71,10 +74,15 @@ def runtime_contents(
 
 
 def _for_the_kernel(folded: Folded, quantize: bool) -> Folded:
-    """Rounding to a byte changes which values k-max pooling keeps, and so their order."""
-    if not (quantize and keeps_an_order(folded.encoder)):
-        return precomputed(folded, quantize, most_word_scores=0)
-    folded = precomputed(folded, most_word_scores=0)
+    """Any rounding can change which values k-max pooling keeps, and a byte's often does.
+
+    In other models, two bytes a value are far within the runtime's tolerance.
+    """
+    is_delicate = keeps_an_order(folded.encoder)
+    folded = precomputed(folded, quantize and not is_delicate, most_word_scores=0, sparse=False)
+    is_large = len(folded.vocabulary) >= _WORDS_WORTH_ROUNDING
+    if not (quantize if is_delicate else is_large and not quantize):
+        return folded
     tables = (operation.arrays["table"].numpy() for operation in folded.words)
     rounded = (quantization.quantize(table, 1, dtype=np.int16) for table in tables)
     return dataclasses.replace(folded, words=[Operation("look_up", {"table": x}) for x in rounded])
@@ -88,6 +96,7 @@ def _contents(folded: Folded, source: Any) -> Contents:
         "max_tokens": int(folded.tokenizer.max_tokens),
         "source": source,
         "provenance": folded.provenance.as_json(),
+        "notice": notice_for(folded),
     }
     arrays = {"tokenizer": kernel_tables(folded.tokenizer.version)}
     arrays |= string_arrays("vocabulary", folded.vocabulary.words)

@@ -16,6 +16,7 @@ from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.fields import FIELDS_SIGNATURE
 from mvcnn_runtime.provenance import content_id
 from mvcnn_runtime.run_files import PROVENANCE_FILE, RUNTIME_FILE, SAVED_MODEL_FILE, version_number
+from mvcnn_tf.export.notice import NOTICE_FILE, notice_for
 from mvcnn_tf.export.quiet import quiet_tensorflow
 from mvcnn_tf.network import Folded, precomputed
 from mvcnn_tf.network.abstaining import are_answered
@@ -77,6 +78,8 @@ def export_saved_model(folded: Folded, folder: str | os.PathLike[str], quantize:
             (draft / "fingerprint.pb").unlink(missing_ok=True)  # optional, and holds a random id
             _write_warm_up(draft / "assets.extra" / "tf_serving_warmup_requests")
             (draft / PROVENANCE_FILE).write_text(json.dumps(provenance.as_json()) + "\n", "utf-8")
+            if notice := notice_for(folded):
+                (draft / "assets.extra" / NOTICE_FILE).write_text(notice, "utf-8")
             if _argument_names(fields) != list(fields):
                 _name_inputs(draft / SAVED_MODEL_FILE, fields)
         except tf.errors.OpError as error:  # how TensorFlow reports a full disk

@@ -35,6 +35,7 @@ class Folded:
         abstention: When a text gets no answer, if that has been tuned.
         provenance: Where the model came from, for an export to record.
         familiarity: As in `Abstention`, for measuring drift in a model that has no such table.
+        holds_shipped_weights: Whether it may, so that an export has to carry their notice.
     """
 
     tokenizer: Tokenizer
@@ -52,6 +53,7 @@ class Folded:
     abstention: Abstention | None = None
     provenance: Provenance = field(default_factory=Provenance)
     familiarity: np.ndarray | None = None
+    holds_shipped_weights: bool = True
 
 
 def fold(network: Network) -> Folded:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from mvcnn_runtime.planning.packing import filled_rows
 from mvcnn_tf.layers.operation import Operation
 from mvcnn_tf.network.folding import Folded
 from mvcnn_tf.network.lookups import word_facts, word_vectors
-from mvcnn_tf.quantization import Quantized, quantize
+from mvcnn_tf.quantization import Quantized, Sparse, quantize
 from mvcnn_tf.text.vocabulary import UNKNOWN
 
 _MOST_WORD_SCORES = 2_000_000
@@ -17,7 +18,10 @@ _WORDS_AT_ONCE = 16_384
 
 
 def precomputed(
-    folded: Folded, quantized: bool = False, most_word_scores: int = _MOST_WORD_SCORES
+    folded: Folded,
+    quantized: bool = False,
+    most_word_scores: int = _MOST_WORD_SCORES,
+    sparse: bool = True,
 ) -> Folded:
     """A copy in which a known word's channels, spelling and projection are one row of a table.
 
@@ -26,16 +30,18 @@ def precomputed(
         quantized: Whether the tables take a byte a value.
         most_word_scores: How many numbers to spend on keeping the linear path's scores for the
             most frequent words, which is faster than spelling them.
+        sparse: Whether a hashed table leaves out its empty rows.
     """
+    hashed = _without_empty_rows if sparse else _table
     words, spelling, linear = folded.words, folded.spelling, folded.linear
     if quantized or any(operation.kind != "look_up" for operation in words):
         words = [Operation("look_up", {"table": _table(_all_vectors(folded), 1, quantized)})]
     if spelling:
-        table = _table(spelling[0].arrays["table"].numpy(), 1, quantized)
+        table = hashed(spelling[0].arrays["table"].numpy(), 1, quantized)
         spelling = [Operation("spell", {"table": table}, {"known_words": False}), *spelling[1:]]
     if linear is not None:
         # With a few classes, a scale for each row would be larger than the row.
-        arrays = {n: _table(linear.arrays[n].numpy(), 0, quantized) for n in ("table", "idf")}
+        arrays = {n: hashed(linear.arrays[n].numpy(), 0, quantized) for n in ("table", "idf")}
         arrays |= _word_scores(folded, most_word_scores) if most_word_scores else {}
         linear = dataclasses.replace(linear, arrays=linear.arrays | arrays)
     encoder = list(map(_with_constants, folded.encoder))
@@ -70,6 +76,16 @@ def _table(values: np.ndarray, scaled_along: int, quantized: bool) -> Any:
     if not quantized:
         return _variable(values)
     return Quantized(*map(_variable, quantize(values, scaled_along)))
+
+
+def _without_empty_rows(values: np.ndarray, scaled_along: int, quantized: bool) -> Any:
+    places, rows = np.zeros(len(values), np.int32), filled_rows(values)
+    size = values.size if quantized else values.nbytes
+    if rows is None or size * (1 - len(rows) / len(values)) <= places.nbytes:
+        return _table(values, scaled_along, quantized)
+    places[rows] = 1 + np.arange(len(rows))
+    kept = np.pad(values[rows], [(1, 0), (0, 0)])
+    return Sparse(_variable(places), _table(kept, scaled_along, quantized))
 
 
 def _variable(values: np.ndarray) -> tf.Variable:

@@ -8,6 +8,8 @@ import numpy as np
 from mvcnn_runtime.abstention import Abstention, checked_confidence
 from mvcnn_runtime.errors import InputError
 from mvcnn_runtime.labels import Labels
+from mvcnn_runtime.model_file import Contents
+from mvcnn_runtime.planning.packing import unpacked, without_empty_rows
 from mvcnn_runtime.provenance import Provenance
 from mvcnn_tf.network import Network
 from mvcnn_tf.storage.config import FORMAT_VERSION, backbone_sizes, check_versions, split_words
@@ -37,9 +39,11 @@ def write_backbone(store: Any, network: Network) -> None:
 
 
 def _write(store: Any, settings: dict[str, Any], variables: dict[str, Any]) -> None:
+    arrays = {name: variable.numpy() for name, variable in variables.items()}
+    settings, arrays = without_empty_rows(Contents(settings, arrays))
     store[_SETTINGS] = np.frombuffer(json.dumps(settings).encode(), np.uint8)
-    for name, variable in variables.items():
-        store[name] = variable.numpy()
+    for name, array in arrays.items():
+        store[name] = array
 
 
 def has_named_arrays(store: Any) -> bool:
@@ -80,7 +84,7 @@ def _without_head(network: Network) -> dict[str, Any]:
 def _read(store: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     settings = json.loads(store[_SETTINGS].tobytes())
     check_versions(settings)
-    return settings, {name: store[name] for name in store.keys() - {_SETTINGS}}
+    return unpacked(Contents(settings, {name: store[name] for name in store.keys() - {_SETTINGS}}))
 
 
 def _take_sizes(network: Network, settings: dict[str, Any]) -> None:

@@ -27,11 +27,13 @@ class Origin:
     """The zoo's name for a model and its architecture's options, which `weights=` takes up.
 
     `request` has the arguments that `zoo.build` was given. It is never stored with the model.
+    `is_from_scratch` says that it holds none of the shipped weights, and is stored with its own.
     """
 
     model: str = ""
     architecture: dict[str, Any] = dataclasses.field(default_factory=dict)
     request: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+    is_from_scratch: bool = dataclasses.field(default=False, repr=False, compare=False)
 
 
 def learned_settings(network: Network, fits: int) -> dict[str, Any]:

@@ -1,8 +1,10 @@
+import contextlib
 import errno
 import os
 import stat
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -136,3 +138,22 @@ def test_a_full_disk_is_reported_with_the_path_that_was_asked_for(tmp_path, erro
 def test_other_errors_pass_through_a_draft_unchanged(tmp_path):
     with pytest.raises(KeyError), atomic.staged(tmp_path / "model"):
         raise KeyError("weights")
+
+
+@pytest.mark.parametrize("refusals", [2, 99])
+def test_on_windows_a_file_that_is_open_is_waited_for(tmp_path, monkeypatch, refusals):
+    target, replace, tries = tmp_path / "file", Path.replace, iter(range(100))
+    target.write_text("old")
+
+    def while_open(source, destination):
+        if next(tries) < refusals:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(source, destination)
+
+    monkeypatch.setattr(atomic, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(atomic, "time", SimpleNamespace(sleep=lambda seconds: None))
+    monkeypatch.setattr(Path, "replace", while_open)
+    with pytest.raises(OSError, match="has it open") if refusals > 2 else contextlib.nullcontext():
+        write(target)
+    assert target.read_text() == ("old" if refusals > 2 else "new")
+    assert list(tmp_path.iterdir()) == [target]

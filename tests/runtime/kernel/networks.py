@@ -238,3 +238,30 @@ def bag(dim=5, channels=2, **options):
     network.add("encoder", "affine", {"activation": "sigmoid"})
     network.encode = lambda x: 1 / (1 + np.exp(-x.reshape(-1, dim).sum(0)))
     return network.add_head(dim)
+
+
+# Sizes that do and do not fill the kernel's vectors and tiles.
+TEXTS = [*texts([0, *range(15), 0, 23, 61, 200]), "not good , " * 20, "很好看" * 3]
+NETWORKS = {
+    "plus": plus,
+    "plus, one of each": lambda: plus(dim=1, sizes=(2,), filters=1, classes=2),
+    "plus, full panels": lambda: plus(dim=32, filters=16, classes=16),
+    "plus, ragged panels": lambda: plus(dim=17, sizes=(3, 1), filters=25, classes=41),
+    "plus, a long filter": lambda: plus(sizes=(1, 4), filters=9),
+    "plus, quantised tags": lambda: plus(multi_label=True, quantized=np.int8),
+    "plus, pieces": plus_pieces,
+    "plus, quantised pieces": lambda: plus_pieces(33, classes=17, quantized=np.int8),
+    "mvcnn": mvcnn,
+    "mvcnn, three layers": lambda: mvcnn((17,), (4, 1, 3), 6, layers=3, quantized=np.int16),
+    "mvcnn, the maximum": lambda: mvcnn(filters=17, layers=1, k_top=1),
+    "mvcnn, a large k": lambda: mvcnn(layers=1, k_top=30),
+    "dcnn": dcnn,
+    "dcnn, odd rows": lambda: dcnn(dim=9, sizes=(1, 4, 2), filters=(17, 1, 3), k_top=4),
+    "bag": bag,
+}
+IN_BYTES = {
+    "one of each": {"dim": 1, "sizes": (2,), "filters": 1, "classes": 2},
+    "the default sizes": {"dim": 64, "filters": 64, "classes": 2, "quantized": np.int8},
+    "ragged spans": {"dim": 131, "sizes": (3, 1), "filters": 70, "classes": 9},
+    "a long filter": {"dim": 20, "sizes": (1, 4), "filters": 9},
+}

@@ -7,34 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from mvcnn_runtime import InputError, Model
 from mvcnn_runtime.kernel.engine import INSTRUCTIONS
 from tests.runtime.kernel import networks
+from tests.runtime.kernel.networks import IN_BYTES, NETWORKS, TEXTS
 
-TEXTS = [*networks.texts([0, *range(15), 0, 23, 61, 200]), "not good , " * 20, "很好看" * 3]
 LONGER_TEXTS = ["a", "b " * 9000 + "dull", "é" * 300_000 + " film", "a" + " " * 600_000 + "good"]
-NETWORKS = {
-    "plus": networks.plus,
-    "plus, one of each": lambda: networks.plus(dim=1, sizes=(2,), filters=1, classes=2),
-    "plus, full panels": lambda: networks.plus(dim=32, filters=16, classes=16),
-    "plus, ragged panels": lambda: networks.plus(dim=17, sizes=(3, 1), filters=25, classes=41),
-    "plus, a long filter": lambda: networks.plus(sizes=(1, 4), filters=9),
-    "plus, quantised tags": lambda: networks.plus(multi_label=True, quantized=np.int8),
-    "plus, pieces": networks.plus_pieces,
-    "plus, quantised pieces": lambda: networks.plus_pieces(33, classes=17, quantized=np.int8),
-    "mvcnn": networks.mvcnn,
-    "mvcnn, three layers": lambda: networks.mvcnn(
-        (17,), (4, 1, 3), 6, layers=3, quantized=np.int16
-    ),
-    "mvcnn, the maximum": lambda: networks.mvcnn(filters=17, layers=1, k_top=1),
-    "mvcnn, a large k": lambda: networks.mvcnn(layers=1, k_top=30),
-    "dcnn": networks.dcnn,
-    "dcnn, odd rows": lambda: networks.dcnn(dim=9, sizes=(1, 4, 2), filters=(17, 1, 3), k_top=4),
-    "bag": networks.bag,
-}
-IN_BYTES = {
-    "one of each": {"dim": 1, "sizes": (2,), "filters": 1, "classes": 2},
-    "the default sizes": {"dim": 64, "filters": 64, "classes": 2, "quantized": np.int8},
-    "ragged spans": {"dim": 131, "sizes": (3, 1), "filters": 70, "classes": 9},
-    "a long filter": {"dim": 20, "sizes": (1, 4), "filters": 9},
-}
 
 
 @pytest.mark.parametrize("name", NETWORKS)
