@@ -5,13 +5,14 @@
 Each request holds one SST-2 test sentence, or 100 of them. The peer is a Starlette route on
 the same uvicorn that returns a fixed answer, so it shows what HTTP alone costs on this machine.
 
-With --metrics, the peer is our own server with its counting and its test of familiarity taken out,
-and the two take turns. MODEL should then be a run folder, since only such a model measures drift.
+With --metrics, one server takes turns at answering as usual, and with its counting and its test of
+familiarity taken out. MODEL should then be a run folder, since only such a model measures drift.
 """
 
 import argparse
 import contextlib
 import dataclasses
+import itertools
 import json
 import logging
 import re
@@ -19,24 +20,30 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import types
+import time
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from prometheus_client import generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from benchmarks.records import record
+from mvcnn_cli.server.metrics import Metrics
 from mvcnn_cli.server.routes import make_app
 from mvcnn_cli.server.running import listen, run_server
 from mvcnn_cli.server.watching import Version, WatchedModel
 
 LOADS = ((1, 1), (32, 1), (32, 100))  # clients, and texts in a request
+_LOADS_FOR_METRICS = ((1, 1), (32, 1), (1, 100))  # Long requests at once would overlap the turns.
+_REQUESTS_IN_A_TURN, _TURNS_BETWEEN_SCRAPES = 100, 200
 _PATH = "/v1/models/model"
 
 # wrk sends the file's lines in turn. It counts a status over 399 as an error.
@@ -70,48 +77,42 @@ def main() -> None:
     if arguments.peer:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mvcnn_cli").setLevel(logging.INFO)  # for the line with the address
-        return _serve_uncounted(arguments.model) if arguments.metrics else _serve_fixed_answer()
+        return _serve_in_turns(arguments.model) if arguments.metrics else _serve_fixed_answer()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         texts = _prepare(arguments.model, folder)
-        with (
-            _server("mvcnn_cli", "serve", scratch, "--port", "0") as ours,
-            _server(
-                "benchmarks.http_load", scratch, "--peer", *["--metrics"] * arguments.metrics
-            ) as peer,
-        ):
-            for clients, batch in LOADS:
-                starts = range(0, len(texts) - batch + 1, batch)
-                bodies = [json.dumps({"instances": texts[at : at + batch]}) for at in starts]
-                (folder / "bodies").write_text("\n".join(bodies))
-                name = Path(arguments.model).name
-                load = {"model": name, "clients": clients, "texts_per_request": batch}
-                if arguments.metrics:
-                    cost = _in_turns(ours, peer, folder, clients, arguments.seconds)
-                    record("http_metrics", load | cost)
-                    continue
-                row = _load(ours, folder, clients, arguments.seconds)
-                empty = _load(peer, folder, clients, max(arguments.seconds // 2, 1))
-                share = round(row["requests_per_second"] / empty["requests_per_second"], 2)
-                record("http_load", {**load, **row, "share_of_empty_server": share})
+        for clients, batch in _LOADS_FOR_METRICS if arguments.metrics else LOADS:
+            starts = range(0, len(texts) - batch + 1, batch)
+            bodies = [json.dumps({"instances": texts[at : at + batch]}) for at in starts]
+            (folder / "bodies").write_text("\n".join(bodies))
+            name = Path(arguments.model).name
+            load = {"model": name, "clients": clients, "texts_per_request": batch}
+            if arguments.metrics:
+                record("http_metrics", load | _cost_of_metrics(folder, clients, arguments.seconds))
+            else:
+                record("http_load", load | _beside_the_peer(folder, clients, arguments.seconds))
 
 
-def _in_turns(ours: str, peer: str, folder: Path, clients: int, rounds: int) -> dict[str, float]:
-    """Gives each server a second at a time, so that a busy machine slows both alike."""
+def _beside_the_peer(folder: Path, clients: int, seconds: int) -> dict[str, float]:
+    with _server("mvcnn_cli", "serve", str(folder), "--port", "0") as ours:
+        row = _load(ours, folder, clients, seconds)
+    with _server("benchmarks.http_load", "--peer") as peer:
+        empty = _load(peer, folder, clients, max(seconds // 2, 1))
+    share = round(row["requests_per_second"] / empty["requests_per_second"], 2)
+    return {**row, "share_of_empty_server": share}
 
-    def rate(url: str) -> float:
-        return _load(url, folder, clients, 1)["requests_per_second"]
 
-    pairs = []
-    for _ in range(rounds + 1):
-        pairs.append((rate(ours), rate(peer)))
-        urllib.request.urlopen(urllib.parse.urljoin(ours, "/metrics")).close()
-    pairs = pairs[1:]  # The first round fills the caches of words.
-    return {
-        "requests_per_second": statistics.median(a for a, _ in pairs),
-        "without_metrics": statistics.median(b for _, b in pairs),
-        "share_of_throughput": round(statistics.median(a / b for a, b in pairs), 3),
-    }
+def _cost_of_metrics(folder: Path, clients: int, seconds: int) -> dict[str, float]:
+    """The server is bound by its CPU, so its throughput is the inverse of its time a request."""
+    with _server("benchmarks.http_load", str(folder), "--peer", "--metrics") as url:
+        row = _load(url, folder, clients, seconds)
+        with urllib.request.urlopen(urllib.parse.urljoin(url, "/turns")) as answer:
+            turns = json.load(answer)
+    turns = turns[2 * (len(turns) // 20) :]  # The first ones fill the cache of words.
+    counted, uncounted = (statistics.mean(turns[side::2]) for side in (0, 1))
+    microseconds = round(1e6 * counted / _REQUESTS_IN_A_TURN, 1)
+    share = round(uncounted / counted, 3)
+    return {"requests": row["requests"], "cpu_us": microseconds, "share_of_throughput": share}
 
 
 def _prepare(model: str, folder: Path) -> list[str]:
@@ -151,16 +152,32 @@ def _load(url: str, folder: Path, clients: int, seconds: int) -> dict[str, float
     }
 
 
-def _serve_uncounted(folder: str) -> None:
-    def nothing(*_: object) -> None:
-        return None
+def _serve_in_turns(folder: str) -> None:
+    """Turns of a few milliseconds in one process meet the same noise, as two servers would not."""
+    served = WatchedModel(folder, threads=1)
+    metrics = Metrics(served)
+    plain = Version(1, dataclasses.replace(served.current.model, watch=None))
+    stand_in: Any = SimpleNamespace(
+        current=plain, count_request=lambda *_: None, count_texts=lambda *_: None
+    )
+    apps = [
+        make_app(served, "model", metrics, frozenset()),
+        make_app(stand_in, "model", stand_in, frozenset()),
+    ]
+    requests, clock = itertools.count(), []
 
-    served = WatchedModel(folder, threads=None)
-    served.current = Version(1, dataclasses.replace(served.current.model, watch=None))
-    metrics: Any = types.SimpleNamespace(count_request=nothing, count_texts=nothing)
-    with served.watching():
-        app = make_app(served, "model", metrics, frozenset())
-        run_server(app, listen("127.0.0.1", 0), _PATH, nothing)
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == "/turns":
+            turns = [end - start for start, end in itertools.pairwise(clock)]
+            return await JSONResponse(turns)(scope, receive, send)
+        turn, position = divmod(next(requests), _REQUESTS_IN_A_TURN)
+        if not position:
+            clock.append(time.process_time())
+            if not turn % _TURNS_BETWEEN_SCRAPES:
+                generate_latest(metrics.registry)
+        await apps[turn % 2](scope, receive, send)
+
+    run_server(app, listen("127.0.0.1", 0), _PATH, metrics.count_request)
 
 
 def _serve_fixed_answer() -> None:

@@ -15,7 +15,7 @@ from mvcnn_cli.server.watching import Version, WatchedModel
 from mvcnn_runtime.answerer import Answerer
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
-_MOST_PENDING_REQUESTS, _MOST_PENDING_PROBABILITIES = 512, 1 << 16
+_MOST_PENDING_REQUESTS, _MOST_PENDING_BYTES = 4096, 256 << 10
 _MOST_LABELS_FROM_ZERO = 1000  # With more, a label's series begins at its first answer.
 _FIRST_ERROR = 400
 
@@ -29,8 +29,8 @@ _MEANINGS = {
 class Metrics:
     """A collector for Prometheus's client.
 
-    A request only appends to a list, and the sums are taken for many requests at once. NumPy would
-    take longer over one short request than the model does.
+    A request only appends to some buffers, and the sums are taken for many requests at once.
+    NumPy would take longer over one short request than the model does.
     """
 
     def __init__(self, served: WatchedModel) -> None:
@@ -40,8 +40,7 @@ class Metrics:
         self._latencies, self._total_seconds = np.zeros(len(_SECONDS) + 1, int), 0.0
 
         self._lock = threading.Lock()  # for all that follows, which any thread may add to
-        self._pending: list[tuple[np.ndarray, np.ndarray | None, np.ndarray]] = []
-        self._pending_probabilities = 0
+        self._probabilities, self._familiar, self._answered = bytearray(), bytearray(), bytearray()
         self._pending_model = served.current.model
         self._totals = collections.Counter(texts=0, abstentions=0, unfamiliar_texts=0)
         self._answers: collections.Counter[str] = collections.Counter()
@@ -70,12 +69,10 @@ class Metrics:
             if model is not self._pending_model:
                 self._add_up_texts()
                 self._pending_model = model
-            self._pending.append((probabilities, familiar, answered))
-            self._pending_probabilities += probabilities.size
-            if (
-                len(self._pending) > _MOST_PENDING_REQUESTS
-                or self._pending_probabilities > _MOST_PENDING_PROBABILITIES
-            ):
+            self._probabilities += probabilities.tobytes()
+            self._answered += answered.tobytes()
+            self._familiar += b"\1" * len(answered) if familiar is None else familiar.tobytes()
+            if len(self._probabilities) > _MOST_PENDING_BYTES:
                 self._add_up_texts()
 
     def collect(self) -> Iterator[Metric]:
@@ -97,21 +94,18 @@ class Metrics:
         self._total_seconds += sum(seconds)
 
     def _add_up_texts(self) -> None:
-        if not self._pending:
+        if not self._answered:
             return
-        model, (chances, marks, were_answered) = (
-            self._pending_model,
-            zip(*self._pending, strict=True),
-        )
-        self._pending, self._pending_probabilities = [], 0
-        probabilities, answered = np.concatenate(chances), np.concatenate(were_answered)
-        familiar = np.ones(len(answered), bool) if marks[0] is None else np.concatenate(marks)
+        model = self._pending_model
+        familiar, answered = (np.frombuffer(x, bool) for x in (self._familiar, self._answered))
+        probabilities = np.frombuffer(self._probabilities, np.float32).reshape(len(answered), -1)
+        self._probabilities, self._familiar, self._answered = bytearray(), bytearray(), bytearray()
         columns = probabilities.argmax(1)
         given = columns[answered]
         if model.classes.multi:
             given = np.nonzero(probabilities[answered] >= np.float32(model.threshold))[1]
-        for column, count in zip(*np.unique(given, return_counts=True), strict=True):
-            self._answers[model.classes.names[column]] += int(count)
+        counts = np.bincount(given)
+        self._answers.update({model.classes.names[at]: counts[at] for at in counts.nonzero()[0]})
         self._totals["texts"] += len(answered)
         self._totals["abstentions"] += int((~answered).sum())
         self._totals["unfamiliar_texts"] += int((~familiar).sum())

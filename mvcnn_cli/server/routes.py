@@ -115,13 +115,14 @@ def _predict(model: Answerer, body: bytes, is_gzip: bool, metrics: Metrics) -> R
     most = min(MAX_TEXTS, MAX_PROBABILITIES // len(model.classes))
     texts = read_texts(unpacked(body) if is_gzip else body, most, model.provenance.fields)
     try:
-        assessment = (model.watch or model.assess)(texts.values)
-        judged = Assessment(assessment.probabilities) if model.watch else assessment
-        answered = judged.answered(model.classes, model.threshold, model.abstain_below)
-        response = Json(signature.answer(model, assessment.probabilities, answered, texts))
+        probabilities, familiar = assessment = (model.watch or model.assess)(texts.values)
+        if model.watch and model.abstain_below:  # which answers unfamiliar texts too
+            assessment = Assessment(probabilities)
+        answered = assessment.answered(model.classes, model.threshold, model.abstain_below)
+        response = Json(signature.answer(model, probabilities, answered, texts))
     except Exception as error:  # Its message could quote a text, so the log gets only the frames.
         frames = "".join(traceback.format_tb(error.__traceback__))
         logger.error("A request failed with %s:\n%s", type(error).__name__, frames)
         raise HTTPException(500, f"The model failed: {error!r:.300}") from None
-    metrics.count_texts(model, *assessment, answered)
+    metrics.count_texts(model, probabilities, familiar, answered)
     return response

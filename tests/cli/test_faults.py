@@ -29,7 +29,8 @@ def test_a_stopped_run_leaves_a_model_and_a_checkpoint(tmp_path, stop, status):
     assert run_forked(command, log, stop=stop, once=out / "checkpoint.npz") == status
     assert "Traceback" not in log.read_text()
     assert len(load_model(out).labels) > 2
-    assert sorted(path.name for path in out.iterdir()) == ["checkpoint.npz", "model.keras"]
+    left = sorted(path.name for path in out.iterdir())
+    assert left == ["checkpoint.npz", "model.keras", "text_hashes.npz"]
 
 
 def test_a_killed_run_resumes(tmp_path, capsys):

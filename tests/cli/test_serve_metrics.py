@@ -68,6 +68,13 @@ def test_drift_is_quiet_on_own_texts_and_rises_with_a_fifth_of_others(untuned):
     assert moved["validation_label_share", "login"] == 0.25
 
 
+def test_a_threshold_that_is_set_by_hand_does_not_turn_unfamiliar_texts_away(untuned, monkeypatch):
+    monkeypatch.setattr(untuned, "abstain_below", 0.01)
+    with serving_in_thread(untuned.answerer()) as (server, _):
+        assert all(server.ask(PREDICT, {"inputs": OTHERS})[1]["outputs"]["answered"])
+        assert scraped(server)[1]["unfamiliar_texts_total",] == len(OTHERS)
+
+
 @pytest.mark.parametrize(("validated", "classes"), [(40, 3), (150, 77), (300, 615), (5000, 10)])
 def test_chance_alone_seldom_reaches_the_limit_for_an_alert(validated, classes):
     chance, shares = np.random.default_rng(0), 1 / np.arange(1, classes + 1)
