@@ -164,7 +164,8 @@ def _serve_in_turns(folder: str) -> None:
         make_app(served, "model", metrics, frozenset()),
         make_app(stand_in, "model", stand_in, frozenset()),
     ]
-    requests, clock = itertools.count(), []
+    requests = itertools.count()
+    clock: list[float] = []
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/turns":

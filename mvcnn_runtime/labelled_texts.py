@@ -73,8 +73,9 @@ class LabelledTexts:
 
     def write(self, path: Path) -> None:
         about: dict[str, Any] = {"format_version": FORMAT_VERSION, "is_whole": self.is_whole}
+        about |= self._arrays()
         with path.open("wb") as file:
-            np.savez(file, **about | self._arrays())
+            np.savez(file, **about)
 
     def add(self, trained: np.ndarray, validated: np.ndarray) -> None:
         """Takes the `identities` of a `fit`'s texts."""

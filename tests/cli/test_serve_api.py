@@ -79,7 +79,15 @@ def test_so_does_a_multi_label_model_under_its_own_name(tagger, tmp_path):
             columns = ("probabilities", "classes", "selected")
             ranked = sorted(zip(*map(whole.get, columns), strict=True), key=lambda x: -x[0])
             assert list(zip(*map(few.get, columns), strict=True)) == ranked[:2] != ranked
+        columns = server.ask(path, {"inputs": TEXTS, "top_k": 2})[1]["outputs"]
+        assert columns == {key: [row[key] for row in best] for key in columns}
         assert server.ask(path, {"inputs": [], "top_k": 10**18})[1]["outputs"]["classes"] == []
+
+
+def test_the_runs_text_column_names_an_input_of_both(server, saved_model):
+    expected = saved_model.signatures["fields"](words=tf.constant(TEXTS))["probabilities"]
+    answer = server.ask(PREDICT, {"inputs": {"words": TEXTS}, "signature_name": "fields"})[1]
+    np.testing.assert_allclose(answer["outputs"]["probabilities"], expected, atol=1e-4)
 
 
 def test_every_form_of_a_request_gives_one_answer(server):

@@ -188,6 +188,9 @@ def test_the_server_and_the_saved_model_take_the_same_fields(mails):
         feed = {signature.inputs[name].name: column for name, column in COLUMNS.items()}
         found = session.run(signature.outputs["probabilities"].name, feed)
     np.testing.assert_allclose(found, model.predict(JOINED), atol=1e-5)
+    saved = tf.saved_model.load(str(export))  # In Python, such names cannot be arguments.
+    parts = {f"field_{at}": tf.constant(x) for at, x in enumerate(COLUMNS.values(), 1)}
+    np.testing.assert_allclose(saved.signatures["fields"](**parts)["probabilities"], found, 1e-5)
 
     with serving_in_thread(model.answerer()) as (server, _):
         for named in ({}, {"signature_name": "fields"}):
