@@ -24,7 +24,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """As `parse_args`, which in Python 3.11 misses an optional positional after a flag."""
     parser = make_parser()
     arguments, others = parser.parse_known_args(argv)
-    optional = {"predict": "file", "suggest": "file", "explain": "text"}.get(arguments.command)
+    optionals = {"train": "data", "predict": "file", "suggest": "file", "explain": "text"}
+    optional = optionals.get(arguments.command)
     is_positional = len(others) == 1 and (others[0] == "-" or not others[0].startswith("-"))
     if optional and is_positional and getattr(arguments, optional) is None:
         setattr(arguments, optional, others.pop())
@@ -44,7 +45,14 @@ def make_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
     train = command("train", "Train a classifier, score it and export it.")
-    train.add_argument("data", metavar="DATA", help=_DATA)
+    train.add_argument("data", metavar="DATA", nargs="?", help=_DATA)
+    train.add_argument(
+        "--classes",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="or NAME=DESCRIPTION; with --unlabelled FILE, these take the place of DATA",
+    )
     _add_training(train)
     train.add_argument(
         "--task", metavar="T", help="use the paper's configuration for this data set"

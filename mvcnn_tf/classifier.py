@@ -266,7 +266,9 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
 
         With no `epochs`, it holds out a tenth of the texts (unless it is given validation data),
         stops early, restores the best epoch and calibrates the probabilities. `keep_best=True`
-        does the same within the given `epochs`. The keys of `class_weight` are labels, or it is
+        does the same within the given `epochs`. The default model scores fewer than 1,000 texts in
+        `folds` instead, unless it has callbacks or was compiled in another way.
+        The keys of `class_weight` are labels, or it is
         "balanced". `checkpoint` is a file for the progress so far: the same call on a model built
         with the same `seed` resumes from it. `verbose="bar"` shows one bar for all the epochs.
 
@@ -278,7 +280,8 @@ class TextClassifier(internals.ExportsTables, SteppingModel):
 
         It also learns from `unlabelled` texts, by labelling them itself or with the help of a
         `teacher`: "auto", or a sentence encoder as "hf:REPO[@REVISION]". It leaves out those that
-        are validation texts, or among the texts to `exclude`, such as a test set's.
+        are validation texts, or among the texts to `exclude`, such as a test set's. With no `x`, it
+        goes by the names of the labels that the model was built with.
 
         A model with a tuned threshold is tuned again, on the validation texts that it was never
         trained on. With too few of those, it keeps its threshold.

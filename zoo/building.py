@@ -9,7 +9,7 @@ from typing import Any
 import keras
 
 from mvcnn_runtime.errors import unknown_name
-from mvcnn_runtime.labels import Label
+from mvcnn_runtime.labels import Label, label_name
 from mvcnn_tf import Backbone, InputError, TextClassifier, forking, load_model
 from mvcnn_tf.channels.channel import as_channels
 from mvcnn_tf.channels.loading import EXTRA_WORDS, ChannelSet
@@ -50,7 +50,13 @@ class _Request:
 
     @property
     def is_general(self) -> bool:
-        return self.weights in ("default", shipped.GENERAL)
+        return self.weights in ("default", shipped.GENERAL, shipped.UNSUPERVISED)
+
+    @property
+    def avoids_labels(self) -> bool:
+        """Whether it is for general weights that have seen no benchmark's labels."""
+        is_a_benchmark = self.weights == "default" and self.task is not None
+        return is_a_benchmark or self.weights == shipped.UNSUPERVISED
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +88,7 @@ def build(
     name: str,
     *,
     weights: str | os.PathLike[str] | None = "default",
-    labels: Iterable[Label] | None = None,
+    labels: Iterable[Label] | Mapping[Label, str | None] | None = None,
     channels: Sequence[Any] | None = None,
     task: str | None = None,
     recipe: str | None = None,
@@ -104,10 +110,12 @@ def build(
             change the stored architecture keep its word vectors and start the encoder afresh.
             If their first texts are not English, `mvcnn` and `dcnn` by default start at random;
             "general" keeps their weights in any language.
-        labels: The classes, in column order. By default `fit` learns them.
+        labels: The classes, in column order. By default `fit` learns them. A dictionary also
+            gives each some words that describe it, which `fit` uses as it does their names.
         channels: Sources of word vectors, or `Channel`s; none, or `[]`, is random vectors.
             They replace the word vectors and the encoder of `weights`.
-        task: A data set's name, for the configuration that the paper used on it.
+        task: A data set's name, for the configuration that the paper used on it, and by default
+            for weights that have seen none of its labels.
         recipe: "paper" for the published training settings.
         seed: The same seed and data give the same weights.
         freeze: Whether training leaves the word vectors and convolutions as they are.
@@ -146,11 +154,16 @@ def build(
     else:
         model = _on_stored_tables(request, architecture, source.stored)
     if source.is_english and weights == "default":
-        plain_recipe = _recipe(name, recipe, stored=None, is_wide=False)
+        plain_recipe = _recipe(name, recipe, stored=None, of_the_start=None)
         model.trainer.random_start = RandomStart(replaced(plain_recipe, options))
+    if isinstance(labels, Mapping):
+        model.trainer.descriptions = {label_name(x): text or "" for x, text in labels.items()}
+    asked: dict[str, Any] = vars(request) | {"freeze": freeze}
+    arguments = {key: x for key, x in asked.items() if key != "options"} | options
     model.origin = dataclasses.replace(
         model.origin,
-        request=vars(request) | {"freeze": freeze},
+        request=asked,
+        rebuild=lambda **changes: build(**arguments | changes),
         is_from_scratch=not source.may_be_shipped,
     )
     _set_frozen(model.network, freeze)
@@ -184,12 +197,14 @@ def _find_source(request: _Request, entry: registry.Entry, architecture: Archite
     has_own_tables = channels is not None or _reshapes_tables(architecture, request.options)
     if weights == "default" and has_own_tables:
         return _Source(channels=channels)
-    return _Source(stored=_stored(request.name, weights), channels=channels)
+    return _Source(stored=_stored(request), channels=channels)
 
 
 def _on_new_tables(request: _Request, start: Architecture, source: _Source) -> TextClassifier:
     """Builds a model whose word vectors are random or come from channels. Its encoder is new."""
-    architecture, recipe = _settings(request, start, source.stored, source.wide is not None)
+    architecture, recipe = _settings(
+        request, start, source.stored, source.wide and source.wide.recipe
+    )
     channels: ChannelSet | None
     if source.wide is not None:
         embedding, channels = _wide_tables(source.wide, architecture.dim, request)
@@ -211,13 +226,16 @@ def _on_stored_tables(
 ) -> TextClassifier:
     """Builds a model on the word vectors of `stored`, and on as much more of it as still fits."""
     embedding = stored.embedding
-    is_wide = isinstance(embedding, FactorisedEmbedding)
-    architecture, recipe = _settings(request, start, stored, is_wide)
+    entry, is_wide = registry.find(request.name), isinstance(embedding, FactorisedEmbedding)
+    of_the_start = entry.wide_start.recipe if entry.wide_start and is_wide else None
+    architecture, recipe = _settings(request, start, stored, of_the_start)
     if option := _reshapes_tables(_inherited_architecture(request, start, stored), request.options):
         raise InputError(f"{option} cannot change the word vectors of {request.weights}.")
     is_same_model = stored.origin.model == request.name
     keeps_encoder = is_same_model and architecture == replaced(start, stored.origin.architecture)
     keeps_head = keeps_encoder and request.labels is None
+    if keeps_encoder and request.is_general and entry.general_recipe and not request.avoids_labels:
+        _, recipe = _settings(request, start, stored, entry.general_recipe)
 
     state = _inherited_state(request, stored, keeps_head)
     state["words"] = stored.network.vocabulary.words
@@ -250,10 +268,13 @@ def _inherited_architecture(
 
 
 def _settings(
-    request: _Request, start: Architecture, stored: TextClassifier | None, is_wide: bool
+    request: _Request,
+    start: Architecture,
+    stored: TextClassifier | None,
+    of_the_start: Recipe | None,
 ) -> tuple[Architecture, Recipe]:
     inherited = stored.recipe if stored and _hands_on_its_options(request, stored) else None
-    recipe = _recipe(request.name, request.recipe, inherited, is_wide)
+    recipe = _recipe(request.name, request.recipe, inherited, of_the_start)
     return apply_options(_inherited_architecture(request, start, stored), recipe, request.options)
 
 
@@ -314,11 +335,14 @@ def _inherited_state(
     return state | {key: value for key, value in given.items() if value is not None}
 
 
-def _stored(model: str, weights: str | None) -> TextClassifier | None:
+def _stored(request: _Request) -> TextClassifier | None:
     """A shipped name goes before a path that is spelled the same; `./sst2` is the path."""
-    names = shipped.names(model)
+    model, weights, names = request.name, request.weights, shipped.names(request.name)
     if weights == "default":
-        weights = shipped.GENERAL if shipped.GENERAL in names else None
+        choices = (
+            (shipped.UNSUPERVISED, shipped.GENERAL) if request.avoids_labels else (shipped.GENERAL,)
+        )
+        weights = next((name for name in choices if name in names), None)
     if weights is None:
         return None
     if weights in names:
@@ -355,9 +379,11 @@ def _set_frozen(network: Network, freeze: bool) -> None:
             layer.trainable = not freeze
 
 
-def _recipe(model: str, name: str | None, stored: Recipe | None, is_wide: bool) -> Recipe:
+def _recipe(
+    model: str, name: str | None, stored: Recipe | None, of_the_start: Recipe | None
+) -> Recipe:
     entry = registry.find(model)
-    default = entry.wide_start.recipe if entry.wide_start and is_wide else entry.recipe
+    default = of_the_start or entry.recipe
     recipes = {None: stored or default, "default": default, "paper": entry.paper_recipe}
     if name not in recipes:
         raise unknown_name("recipe", name, ("default", "paper"))

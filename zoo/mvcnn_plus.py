@@ -1,6 +1,6 @@
 """Our own variant of the MVCNN: the most accurate one that stays fast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import keras
 
@@ -31,24 +31,30 @@ class PlusConfig(Architecture):
     MAY_BE_ZERO = ("ngram_dim", "linear_buckets")
 
 
+_RECIPE = Recipe(
+    learning_rate=2e-3,
+    batch_size=32,
+    max_epochs=4,
+    min_steps=1500,
+    steps_per_root_row=15,
+    max_steps=6000,
+    patience=5,
+    dropout=0.3,
+    word_dropout=0.1,
+    vector_dropout=0.3,
+    objective="matching",
+    pretrain_learning_rate=3e-4,
+    pretrain_batch_size=128,
+    pretrain_head_floor=0.015,
+)
+
+
 @register(
     paper="This project",
     architecture=PlusConfig(),
-    recipe=Recipe(
-        learning_rate=2e-3,
-        batch_size=32,
-        max_epochs=4,
-        min_steps=1500,
-        steps_per_root_row=15,
-        max_steps=6000,
-        patience=5,
-        dropout=0.3,
-        word_dropout=0.1,
-        vector_dropout=0.3,
-        objective="matching",
-        pretrain_learning_rate=3e-4,
-        pretrain_batch_size=128,
-        pretrain_head_floor=0.015,
+    recipe=_RECIPE,
+    general_recipe=replace(
+        _RECIPE, starts_from_probe=True, max_epochs=3, min_steps=800, steps_per_root_row=8
     ),
 )
 def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> Parts:

@@ -64,6 +64,7 @@ class Entry:
         tasks: The options that the paper sets differently for a task.
         general_channels: Its general weights, where those are only shipped channels.
         wide_start: Its general weights, where those are one channel that is too wide for it.
+        general_recipe: What suits the encoder of its general weights, in place of `recipe`.
     """
 
     builder: Callable[[MultichannelEmbedding, Any], keras.Model | Parts]
@@ -74,6 +75,7 @@ class Entry:
     tasks: Mapping[str, Architecture] = dataclasses.field(default_factory=dict)
     general_channels: tuple[str, ...] = ()
     wide_start: WideStart | None = None
+    general_recipe: Recipe | None = None
 
 
 ENTRIES: dict[str, Entry] = {}
@@ -88,6 +90,7 @@ def register(
     tasks: Mapping[str, Architecture] | None = None,
     general_channels: tuple[str, ...] = (),
     wide_start: WideStart | None = None,
+    general_recipe: Recipe | None = None,
 ) -> Callable[[Builder], Builder]:
     """Adds a builder to the zoo, under its own name. The arguments are those of `Entry`."""
 
@@ -101,6 +104,7 @@ def register(
             tasks or {},
             general_channels,
             wide_start,
+            general_recipe,
         )
         return builder
 

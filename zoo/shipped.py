@@ -14,13 +14,14 @@ from mvcnn_tf.quantization import quantize
 
 FOLDER = Path(__file__).with_name("weights")
 GENERAL = "general"
+UNSUPERVISED = "unsupervised"  # general weights that have seen no benchmark's labels
 _HALF_PRECISION_UP_TO = 100_000  # values; a larger array is stored at a byte a value
 
 
 def names(model: str) -> list[str]:
     """The shipped weights of a model, the general ones first."""
     found = sorted(file.name.split(".")[1] for file in FOLDER.glob(f"{model}.*.md"))
-    return sorted(found, key=lambda name: name != GENERAL)
+    return sorted(found, key=lambda name: name not in (GENERAL, UNSUPERVISED))
 
 
 def path(model: str, name: str) -> Path:

@@ -10,9 +10,11 @@ from typing import Any
 
 from mvcnn_runtime.files.sheet import Choices, Column
 from mvcnn_runtime.label_map import Changes
+from mvcnn_runtime.labels import Label, Labels
 from mvcnn_tf import InputError, TextClassifier, datasets
 from mvcnn_tf.runs import train as runs
 from mvcnn_tf.runs.folder import RunFolder
+from mvcnn_tf.runs.from_names import train_from_names
 from mvcnn_tf.runs.reading import Reader
 from mvcnn_tf.runs.run import Run
 from mvcnn_tf.runs.settings import TrainSettings
@@ -41,6 +43,7 @@ class ModelChoice:
     task: str | None = None
     freeze: bool = False
     default_model: str = "mvcnn_plus"
+    labels: Mapping[Label, str | None] | None = None
 
     def build(self) -> TextClassifier:
         for taken in self.options.keys() & inspect.signature(build).parameters.keys() - _SETTABLE:
@@ -49,6 +52,7 @@ class ModelChoice:
         return build(
             self.model or self._implied_model(weights),
             weights=weights,
+            labels=self.labels,
             channels=self.channels,
             recipe=self.recipe,
             seed=self.seed,
@@ -73,9 +77,10 @@ class ModelChoice:
 
 
 def train(
-    data: PathLike,
-    out: PathLike,
+    data: PathLike | None = None,
+    out: PathLike | None = None,
     *,
+    classes: Sequence[str] | Mapping[str, str | None] | None = None,
     overwrite: bool = False,
     resume: bool = False,
     add: PathLike | Sequence[PathLike] = (),
@@ -122,8 +127,9 @@ def train(
     true where the command would end with status 3.
 
     Args:
-        data: A data set's name, or your own file or folder.
+        data: A data set's name, or your own file or folder. With `classes` it may be left out.
         out: The run folder.
+        classes: Their names, or a dictionary that also gives each a description.
         unlabelled: A file of more texts to learn from, or True for only the rows of `data` that
             have no label.
         label_map: A dictionary from old labels to new ones, with None to drop a class.
@@ -132,7 +138,12 @@ def train(
         verbose: Whether to show progress on standard error.
         **options: More options of `zoo.build`.
     """
-    data = os.fspath(data)
+    if out is None:
+        raise InputError("Name the run folder, with out=.")
+    if data is None and not classes:
+        raise InputError("Give labelled texts as DATA, or --classes NAME... --unlabelled FILE.")
+    run = train_from_names if data is None else runs.train
+    data = _text(data) or ""
     added = [add] if isinstance(add, str | os.PathLike) else add
     if isinstance(unlabelled, bool):
         unlabelled = "" if unlabelled else None
@@ -175,9 +186,23 @@ def train(
         options={**(set or {}), **options},
         task=task or (data if data in datasets.NAMES else None),
         freeze=freeze,
+        labels=None if classes is None else _described(classes),
     )
     reader = Reader(file_choices, choice.weights, sentences_only, fold)
-    return runs.train(choice.build, reader, choice.folder(out, overwrite, resume), settings)
+    return run(choice.build, reader, choice.folder(out, overwrite, resume), settings)
+
+
+def _described(classes: Sequence[str] | Mapping[str, str | None]) -> dict[Label, str | None]:
+    """A name in a list may be written as on the command line, NAME=DESCRIPTION."""
+    if isinstance(classes, Mapping):
+        return dict(classes.items())
+    if isinstance(classes, str):
+        raise InputError(f"Expected a list of classes, got the string {classes!r}.")
+    pairs = [str(given).partition("=")[::2] for given in classes]
+    names = Labels([name.strip() for name, _ in pairs])  # which refuses one that is there twice
+    if "" in names:
+        raise InputError("Each of --classes is NAME or NAME=DESCRIPTION, and one has no NAME.")
+    return {name: words for name, (_, words) in zip(names.values, pairs, strict=True)}
 
 
 def _text(path: PathLike | None) -> str | None:

@@ -51,7 +51,7 @@ def run(data: str, seed: int) -> None:
 
 def trained(data: str) -> TextClassifier:
     """The student of seed 0, with no score recorded."""
-    model = zoo.build("mvcnn_plus", labels=LABELS[data], seed=0, **_OPTIONS)
+    model = zoo.build("mvcnn_plus", labels=LABELS[data], task=data, seed=0, **_OPTIONS)
     _fit(data, model, splits(data))
     return model
 

@@ -1,4 +1,4 @@
-"""Macro-F1 on the practice sets, with few labels and with all, beside TF-IDF and an encoder.
+"""Macro-F1 on the practice sets, with no labels, few, many and all, beside some peers.
 
 It adds the rows that `results/few_labels.csv` lacks, a seed at a time, and prints a summary.
 """
@@ -16,7 +16,14 @@ from benchmarks.few_labels.summary import print_summary
 from benchmarks.records import is_recorded, percent, record
 
 _METHODS = ["release", "tfidf", "encoder", "ours", "self-taught", "taught"]
-_NEED_UNLABELLED_ROWS = ("self-taught", "taught")
+_SLOW_PEERS = ["setfit", "tuned-encoder"]
+_COMPARED = {
+    "none": ("encoder", "self-taught", "taught"),
+    "few": (*_METHODS, "setfit"),
+    "1000": ("self-taught", "taught"),
+    "all": ("release", "tfidf", "encoder", "ours", "tuned-encoder"),
+    "whole": ("tfidf", "ours", "tuned-encoder"),
+}
 
 
 def _measure(name: str, amount: str, method: str, seed: int, release: Path) -> dict[str, object]:
@@ -26,6 +33,8 @@ def _measure(name: str, amount: str, method: str, seed: int, release: Path) -> d
         "release": lambda: methods.zoo_model(task, release),
         "tfidf": lambda: methods.tfidf(task),
         "encoder": lambda: methods.encoder(task, sets.is_english(name)),
+        "setfit": lambda: methods.setfit(task, sets.is_english(name)),
+        "tuned-encoder": lambda: methods.tuned_encoder(task, sets.is_english(name)),
         "ours": lambda: methods.zoo_model(task),
         "self-taught": lambda: methods.zoo_model(task, **more),
         "taught": lambda: methods.zoo_model(task, **more, teacher="auto"),
@@ -39,29 +48,22 @@ def _measure(name: str, amount: str, method: str, seed: int, release: Path) -> d
     }
 
 
-def _is_compared(name: str, amount: str, method: str) -> bool:
-    """With all the labels no row is unlabelled, and the release is the peer in English only."""
-    if amount == "few":
-        return True
-    return method not in _NEED_UNLABELLED_ROWS and (method != "release" or sets.is_english(name))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--release", type=Path, help="a checkout of the release to compare with")
     parser.add_argument("--sets", nargs="+", default=sets.names(), choices=sets.names())
-    parser.add_argument("--labels", nargs="+", default=["few", "all"], choices=["few", "all"])
-    parser.add_argument("--methods", nargs="*", default=_METHODS, choices=_METHODS)
+    parser.add_argument("--labels", nargs="+", default=["few", "all"], choices=sets.AMOUNTS)
+    parser.add_argument("--methods", nargs="*", default=_METHODS, choices=_METHODS + _SLOW_PEERS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--results", default="few_labels", help="the name of the results file")
     chosen = parser.parse_args()
     runs = itertools.product(chosen.seeds, chosen.labels, chosen.sets, chosen.methods)
     for seed, amount, name, method in runs:
         key = {"set": name, "labels": amount, "method": method, "seed": seed}
-        can_run = _is_compared(name, amount, method) and (method != "release" or chosen.release)
+        can_run = method in _COMPARED[amount] and (method != "release" or chosen.release)
         if can_run and not is_recorded(chosen.results, key):
             record(chosen.results, key | _measure(name, amount, method, seed, chosen.release))
-    print_summary(chosen.results, _METHODS)
+    print_summary(chosen.results, _METHODS + _SLOW_PEERS)
 
 
 if __name__ == "__main__":

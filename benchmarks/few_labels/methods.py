@@ -5,16 +5,19 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from benchmarks.few_labels.sets import Task
+from mvcnn_runtime.labels import Labels
 
 Result = tuple[list[str], float]  # the answers, and the seconds of CPU that training took
 
@@ -47,11 +50,43 @@ def tfidf(task: Task) -> Result:
 
 
 def encoder(task: Task, english: bool) -> Result:
-    """A frozen sentence encoder under logistic regression."""
+    """A frozen sentence encoder under logistic regression, or with no labels the nearest name."""
     started, encode = time.process_time(), _encoder(english).encode
+    if not task.texts:
+        from mvcnn_tf.training.class_names import name_texts
+
+        names = encode(name_texts(Labels(task.classes), {}))
+        return [task.classes[n] for n in (encode(task.questions) @ names.T).argmax(1)], 0.0
     model = LogisticRegression(C=10, max_iter=1000).fit(encode(task.texts), task.labels)
     seconds = time.process_time() - started
     return model.predict(encode(task.questions)).tolist(), seconds
+
+
+def tuned_encoder(task: Task, english: bool) -> Result:
+    """The same encoder, fine-tuned for three epochs."""
+    from mvcnn_tf.training.teaching.fine_tuning import Labelled
+
+    started = time.process_time()
+    marks = (np.array(task.labels)[:, None] == task.classes).astype(np.float32)
+    examples = Labelled(task.texts, marks, np.ones(len(marks)), False, epochs=3, batch_size=32)
+    logits = _encoder(english).tuned_logits(examples, task.questions)
+    return [task.classes[n] for n in logits.argmax(1)], time.process_time() - started
+
+
+def setfit(task: Task, english: bool) -> Result:
+    """SetFit on the same encoder, with its paper's 20 pairs of each kind for a text."""
+    import datasets
+    import setfit
+
+    started = time.process_time()
+    model = setfit.SetFitModel.from_pretrained(f"sentence-transformers/{_ENCODERS[english]}")
+    rows = datasets.Dataset.from_dict({"text": task.texts, "label": task.labels})
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
+        settings = setfit.TrainingArguments(folder, num_iterations=20, seed=task.seed, **quiet)
+        setfit.Trainer(model=model, args=settings, train_dataset=rows).train()
+    seconds = time.process_time() - started
+    return list(map(str, model.predict(task.questions))), seconds
 
 
 @functools.cache

@@ -12,6 +12,8 @@ _ROWS_A_CLASS = 8
 _FEWEST_ROWS = 64
 _MOST_ROWS = 4000
 
+AMOUNTS = ("none", "few", "1000", "all", "whole")
+
 
 @dataclass(frozen=True)
 class Task:
@@ -22,6 +24,7 @@ class Task:
     unlabelled: list[str]
     questions: list[str]
     seed: int
+    classes: list[str]
 
 
 def names() -> list[str]:
@@ -53,14 +56,21 @@ def few_rows(labels: list[str], seed: int) -> list[int]:
 
 
 def load(name: str, amount: str, seed: int) -> tuple[Task, list[str]]:
-    """The task with "few" labels or with "all", and the answers to its questions."""
-    texts, labels = (column[:_MOST_ROWS] for column in read(name, "train"))
-    rows = few_rows(labels, seed) if amount == "few" else list(range(len(texts)))
+    """The task with one of `AMOUNTS` of labels, and the answers to its questions.
+
+    Only "whole" takes more than 4,000 rows. The rows that lose their labels are kept as texts.
+    """
+    most = None if amount == "whole" else _MOST_ROWS
+    texts, labels = (column[:most] for column in read(name, "train"))
+    rows = list(range(len(texts)))
+    if amount == "few":
+        rows = few_rows(labels, seed)
+    elif amount in ("none", "1000"):
+        rows = random.Random(seed).sample(rows, 0 if amount == "none" else min(1000, len(rows)))
     others = [texts[row] for row in sorted(set(range(len(texts))) - set(rows))]
     questions, answers = read(name, "test")
-    return Task(
-        [texts[n] for n in rows], [labels[n] for n in rows], others, questions, seed
-    ), answers
+    labelled = ([texts[row] for row in rows], [labels[row] for row in rows])
+    return Task(*labelled, others, questions, seed, sorted(set(labels))), answers
 
 
 def _folder() -> Path:

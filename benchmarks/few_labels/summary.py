@@ -2,23 +2,35 @@
 
 import csv
 from collections import defaultdict
+from collections.abc import Callable
 from statistics import mean
 
-from benchmarks.few_labels.sets import is_english
+from benchmarks.few_labels.sets import AMOUNTS, is_english
 from benchmarks.records import RESULTS
 
 Scores = dict[tuple[str, str, str], dict[str, float]]  # by labels, method and set; then by seed
 
-# What is compared, on which labels and languages: our method, and the peers whose best it faces.
+_TONE = ("emotion", "irony", "sentiment")
+_KINDS: dict[str, Callable[[str], bool]] = {
+    "any": lambda name: True,
+    "English": is_english,
+    "tone": lambda name: is_english(name) and name.startswith(_TONE),
+    "topics": lambda name: is_english(name) and not name.startswith(_TONE),
+    "other": lambda name: not is_english(name),
+}
+# What is compared, on which labels and sets: our method, and the peers whose best it faces.
 _COMPARISONS = [
-    ("Taught, against the release", "few", "any", "taught", ["release"]),
-    ("Taught, against the labels alone", "few", "any", "taught", ["ours"]),
-    ("Taught, against the better peer of each set", "few", "any", "taught", ["tfidf", "encoder"]),
+    ("English about tone, against the release", "few", "tone", "ours", ["release"]),
+    ("English topics and intents, against the release", "few", "topics", "ours", ["release"]),
+    ("Not English, against the release", "few", "other", "ours", ["release"]),
+    ("Against the release", "all", "any", "ours", ["release"]),
+    ("Names, against the encoder", "none", "topics", "self-taught", ["encoder"]),
+    ("Names and a teacher, against the encoder", "none", "topics", "taught", ["encoder"]),
+    ("Taught, against self-taught", "1000", "any", "taught", ["self-taught"]),
+    ("Taught, against self-taught", "few", "any", "taught", ["self-taught"]),
     ("Self-taught, against the labels alone", "few", "any", "self-taught", ["ours"]),
-    ("Not English, against TF-IDF", "few", "other", "ours", ["tfidf"]),
-    ("Not English, against TF-IDF", "all", "other", "ours", ["tfidf"]),
-    ("English, against the release", "few", "English", "ours", ["release"]),
-    ("English, against the release", "all", "English", "ours", ["release"]),
+    ("Against the better peer of each set", "few", "any", "ours", ["tfidf", "encoder"]),
+    ("Against SetFit", "few", "any", "ours", ["setfit"]),
 ]
 
 
@@ -30,15 +42,15 @@ def print_summary(name: str, methods: list[str]) -> None:
     sets = sorted({key[2] for key in scores})
 
     _print_header("Macro-F1", "Labels", *methods)
-    for amount in ("few", "all"):
+    for amount in AMOUNTS:
         for data in sets:
             seeds = [scores[amount, method, data].values() for method in methods]
             if any(seeds):
                 _print_row(data, amount, *(f"{mean(x):.1f}" if x else "" for x in seeds))
 
     _print_header("Ours minus the peer's", "Labels", "Mean", "Worst set", "Each seed", "Runs")
-    for title, amount, language, ours, peers in _COMPARISONS:
-        chosen = [x for x in sets if language in ("any", "English" if is_english(x) else "other")]
+    for title, amount, kind, ours, peers in _COMPARISONS:
+        chosen = filter(_KINDS[kind], sets)
         leads = [_leads(scores, amount, data, ours, peers) for data in chosen]
         if leads := list(filter(None, leads)):
             by_set = [mean(lead.values()) for lead in leads]

@@ -16,8 +16,10 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for line in sys.stdin:
         task, started = json.loads(line), time.process_time()
-        model = zoo.build("mvcnn_plus", seed=task["seed"])
-        model.fit(task["texts"], task["labels"], verbose=0, **task["options"])
+        examples = (task["texts"], task["labels"]) if task["texts"] else ()
+        labels = None if examples else task["classes"]
+        model = zoo.build("mvcnn_plus", labels=labels, seed=task["seed"])
+        model.fit(*examples, verbose=0, **task["options"])
         seconds = time.process_time() - started
         print(json.dumps([model.classify(task["questions"]), seconds]), flush=True)
         keras.utils.clear_session()

@@ -1,26 +1,31 @@
 """Rebuilds shipped weights and their cards. What was made from the old ones is then stale."""
 
 import argparse
+from collections.abc import Callable
 
 from benchmarks.distillation import student
 from benchmarks.shipping import cards, five_channels, general, table
+from benchmarks.shipping.knowledge import student as knowing_student
 from benchmarks.training import published_splits
 from mvcnn_tf import load_model
 from mvcnn_tf.evaluation.scores import score_model
 from zoo import shipped
 
-_GENERAL = {"mvcnn_plus": general.mvcnn_plus, "dcnn_lm": general.dcnn_lm}
+_GENERAL: dict[str, Callable[[], None]] = {
+    "mvcnn:general": five_channels.rebuild,
+    "dcnn:general": lambda: None,  # It has only its card, beside the table.
+    "dcnn_lm:general": lambda: shipped.write(general.dcnn_lm(), shipped.GENERAL),
+    "mvcnn_plus:unsupervised": lambda: shipped.write(general.mvcnn_plus(), shipped.UNSUPERVISED),
+    "mvcnn_plus:general": knowing_student.rebuild,
+}
 
 
 def rebuild(model: str, name: str) -> None:
-    if name != shipped.GENERAL:
+    if name in cards.READY:
         _ready(name)
-        return
-    if model in _GENERAL:
-        shipped.write(_GENERAL[model](), name)
-    elif model == "mvcnn":
-        five_channels.rebuild()
-    cards.write(model, name)  # which is all that `dcnn` has, beside the table
+    else:
+        _GENERAL[f"{model}:{name}"]()
+        cards.write(model, name)
 
 
 def _ready(name: str) -> None:
@@ -32,8 +37,7 @@ def _ready(name: str) -> None:
 
 
 def main() -> None:
-    names = [f"{model}:{shipped.GENERAL}" for model in ("mvcnn", "dcnn", *_GENERAL)]
-    names += [f"mvcnn_plus:{name}" for name in cards.READY]
+    names = [*_GENERAL, *(f"mvcnn_plus:{name}" for name in cards.READY)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", nargs="+", choices=["table", *names])
     for weights in parser.parse_args().weights:

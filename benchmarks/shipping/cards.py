@@ -17,7 +17,7 @@ _WEB_TEXT = "The vectors are English, and carry the biases of the web text behin
 _ONLY_ENGLISH = "By default, a model of texts in another language goes without them."
 
 _GENERAL: dict[str, Mapping[str, str]] = {
-    "mvcnn": {
+    "mvcnn:general": {
         "summary": "Five channels from different methods and corpora.",
         "Sources": f"`shipped:web` is a linear map of {_TABLE}. The other four have none but the "
         "data.",
@@ -29,21 +29,43 @@ _GENERAL: dict[str, Mapping[str, str]] = {
         "Limits": f"The encoder starts at random. Three channels lean to films. {_WEB_TEXT} "
         f"{_ONLY_ENGLISH}",
     },
-    "dcnn": {
+    "dcnn:general": {
         "summary": "The shared table, under a map to the network's width that training learns.",
         "Sources": _TABLE,
         "Data": "None but that of the table's sources.",
         "Limits": f"The map and the encoder start at random. {_WEB_TEXT} {_ONLY_ENGLISH}",
     },
-    "mvcnn_plus": {
-        "summary": "An encoder that has learned to match a sentence encoder's vectors.",
+    "mvcnn_plus:unsupervised": {
+        "summary": "An encoder that has learned from no label, for the benchmarks.",
         "Sources": f"{_TABLE}; the sentence encoder {_ENCODER}",
         "Data": f"No labels, and no test text. 12,000 sentences of {_WIKIPEDIA}, and the text of "
         f"24,000 training tweets of {_TWEETS}.",
         "Limits": f"{_WEB_TEXT} For other languages the model adds the word pieces, whose card is "
         "mvcnn_tf/channels/weights/pieces.md.",
     },
-    "dcnn_lm": {
+    "mvcnn_plus:general": {
+        "summary": "An encoder that has learned meaning and tone from five teachers.",
+        "Sources": f"mvcnn_plus:unsupervised, which is made from {_TABLE}",
+        "Teachers": f"The sentence encoders {_ENCODER} and sentence-transformers/all-MiniLM-L6-v2 "
+        "(Apache-2.0), and our classifiers mvcnn_plus:sst5, mvcnn_plus:sentiment140 and "
+        "mvcnn_plus:subj, whose own teacher was roberta-base (MIT).",
+        "Labelled sets": f"Through those classifiers, the training labels of {_TREEBANK} and of "
+        f"{_TWEETS}, and folds 1 to 9 of the subjectivity data set (Pang and Lee, 2004; no licence "
+        "is stated). So score no benchmark from these weights; `task=` takes the unsupervised "
+        "ones.",
+        "Data": "No test text, and no text of the practice sets. 160,000 training tweets of "
+        "Sentiment140; 35,000 sentences of the Large Movie Review Dataset (Maas et al., 2011; no "
+        f"licence is stated); 20,000 sentences and 20,000 phrases of {_WIKIPEDIA}; 20,000 "
+        "sentences by Tatoeba's contributors (CC BY 2.0 FR); 14,000 requests of Schema-Guided "
+        "Dialogue (Rastogi et al., 2020; CC BY-SA 4.0); and 4,000 training questions of TREC (Li "
+        "and Roth, 2002; no licence is stated), without their labels.",
+        "Other languages": "The model adds the word pieces, whose card is "
+        "mvcnn_tf/channels/weights/pieces.md, and takes the encoder in pieces_encoder.npz beside "
+        "them. That one learned to match this one on 220,000 of Tatoeba's translations and on "
+        "101,000 of the English texts.",
+        "Limits": f"{_WEB_TEXT} Its sense of tone comes from film reviews and from tweets of 2009.",
+    },
+    "dcnn_lm:general": {
         "summary": "Word vectors and convolutions from the window language model.",
         "Sources": "none but the data",
         "Method": "Skip-gram vectors of all the text start the table, which is not the paper's "
@@ -99,14 +121,14 @@ READY = tuple(_READY)
 
 
 def write(model: str, name: str, accuracy: float | None = None) -> None:
-    if name == shipped.GENERAL:
-        facts = dict(_GENERAL[model]) | {"Score": "None of its own; see docs/results.md."}
+    if name not in READY:
+        facts = {**_GENERAL[f"{model}:{name}"], "Score": "None of its own; see docs/results.md."}
     else:
         summary, data, teacher = _READY[name]
         facts = {
             "summary": summary,
             "Test accuracy": f"{accuracy:.1%}, for these very weights (seed 0)",
-            "Sources": f"mvcnn_plus:general, which is made from {_TABLE}, and {_ENCODER}",
+            "Sources": f"mvcnn_plus:unsupervised, which is made from {_TABLE}, and {_ENCODER}",
             "Teacher": teacher,
             "Data": data,
             "Limits": "It is less accurate on other kinds of text, and gives every text one of its "

@@ -1,5 +1,6 @@
 """`mvcnn train`."""
 
+import shlex
 from argparse import Namespace
 from typing import TextIO
 
@@ -17,6 +18,19 @@ def run(arguments: Namespace, results: TextIO) -> int:
     finished = zoo.train(**flags, set=dict(arguments.options))
     if not finished.was_finished:
         print_run(results, finished.metrics)
+    if arguments.data is None and not finished.metrics.get("test"):
+        pick = [
+            "mvcnn",
+            "suggest",
+            str(arguments.out),
+            arguments.unlabelled,
+            "--output",
+            "next.csv",
+        ]
+        print(
+            "No text has a label, so there is no score. For a score and a better model, label the "
+            f"texts that this picks, and train on them: {shlex.join(pick)}"
+        )
     if not finished.fell_short:
         return 0
     advice = "Label more texts, and train again."

@@ -5,6 +5,7 @@ A model takes whole groups, so that it knows the words that its training texts l
 """
 
 import functools
+import hashlib
 import logging
 import zlib
 from collections import Counter
@@ -23,6 +24,7 @@ from mvcnn_tf.text.piece_vectors import PieceTable
 logger = logging.getLogger(__name__)
 
 PATH = Path(__file__).with_name("weights") / "pieces.npz"
+ENCODER_PATH = PATH.with_name("pieces_encoder.npz")
 SYMBOLS, ENGLISH = "symbols", "english"
 
 _SHARE_OF_A_TEXTS_WORDS = 0.3  # from which the text counts as being in a group
@@ -115,6 +117,25 @@ def write(by_group: Mapping[str, tuple[np.ndarray, np.ndarray]], scales: np.ndar
     with staged(PATH) as draft:
         np.savez_compressed(draft, allow_pickle=False, **arrays)
     _keys.cache_clear()
+
+
+def encoder_in_place_of(english: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Returns the weights that read the pieces too, or none unless `english` are their model's."""
+    with np.load(ENCODER_PATH) as stored:
+        if str(stored["replaces"]) != _digest(english):
+            return {}
+        return {name: stored[name].astype(np.float32) for name in stored if name != "replaces"}
+
+
+def write_encoder(weights: Mapping[str, np.ndarray], english: Mapping[str, np.ndarray]) -> None:
+    arrays = {name: values.astype(np.float16) for name, values in weights.items()}
+    with staged(ENCODER_PATH) as draft:
+        np.savez_compressed(draft, allow_pickle=False, replaces=_digest(english), **arrays)
+
+
+def _digest(weights: Mapping[str, np.ndarray]) -> str:
+    arrays = (weights[name].astype("<f4").tobytes() for name in sorted(weights))
+    return hashlib.sha256(b"".join(arrays)).hexdigest()
 
 
 @functools.cache

@@ -22,6 +22,7 @@ from mvcnn_tf.network.input_stage import InputStage
 from mvcnn_tf.network.parts import DropoutRates, Parts
 from mvcnn_tf.scopes import outside_strategy
 from mvcnn_tf.seeding import derive_seed, new_layers
+from mvcnn_tf.text.piece_vectors import PieceTable
 from mvcnn_tf.text.tokenizer import Tokenizer, spelling_table
 from mvcnn_tf.text.vocabulary import RESERVED, Vocabulary
 from mvcnn_tf.text.word_list import WordBatch, WordList
@@ -165,11 +166,14 @@ class Network:
 
     # The forward pass
 
-    def word_list(self, words: tf.Tensor) -> WordList:
-        """Gives the batches that this network takes. `words` are distinct, and start with ""."""
+    def word_list(self, words: tf.Tensor, pieces: PieceTable | None = None) -> WordList:
+        """Gives the batches that this network takes. `words` are distinct, and start with "".
+
+        A network that has no pieces may be lent some, whose sums its batches then carry.
+        """
         spelled = self.input_stage.spelling is not None or self.head.most_buckets > 0
-        layer = self.input_stage.pieces
-        pieces = None if layer is None else layer.pieces
+        if self.input_stage.pieces is not None:
+            pieces = self.input_stage.pieces.pieces
         return WordList(words, self.vocabulary, spelled, self.tokenizer.clusters(words), pieces)
 
     def logits(self, batch: WordBatch, training: bool = False) -> tf.Tensor:
@@ -264,16 +268,26 @@ class Network:
         return self._add_words(vocabulary, tables, vector_range, match_scale)
 
     def learn_pieces(self, sentences: Iterable[Sequence[str]]) -> None:
-        """Adds the shipped pieces of the languages that these tokenized texts are in."""
+        """Adds the shipped pieces of the languages that these tokenized texts are in.
+
+        The shipped English encoder, if it has not been trained since, gives way to one for them.
+        """
         old = self.input_stage.pieces
         held = np.zeros(0, np.int32) if old is None else old.keys.numpy()
         if not self.takes_pieces or (pieces := piece_table.extended(held, sentences)) is None:
             return
+        weights = self.encoder_weights()
         self.take_pieces(pieces.table.values.shape)
         assert self.input_stage.pieces is not None
         self.input_stage.pieces.fill(pieces)
-        if old is not None:
-            self.input_stage.pieces.kernel.assign(old.kernel.numpy())
+        variables = self.named_variables()
+        for name, values in (weights | piece_table.encoder_in_place_of(weights)).items():
+            variables[name].assign(values)
+
+    def encoder_weights(self) -> dict[str, np.ndarray]:
+        """Returns all that lies between the tables' rows and the sentence vector."""
+        owners, variables = ("projection.", "pieces.kernel", "encoder."), self.named_variables()
+        return {name: x.numpy() for name, x in variables.items() if name.startswith(owners)}
 
     @property
     def piece_shape(self) -> list[int] | None:

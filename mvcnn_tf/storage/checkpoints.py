@@ -69,6 +69,9 @@ def opened(path: str | os.PathLike[str] | None, model: Any) -> Iterator[Checkpoi
         elif _was_asked_alike(model, stored, own) and stored["start"] != own["start"]:
             began_as = _model_inside(path, model)
         if "format_1" in own:
+            if model.recipe.starts_from_probe and model.origin.rebuild:
+                general_of_that_time = model.origin.rebuild(weights="unsupervised")
+                changes.enter_context(_in_place_of(model, general_of_that_time))
             changes.enter_context(_with_the_parts_of_format_1(model, own["format_1"]))
         if began_as is not None:
             logger.info("This run began with other defaults, and it keeps its own settings.")
@@ -134,7 +137,7 @@ def _in_place_of(model: Any, other: Any) -> Iterator[None]:
     own = model.origin
     options = other.origin.architecture.items()
     as_built = {name: tuple(x) if isinstance(x, list) else x for name, x in options}  # after JSON
-    model.origin = Origin(other.origin.model, as_built, own.request)
+    model.origin = dataclasses.replace(own, model=other.origin.model, architecture=as_built)
     try:
         with model.trainer.trying(other.network, other.recipe):
             yield
@@ -173,7 +176,9 @@ def _reading_format_1(file: CheckpointFile, stored: dict[str, Any]) -> Checkpoin
             return f"arr_{position}"
         return f"state.{position}" if stored["is_pretraining"] else name
 
-    return dataclasses.replace(file, recipe_fields=recipe_fields, stored_name=stored_name)
+    return dataclasses.replace(
+        file, recipe_fields=recipe_fields, stored_name=stored_name, has_other_guesses=True
+    )
 
 
 @contextlib.contextmanager

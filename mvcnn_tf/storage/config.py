@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,8 @@ _LAYERS = ("embedding", "spelling", "projection", "encoder")
 class Origin:
     """The zoo's name for a model and its architecture's options, which `weights=` takes up.
 
-    `request` has the arguments that `zoo.build` was given. It is never stored with the model.
+    `request` has the arguments that `zoo.build` was given, and `rebuild` calls it again with
+    some of them changed. Neither is stored with the model.
     `is_from_scratch` says that it holds none of the shipped weights, and is stored with its own.
     """
 
@@ -34,6 +36,7 @@ class Origin:
     architecture: dict[str, Any] = dataclasses.field(default_factory=dict)
     request: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
     is_from_scratch: bool = dataclasses.field(default=False, repr=False, compare=False)
+    rebuild: Callable[..., Any] | None = dataclasses.field(default=None, repr=False, compare=False)
 
 
 def learned_settings(network: Network, fits: int) -> dict[str, Any]:

@@ -87,10 +87,15 @@ class KeepBestEpoch(keras.callbacks.Callback):
 class LinearDecay(keras.callbacks.Callback):
     """Lowers the learning rate to zero over one `fit`, then puts it back for the next.
 
-    The rate stays a plain float, as `LearningRateScheduler` and its like need it to be.
+    The rate stays a plain float, as `LearningRateScheduler` and its like need it to be. It starts
+    at `share` of the optimizer's.
     """
 
     _CHANGES_AN_EPOCH = 20
+
+    def __init__(self, share: float = 1.0) -> None:
+        super().__init__()
+        self._share = share
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self._start = float(tf.convert_to_tensor(self.model.optimizer.learning_rate))
@@ -104,7 +109,7 @@ class LinearDecay(keras.callbacks.Callback):
         progress = (self._epoch + part) / self.params["epochs"]
         if progress != self._progress:
             self._progress = progress
-            self.model.optimizer.learning_rate = self._start * (1 - progress)
+            self.model.optimizer.learning_rate = self._start * self._share * (1 - progress)
 
     def restore(self) -> None:
         """Not `on_train_end`, which an interrupted `fit` never reaches."""
@@ -149,9 +154,11 @@ class ProgressBar(keras.callbacks.Callback):
 
 
 @contextlib.contextmanager
-def rate_callbacks(recipe: Recipe | None, users: Callbacks) -> Iterator[Callbacks]:
+def rate_callbacks(
+    recipe: Recipe | None, users: Callbacks, share: float = 1.0
+) -> Iterator[Callbacks]:
     """Yields the recipe's changes to its own optimizer. A user's schedule replaces decay."""
-    decay = LinearDecay()
+    decay = LinearDecay(share)
     callbacks: list[keras.callbacks.Callback] = []
     if recipe and recipe.decay and not any(isinstance(c, _RATE_CALLBACKS) for c in users):
         callbacks.append(decay)

@@ -49,6 +49,7 @@ class CheckpointFile:
         settings: Gives the JSON that is stored beside the arrays, once the network has grown.
         recipe_fields: Gives those that the stored fingerprint was made from.
         stored_name: Gives an array's name in the stored file, from its position and its name now.
+        has_other_guesses: Whether its run guessed the labels of unlabelled texts in another way.
     """
 
     path: Path
@@ -56,12 +57,14 @@ class CheckpointFile:
     settings: Callable[[], str]
     recipe_fields: RecipeFields = changed_settings
     stored_name: Callable[[int, str], str] = lambda position, name: name
+    has_other_guesses: bool = False
 
 
 class Checkpoint:
     """Saves and restores a position, and the variables in `state`.
 
-    The network's other variables are saved too, so that the file holds the whole model.
+    The network's other variables are saved too, so that the file holds the whole model. With
+    `is_of_guesses`, the fingerprint covers labels that were guessed.
     """
 
     def __init__(
@@ -70,7 +73,9 @@ class Checkpoint:
         network: Network,
         state: Mapping[str, Any],
         fingerprint: Fingerprint,
+        is_of_guesses: bool = False,
     ) -> None:
+        self._can_compare = not (is_of_guesses and file.has_other_guesses)
         self.path = file.path
         self._file = file
         self._state = state
@@ -94,7 +99,7 @@ class Checkpoint:
         expected = self._fingerprint(self._file.recipe_fields)
         try:
             with np.load(self.path) as stored:
-                matches = str(stored["fingerprint"]) == expected
+                matches = str(stored["fingerprint"]) == expected or not self._can_compare
                 for number, name in enumerate(self._state if matches else ()):
                     self._state[name].assign(stored[self._file.stored_name(number, name)])
                 position = Position(**json.loads(str(stored["position"])))

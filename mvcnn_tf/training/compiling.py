@@ -83,6 +83,12 @@ class Compilation:
     steps_per_execution: int
     jit_compile: bool | str
 
+    @property
+    def is_default(self) -> bool:
+        """Whether the optimizer, the loss and the metrics are those that a new model has."""
+        has_own_metrics = self.weighted_metrics or self.metrics not in (("accuracy",), ["accuracy"])
+        return self.uses_recipe and self.loss == "categorical_crossentropy" and not has_own_metrics
+
     def for_keras(self, labels: Labels, threshold: float) -> dict[str, Any]:
         loss, metrics, weighted_metrics = self.loss, self.metrics, self.weighted_metrics
         if labels.multi and isinstance(metrics, list | tuple):

@@ -39,14 +39,16 @@ SCORING_BATCH = 200
 _FEWEST_TEXTS_FOR_FOLDS = 10
 _FOLDS = 5
 _ENOUGH_TO_VALIDATE = 50
+_ROWS_FOR_WHICH_ONE_FOLD_IS_ENOUGH = 300
 _MOST_ROWS_FOR_FOLDS = 5000
 
 ClassWeight = Mapping[Any, float] | str | None
+IfFew = Literal["hold_out", "train_on_all", "folds"]
 
 
 @dataclass(frozen=True)
 class FitArguments:
-    """The arguments of `TextClassifier.fit`."""
+    """The arguments of `TextClassifier.fit`. With `is_of_names`, `x` has the classes' names."""
 
     x: Any
     y: Any
@@ -70,6 +72,11 @@ class FitArguments:
     unlabelled: Any
     teacher: str | None
     exclude: Any
+    is_of_names: bool = False
+
+    @property
+    def has_only_names(self) -> bool:
+        return self.x is None and self.y is None and self.unlabelled is not None
 
     @property
     def teaches(self) -> bool:
@@ -133,7 +140,7 @@ class LabelledData:
         source: What they were read from.
         examples: They have no class weights yet.
         folds: Each training row's fold, if the rows are scored out of fold.
-        unseen: Which training rows no earlier `fit` has trained on, nor on their like.
+        unseen: Which training rows count out of fold. No earlier `fit` has trained on their like.
         texts: The raw texts of all the rows that were given.
         held_out: Which of those rows validate.
         validation_texts: The raw texts of the rows that validate, in folds or otherwise.
@@ -163,7 +170,7 @@ def plan_validation(
     texts: TextSpool,
     labels: np.ndarray,
     rules: Rules,
-    if_few: Literal["hold_out", "train_on_all", "folds"] = "hold_out",
+    if_few: IfFew = "hold_out",
     *,
     seen: np.ndarray | None = None,
     groups: np.ndarray | None = None,
@@ -172,7 +179,7 @@ def plan_validation(
     """Decides which rows validate, where the user has not.
 
     A tenth does. If the rows are too few to spare that many, `if_few` says what to do. Folds give
-    the better score but train six models, which a run does and a plain `fit` does not.
+    the better score but train six models, which a run always does.
 
     Near-duplicates stay on one side, and so do the rows of each of the `groups`. No row is held
     out that the model has `seen` in training. With `times`, the latest rows are held out.
@@ -218,10 +225,11 @@ def read_and_split(
     rules: Rules,
     known: LabelledTexts,
     loss: LossKind,
+    if_few: IfFew,
 ) -> LabelledData:
     """Reads the examples once, and refuses any mistake in them. The network does not change.
 
-    `known` are the texts of earlier fits.
+    `known` are the texts of earlier fits, and `if_few` is for `plan_validation`.
     """
     if given.folds is not None and (given.validation_data is not None or given.validation_split):
         raise InputError("folds takes the place of validation data. Give one or the other.")
@@ -232,7 +240,7 @@ def read_and_split(
     examples = labelled_examples(given.x, given.y, given.sample_weight, steps=limit, step_size=size)
     batch_size = given.batch_size or examples.batch_size
     is_told = given.validation_data is not None or given.validation_split or given.folds is not None
-    plans = given.keep_best and not is_told
+    plans = given.keep_best and not (is_told or given.is_of_names)
     texts, validation_texts = TextSpool(), TextSpool()
     rows = tokenize(examples, network.tokenizer, texts)
     loss.check_labels(rows.labels)
@@ -242,8 +250,10 @@ def read_and_split(
 
     held_out, seen = np.zeros(len(rows), bool), seen_before(known, rows, texts)
     if plans:
-        if_few: Any = "train_on_all" if given.teaches else "hold_out"
-        held_out = plan_validation(texts, rows.labels, rules, if_few, seen=seen).held_out
+        if if_few == "folds" and examples.read_again:  # Folds would read it only once.
+            if_few = "hold_out"
+        plan = plan_validation(texts, rows.labels, rules, if_few, seen=seen)
+        held_out, given = plan.held_out, dataclasses.replace(given, folds=plan.folds)
     elif given.validation_split and given.validation_data is None:
         held_out[_split_point(len(rows), given.validation_split) :] = True
     train, validation = (rows[~held_out], rows[held_out]) if held_out.any() else (rows, None)
@@ -278,6 +288,8 @@ def read_and_split(
         folds = checked_folds(given.folds, len(train))
     elif given.folds is not None:
         folds = assign_folds(keys, split.targets, given.folds)
+    if plans and folds is not None:  # Each fold costs a training, and nobody asked for them all.
+        unseen &= folds < (1 if len(folds) >= _ROWS_FOR_WHICH_ONE_FOLD_IS_ENOUGH else 2)
     if given.class_weight:
         example_weights(labels, given.class_weight, split.targets[:1])  # names a mistake in them
     return LabelledData(

@@ -21,9 +21,11 @@ from mvcnn_tf.training.checkpoint import (
     fit_fingerprint,
     fit_state,
 )
+from mvcnn_tf.training.class_names import name_texts, required_names
 from mvcnn_tf.training.data import (
     FitArguments,
     FitData,
+    IfFew,
     LabelledData,
     Rules,
     read_and_split,
@@ -33,7 +35,7 @@ from mvcnn_tf.training.distribution import copy_from_chief
 from mvcnn_tf.training.folds import FoldScorer
 from mvcnn_tf.training.pretraining.loop import pretrain_on_task
 from mvcnn_tf.training.rereading import Rereading
-from mvcnn_tf.training.schedule import Schedule, make_schedule
+from mvcnn_tf.training.schedule import Schedule, gentle, make_schedule
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.trainer import Trainer
 
@@ -48,15 +50,24 @@ def fit(
 
     # Examples, and the split. Whatever can be refused is refused before the network changes.
     rules = checkpoint.rules if checkpoint else Rules()
+    if given.has_only_names:
+        names = required_names(network.labels, trainer.descriptions, trainer.fits)
+        given = dataclasses.replace(given, x=names, y=list(network.labels.values), is_of_names=True)
     labelled = read_and_split(
-        network, trainer.recipe, given, rules, trainer.labelled, trainer.loss_kind
+        network,
+        trainer.recipe,
+        given,
+        rules,
+        trainer.labelled,
+        trainer.loss_kind,
+        _if_few(trainer, given),
     )
     examples, folds = labelled.examples, labelled.folds
     pool = None
     if given.teaches:
         from mvcnn_tf.training.teaching import self_training  # which is slow to import
 
-        pool = self_training.gather_pool(network, labelled, given, rules)
+        pool = self_training.gather_pool(network, labelled, given, rules, _names(trainer, examples))
 
     # Grow
     texts = examples.train if pool is None else pool.texts
@@ -72,14 +83,16 @@ def fit(
     # Teach. The guesses use what the grown network knows of the texts.
     guessed = None
     if pool is not None:
-        guessed = self_training.GuessedData(network, pool, labelled, trainer.loss_kind, verbose)
+        guessed = self_training.GuessedData(trainer, pool, labelled, verbose)
         recipe = self_training.students_recipe(network, recipe)
     for_training = (guessed or labelled).for_training
     data = for_training()
     schedule = make_schedule(recipe, data, given, rules)
+    if trainer.starts_from_probe:
+        schedule = gentle(schedule, len(data.train))
 
     # Train. The model that is kept goes first, so a run that stops early leaves it.
-    fold_count = 0 if folds is None else int(folds.max()) + 1
+    fold_count = 0 if folds is None else len(_scored_folds(labelled))
     trainer.build_optimizer()
     absent = AbsentClasses(network, data, trainer.trained_classes if given.refit else 0)
     old_calibration = network.head.calibration.get_weights()
@@ -142,6 +155,26 @@ def fit(
     return history, labelled
 
 
+def _if_few(trainer: Trainer, given: FitArguments) -> IfFew:
+    """Returns what to do with rows that are too few to spare a tenth.
+
+    From a probe, training is so short that folds cost little. But they give no epoch a validation
+    score while it runs, which a user's callbacks and metrics may need.
+    """
+    if given.teaches:
+        return "train_on_all"
+    is_automatic = not (given.callbacks or given.epochs or given.steps_per_epoch)
+    is_plain = trainer.compilation.is_default and not trainer.model.strategy
+    return "folds" if trainer.starts_from_probe and is_automatic and is_plain else "hold_out"
+
+
+def _names(trainer: Trainer, data: FitData) -> list[str]:
+    """Returns a text for each class, or "" for all once labels have taught the network better."""
+    return (
+        [""] * len(data.labels) if trainer.fits else name_texts(data.labels, trainer.descriptions)
+    )
+
+
 def _train(
     trainer: Trainer,
     given: FitArguments,
@@ -168,9 +201,10 @@ def _train(
         pass_steps = math.ceil(len(data.train) / size)
         rereading = Rereading(source, network.tokenizer, batches, pass_steps)
     priming.prime(network, data, trained, seed)
-    drops_out = not schedule.is_single_pass
+    if trainer.starts_from_probe:
+        priming.start_head_from_probe(network, data, _names(trainer, data))
     uses_xla = trainer.compilation.jit_compile is True and not model.strategy
-    trainer.prepare_steps(data, priming.step_settings(recipe, data, trained, drops_out, uses_xla))
+    trainer.prepare_steps(data, priming.step_settings(recipe, data, trained, schedule, uses_xla))
     copy_from_chief(model.strategy, model.weights)
 
     keeper = best_epoch_keeper(network, recipe, data, schedule) if given.keep_best else None
@@ -178,7 +212,7 @@ def _train(
     if checkpoint is not None:
         state = fit_state(network, model.optimizer, keeper.state if keeper else [])
         fingerprint = fit_fingerprint(origin, network, recipe, data, schedule, seed)
-        saver = EpochCheckpoint(Checkpoint(checkpoint, network, state, fingerprint))
+        saver = EpochCheckpoint(Checkpoint(checkpoint, network, state, fingerprint, given.teaches))
         first = max(first, saver.position.blocks)
     trainer.count_fits(trainer.fits + 1)
     validation = None
@@ -187,7 +221,7 @@ def _train(
         validation = scored.for_every_epoch()
 
     scheduled_by = recipe if trainer.compilation.uses_recipe else None
-    with rate_callbacks(scheduled_by, given.callbacks) as rates:
+    with rate_callbacks(scheduled_by, given.callbacks, schedule.rate_share) as rates:
         callbacks = (*rates, keeper, *given.callbacks, rereading, saver)
         history = SteppingModel.fit(
             model,
@@ -205,6 +239,12 @@ def _train(
         saver.complete(history)
     history.kept_epoch = None if keeper is None else keeper.kept_epoch
     return history
+
+
+def _scored_folds(labelled: LabelledData) -> range:
+    """Returns the folds up to the last in which a row counts."""
+    assert labelled.folds is not None
+    return range(labelled.folds[labelled.unseen].max(initial=0) + 1)
 
 
 def _score_folds(
@@ -227,7 +267,7 @@ def _score_folds(
     finish = trainer.snapshot()
     given = dataclasses.replace(given, callbacks=[scorer, *given.callbacks])
     try:
-        for fold in range(folds.max() + 1):
+        for fold in _scored_folds(labelled):
             restart()
             scorer.hide(np.flatnonzero(folds == fold))
             part = without(folds == fold)

@@ -2,19 +2,30 @@
 
 import keras
 import numpy as np
+import tensorflow as tf
 from scipy import special
 
 from mvcnn_tf.datasets.batches import Batches
+from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.targets import class_totals
-from mvcnn_tf.datasets.tokenized import Tokenized
+from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.seeding import derive_seed
+from mvcnn_tf.text.word_list import WordBatch
+from mvcnn_tf.training.class_names import name_directions
 from mvcnn_tf.training.data import FitData
+from mvcnn_tf.training.probe import fit_probe
 from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.schedule import Schedule
 from mvcnn_tf.training.step import StepSettings
 
 _COUNTED_TEXTS = 200_000
 _COUNTING_BATCH = 512
+_PROBED_TEXTS = 4000
+_SHARE_OF_THE_PROBE = 0.5  # A head that is as sure as it may be leaves the encoder little to learn.
+_WEIGHTS_AFTER_A_PROBE = (0.4, 3.0)  # the least and the most
+_CLASSES_FOR_AN_EVEN_WEIGHT = 24
+_ROWS_A_CLASS_FOR_AN_EVEN_WEIGHT = 16
 _TEXTS_AT_THE_FULL_LINEAR_RATE = 20_000
 _TEXTS_FOR_THE_FULL_WEIGHT = 2500
 _LEAST_WEIGHT = 0.1
@@ -41,8 +52,45 @@ def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> N
         _weigh_features(network, data.train[:: -(-len(data.train) // _COUNTED_TEXTS)])
 
 
+def start_head_from_probe(network: Network, data: FitData, names: list[str]) -> None:
+    """Sets the head, and how much its path counts. `names` has a text, or "", for each class."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(data.train.weights))[:_PROBED_TEXTS]
+    if not len(rows):
+        return
+    texts, targets, head = data.train[rows], data.targets[rows], network.head
+    if targets.ndim == 1:
+        targets = targets[:, None] == np.arange(len(names))
+    of_names = _sentence_vectors(network, tokenize(as_examples(names), network.tokenizer))
+    directions = name_directions(of_names, np.array(names) != "")
+    truth = (targets.astype(np.float32), texts.weights, data.labels.multi)
+    probe = fit_probe(_sentence_vectors(network, texts), *truth, directions, _SHARE_OF_THE_PROBE)
+    assert head.dense is not None
+    head.dense.set_weights(list(probe))
+
+    if head.calibration.trainable:
+        head.calibration.reset(_weight_after_a_probe(network, len(data.train)))
+
+
+def _weight_after_a_probe(network: Network, texts: int) -> float:
+    """The linear path is better at telling many classes apart, and with pieces it knows words."""
+    classes = len(network.labels)
+    weight = max(_CLASSES_FOR_AN_EVEN_WEIGHT / classes, 1)
+    if network.input_stage.pieces is not None:
+        weight = min(weight, texts / classes / _ROWS_A_CLASS_FOR_AN_EVEN_WEIGHT)
+    return float(np.clip(weight, *_WEIGHTS_AFTER_A_PROBE))
+
+
+def _sentence_vectors(network: Network, texts: Tokenized) -> np.ndarray:
+    def vectors(words: WordBatch) -> tf.Tensor:
+        return network.sentence_vectors(network.word_vectors(words), words.places)
+
+    batches = Batches(texts, network.word_list, np.arange(len(texts)), _COUNTING_BATCH)
+    by_length, rows, _ = map(np.concatenate, zip(*batches.map(vectors), strict=True))
+    return by_length[np.argsort(rows)]
+
+
 def step_settings(
-    recipe: Recipe, data: FitData, trained_classes: int, drops_out: bool, uses_xla: bool
+    recipe: Recipe, data: FitData, trained_classes: int, schedule: Schedule, uses_xla: bool
 ) -> StepSettings:
     totals = class_totals(data.targets, len(data.labels))
     # A class that this data lacks is left out, or it would be learned as always wrong.
@@ -51,7 +99,8 @@ def step_settings(
     left_out = tuple(absent.tolist()) if absent.any() and leaves_a_choice else ()
     # Many noisy texts need shorter steps than a few.
     rate = recipe.linear_rate * min(_TEXTS_AT_THE_FULL_LINEAR_RATE / len(data.train), 1) ** 0.5
-    return StepSettings(rate, recipe.learning_rate, left_out, drops_out, uses_xla)
+    full_rate, drops_out = recipe.learning_rate * schedule.rate_share, not schedule.is_single_pass
+    return StepSettings(rate, full_rate, left_out, drops_out, uses_xla)
 
 
 def dropout_states(network: Network) -> list[keras.Variable]:

@@ -58,6 +58,9 @@ class Recipe:
             dropout rate.
         steps_per_root_row: Unless it is 0, small data gets only this many updates times the square
             root of its rows, where that is fewer than `min_steps`. Many classes raise the number.
+        starts_from_probe: Whether a new head starts from a regression on the sentence vectors,
+            and from the classes' names. Few rows then get a lower rate, and are scored out of fold.
+            That suits an encoder that knows much already.
     """
 
     optimizer: str = "adam"
@@ -93,6 +96,7 @@ class Recipe:
     context_size: int = 3
     full_dropout_rows: int = 0
     steps_per_root_row: int = 0
+    starts_from_probe: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "conv_l2", tuple(self.conv_l2))  # JSON gives a list

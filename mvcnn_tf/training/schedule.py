@@ -14,6 +14,8 @@ _MOST_EPOCHS_ON_SMALL_DATA = 25
 _FEW_CLASSES = 5  # With more, each class is in fewer batches, so it takes more updates to learn.
 _SMALLEST_BATCH = 4
 _LARGEST_BATCH = 256
+_ROWS_FOR_THE_FULL_RATE = 1500
+_LEAST_SHARE_OF_THE_RATE = 0.25
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Schedule:
         is_single_pass: Whether the data is so large that one epoch is all that fits. No text is
             then seen twice, so dropout has nothing to prevent.
         most_padded_tokens: As in `Rules`.
+        rate_share: The share of the recipe's rate at which the optimizer starts.
     """
 
     batch_size: int
@@ -32,6 +35,7 @@ class Schedule:
     end_epoch: int
     is_single_pass: bool
     most_padded_tokens: int | None
+    rate_share: float = 1.0
 
     @property
     def epochs(self) -> int:
@@ -51,6 +55,12 @@ def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rul
     epochs = automatic_epochs(recipe, steps)
     is_single_pass = epochs == 1 < recipe.max_epochs
     return Schedule(batch_size, steps, first, first + epochs, is_single_pass, most_tokens)
+
+
+def gentle(schedule: Schedule, rows: int) -> Schedule:
+    """Returns it for a head that starts from a probe. Few rows would only erase what is known."""
+    share = np.clip(math.sqrt(rows / _ROWS_FOR_THE_FULL_RATE), _LEAST_SHARE_OF_THE_RATE, 1)
+    return dataclasses.replace(schedule, rate_share=float(share))
 
 
 def for_size(recipe: Recipe, rows: int, classes: int) -> Recipe:

@@ -45,6 +45,7 @@ class Trainer:
         settings: What the last `fit` decided about its steps.
         compilation: The arguments of the last `compile`.
         loss_kind: What the compiled loss takes, and what it is for.
+        descriptions: Words about some classes, by their names. They are never stored.
         random_start: What the model may take in place of its general word vectors.
     """
 
@@ -56,6 +57,7 @@ class Trainer:
         self.recipe = recipe
         self.labelled = LabelledTexts()
         self.own_texts: Tokenized | None = None
+        self.descriptions: dict[str, str] = {}
         self.random_start: RandomStart | None = None
         self.settings = step.StepSettings(recipe.linear_rate, recipe.learning_rate)
         self.loss_kind = losses.LossKind()
@@ -73,6 +75,13 @@ class Trainer:
     def trained_classes(self) -> int:
         """How many of the network's classes those fits have taught it."""
         return self._trained_classes
+
+    @property
+    def starts_from_probe(self) -> bool:
+        """Whether the next `fit` sets the head by a regression before its first step."""
+        dense = self.network.head.dense
+        may_change = self.model.trainable and (dense is None or dense.trainable)
+        return self.recipe.starts_from_probe and not self.fits and may_change
 
     def count_fits(self, fits: int) -> None:
         self._fits = fits

@@ -36,6 +36,12 @@ def clusters(sizes, spread, labelled=8):
     return dense_view(vectors, 3), known, np.arange(len(first), len(classes)), classes[len(first) :]
 
 
+def spread(view, known, rows, variants=NO_VARIANTS, progress=lambda texts: None):
+    no_names = np.zeros((len(view.vectors), known.targets.shape[1]), np.float32)
+    start = labelling.start_from_labels([view], known, no_names, rows)
+    return labelling.spread([view], known, start, rows, variants, progress)
+
+
 def test_ridge_on_views_is_ridge_on_their_joined_vectors():
     random = np.random.default_rng(0)
     dense, thin = random.normal(size=(20, 4)), sparse.random_array((20, 9), density=0.4, rng=0)
@@ -67,7 +73,7 @@ def test_leaving_each_out_is_a_regression_without_that_row():
 def test_the_rounds_correct_the_first_guesses_and_their_probabilities_are_honest():
     view, known, rows, classes = clusters([150] * 4, spread=0.4)
     first = ridge_scores([view], known.rows, known.targets, known.weights)[rows]
-    guesses = labelling.spread([view], known, rows, NO_VARIANTS)
+    guesses = spread(view, known, rows)
     accuracy = np.mean(guesses.logits.argmax(1) == classes)
     assert accuracy > np.mean(first.argmax(1) == classes) + 0.03
     sureness = special.softmax(guesses.logits / guesses.temperature, 1).max(1).mean()
@@ -76,7 +82,7 @@ def test_the_rounds_correct_the_first_guesses_and_their_probabilities_are_honest
 
 def test_classes_with_as_many_labels_are_not_taken_to_be_as_frequent():
     view, known, rows, classes = clusters([300, 40, 10, 10], spread=0.2)
-    guessed = labelling.spread([view], known, rows, NO_VARIANTS).logits.argmax(1)
+    guessed = spread(view, known, rows).logits.argmax(1)
     assert np.mean(guessed == classes) > 0.9
 
 
@@ -88,7 +94,7 @@ def test_many_texts_are_compared_only_in_blocks_and_variants_not_at_all(monkeypa
         labelling, "similarities", lambda v, rows: sizes.append(len(rows)) or similarities(v, rows)
     )
     done = []
-    guessed = labelling.spread([view], known, rows[:200], rows[200:], done.append).logits.argmax(1)
+    guessed = spread(view, known, rows[:200], rows[200:], done.append).logits.argmax(1)
     assert done == [100, 100, 100]
     assert sizes == [16, 116, 116]
     assert np.mean(guessed == classes) > 0.95

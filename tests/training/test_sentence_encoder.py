@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 
 from mvcnn_runtime import InputError
 from mvcnn_tf.training.teaching import hub, sentence_encoder
+from mvcnn_tf.training.teaching.fine_tuning import Labelled
 from mvcnn_tf.training.teaching.sentence_encoder import SentenceEncoder
 from tests.training import tiny_transformers
 from tests.training.tiny_transformers import LONG_TEXT, POSITIONS, TEXTS, WIDTH, change_json
@@ -213,3 +214,28 @@ def test_auto_goes_by_the_language_and_says_which(texts, wanted):
     name, sentence = sentence_encoder.chosen_encoder("auto", texts)
     assert name == wanted
     assert f"hf:{wanted}" in sentence
+
+
+@pytest.mark.teacher
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_tuned_copy_learns_the_labels_once_and_leaves_the_encoder_as_it_was(
+    encoder, monkeypatch, multi_label
+):
+    teacher, texts = SentenceEncoder(str(encoder), verbose=False), list(dict.fromkeys(TEXTS))
+    marks = np.eye(2, dtype=np.float32)[np.arange(len(texts)) % 2]
+    examples = Labelled(texts, marks, np.ones(len(texts)), multi_label, epochs=1)
+    brief, long = (teacher.tuned_logits(examples._replace(epochs=n), texts) for n in (1, 40))
+    margins = [((logits - logits[:, ::-1]) * marks).sum(1).mean() for logits in (brief, long)]
+    assert margins[1] > margins[0] + 0.1
+    assert_same_directions(
+        teacher.encode(["a fine", "film"]), _as_stored(encoder, ["a fine", "film"])
+    )
+
+    monkeypatch.setattr(sentence_encoder, "TunedEncoder", None)
+    assert (teacher.tuned_logits(examples, texts) == brief).all()
+
+
+def _as_stored(folder, texts):
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(str(folder), device="cpu").encode(texts)

@@ -44,7 +44,13 @@ def accuracy(model):
 
 
 @pytest.fixture
-def encoder(monkeypatch):
+def tuned_on():
+    """The texts of each fine-tuning of the `encoder`."""
+    return []
+
+
+@pytest.fixture
+def encoder(monkeypatch, tuned_on):
     """Stands in for a transformer that knows each word's topic, or with "hf:noise" nothing."""
     asked = []
 
@@ -57,6 +63,15 @@ def encoder(monkeypatch):
             counts = [[sum(w in WORDS[t] for w in text.split()) for t in TOPICS] for text in texts]
             noise = np.random.default_rng(0).normal(size=(len(texts), 8))
             return np.hstack([self.knows * np.array(counts), 0.1 * noise])
+
+        def seconds_a_text(self, texts):
+            return 0.1
+
+        def tuned_logits(self, labelled, texts):
+            """It takes each text for the topic after its true one."""
+            tuned_on.append(list(labelled.texts))
+            counts = [[sum(w in WORDS[t] for w in text.split()) for t in TOPICS] for text in texts]
+            return np.roll(counts, 1, 1).astype(np.float32)
 
     monkeypatch.setattr(self_training, "SentenceEncoder", Encoder)
     return asked
@@ -139,7 +154,7 @@ def test_validation_and_excluded_texts_are_kept_out(encoder, lessons, monkeypatc
     teach(texts, labels, unlabelled=unlabelled, teacher="hf:topics", exclude=test, **options)
     trained = list(map(" ".join, lessons[0].train.sentences()))
     assert len(lessons[0].validation) == len(held) > 0
-    assert trained == encoder
+    assert [*trained, *TOPICS] == encoder
     assert set(unlabelled[:30]) <= set(trained)
     assert not set(trained) & {*held, *test}
 
@@ -156,8 +171,8 @@ def test_few_labels_are_all_trained_on_in_step_with_their_texts_and_weights(enco
     assert len(data.train) > 50  # with no unlabelled text, the teacher labels variants
 
 
-def test_a_class_without_examples_is_not_guessed(lessons):
-    model = quick_model(labels=["other", *TOPICS])
+def test_a_class_without_examples_or_a_name_is_not_guessed(lessons):
+    model = quick_model(labels=["T17", *TOPICS])
     teach(*FEW, model=model, unlabelled=topical(30, 4, seed=2)[0])
     assert not lessons[0].targets[:, 0].any()
     np.testing.assert_allclose(lessons[0].targets.sum(1), 1, atol=1e-5)
@@ -197,3 +212,22 @@ def test_the_folds_take_only_a_part_of_a_large_pool(monkeypatch):
     seen, model = watch_training_data(monkeypatch), quick_model()
     model.fit(*FEW, unlabelled=topical(200, 5, seed=2)[0], folds=2, epochs=1, verbose=0)
     assert [len(data.train) for data in seen] == [218, 59, 59]
+
+
+def test_enough_labels_tune_the_teacher_after_a_notice_and_never_on_a_folds_own(
+    encoder, tuned_on, monkeypatch, capsys
+):
+    seen, (texts, labels) = watch_training_data(monkeypatch), topical(60, 4, seed=1)
+    more, truth = topical(120, 5, seed=2)
+    options = {"unlabelled": more, "teacher": "hf:topics", "epochs": 1}
+    quick_model().fit(texts, labels, verbose=0, **options)
+    assert not tuned_on
+
+    monkeypatch.setattr(self_training, "_FEWEST_LABELS_TO_TUNE", 20)
+    folds = np.arange(60) // 30
+    quick_model().fit(texts, labels, folds=folds, verbose=2, **options)
+    assert "fine-tune the teacher. That takes about " in capsys.readouterr().err
+    assert list(map(set, tuned_on)) == [set(texts), set(texts[30:]), set(texts[:30])]
+    columns = np.array([TOPICS.index(label) for label in truth])
+    frozen, tuned = (np.mean(x.targets[60:180].argmax(1) == columns) for x in seen[:2])
+    assert frozen > 0.95 > 0.5 > tuned

@@ -21,7 +21,7 @@ def test_all_weights_fit_the_budget_have_a_card_and_hold_no_code():
     files = [*shipped.FOLDER.iterdir(), *shared_table.PATH.parent.iterdir()]
     assert sum(file.stat().st_size for file in files) < 70e6
     assert max(file.stat().st_size for file in files) < 45e6
-    assert shipped.names("mvcnn_plus") == ["general", *sorted(READY)]
+    assert shipped.names("mvcnn_plus") == ["general", "unsupervised", *sorted(READY)]
     for file in shipped.FOLDER.glob("*.*.npz"):
         assert "Rebuild" in file.with_suffix(".md").read_text("utf-8")
         with np.load(file, allow_pickle=False) as stored:
@@ -79,3 +79,29 @@ def test_what_each_choice_keeps_of_the_weights():
     assert "film" in zoo.build("mvcnn", extra_words=3000).word_vectors()
     with pytest.raises(InputError, match="Did you mean 'sst"):
         zoo.build("mvcnn_plus", weights="sst")
+
+
+def test_a_benchmark_starts_from_weights_that_saw_none_of_its_labels():
+    texts = ["a fine film"]
+    clean = zoo.build("mvcnn_plus", weights="unsupervised").encode(texts)
+    assert_array_equal(zoo.build("mvcnn_plus", task="sst2").encode(texts), clean)
+    assert not np.allclose(zoo.build("mvcnn_plus").encode(texts), clean, atol=0.1)
+
+
+def test_only_the_untrained_general_encoder_gives_way_to_that_for_other_languages():
+    def pieces_are_read(model):
+        model.network.learn_pieces([["собака"], ["кошка"]])
+        return model.network.input_stage.pieces.kernel.numpy().any()
+
+    general = zoo.build("mvcnn_plus")
+    assert pieces_are_read(general)
+    good, bad, asked = general.encode(["a wonderful day", "an awful day", "ужасный день"])
+    assert np.linalg.norm(asked - bad) < np.linalg.norm(asked - good)
+
+    changed = zoo.build("mvcnn_plus")
+    kernel = changed.network.input_stage.projection.kernels[0]
+    kernel.assign(kernel + 1e-3)
+    assert not pieces_are_read(changed)
+    assert_allclose(
+        kernel, zoo.build("mvcnn_plus").network.encoder_weights()["projection.kernel_0"] + 1e-3
+    )

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -13,8 +14,10 @@ from mvcnn_tf.training.teaching.progress import progress_bar
 from mvcnn_tf.training.teaching.regression import (
     LabelledRows,
     leave_one_out,
+    name_scores,
     ridge_scores,
     similarities,
+    trust_in_names,
     weight_factors,
 )
 from mvcnn_tf.training.teaching.views import View, dense_view, one_blas_thread
@@ -37,6 +40,10 @@ _SHARPNESS_OF_A_COUNT = 4.0
 _MOST_WEIGHT_OF_VOTES = 0.65
 _LABELS_PER_CLASS_AT_HALF_WEIGHT = 100  # With more labels, the other texts' votes count less.
 _BALANCING_STEPS = 30
+_SHARE_OF_A_TUNED_TEACHER = 0.55
+# With only names, nothing says how frequent each class is, nor how often a guess is right.
+_BALANCE_OF_NAMES = 0.5
+_TEMPERATURE_OF_NAMES = 2.25
 
 
 @dataclass(frozen=True)
@@ -58,12 +65,14 @@ def make_lesson(
     material: Material,
     own: list[View],
     teachers: np.ndarray | None,
+    tuned: np.ndarray | None = None,
     notice: bool = True,
     verbose: bool = False,
 ) -> Lesson:
     """Guesses a label for each text of the material that has none.
 
-    `own` are the student's views of `material.texts`, and `teachers` the encoder's vectors.
+    `own` are the student's views of `material.texts` and then of its `names`, and `teachers` the
+    encoder's vectors for them. `tuned` has a fine-tuned teacher's logits for the texts to guess.
     `notice` warns of a teacher that does not help, and `verbose` shows a progress bar.
     """
     data = material.data
@@ -72,18 +81,23 @@ def make_lesson(
     if truth.ndim == 1:
         truth = truth[:, None] == np.arange(len(data.labels))
     truth = truth.astype(np.float32)
-    given = data.train.weights
-    rows = np.flatnonzero(given > 0)
-    present = truth[rows].any(0)  # A class that has no example is not guessed either.
+    given, is_named = data.train.weights, np.array(material.names) != ""
+    rows, name_rows = np.flatnonzero(given > 0), len(material.texts) + np.arange(len(is_named))
+    # The name of a class that has no example stands in for one. With neither, it is not guessed.
+    lacking = ~truth[rows].any(0) & is_named & (not multi_label)
+    present = truth[rows].any(0) | lacking
     labelled = LabelledRows(
-        rows, truth[rows][:, present], given[rows] / given[rows].mean(), multi_label
+        np.append(rows, name_rows[lacking]),
+        np.concatenate([truth[rows], np.eye(len(lacking), dtype="f")[lacking]])[:, present],
+        np.append(given[rows] / given[rows].mean(), np.ones(lacking.sum(), "f")),
+        multi_label,
     )
 
     views = list(own)
     with one_blas_thread():
         if teachers is not None:
             views.append(dense_view(teachers, _TEACHERS_WEIGHT, material.real))
-        factors = weight_factors(views, labelled)
+        factors = [1.0] * len(views) if material.has_only_names else weight_factors(views, labelled)
     if notice and teachers is not None and factors[-1] < _FACTOR_OF_AN_UNHELPFUL_TEACHER:
         logger.warning(
             "The teacher does not help on the labelled texts, so it gets %.0f%% of its usual "
@@ -97,7 +111,18 @@ def make_lesson(
     if real < _FEWEST_UNLABELLED_TEXTS:  # The variants have to stand in for unlabelled texts.
         real = len(guessed)
     with one_blas_thread(), progress_bar("Labelling", len(guessed), verbose) as bar:
-        guesses = spread(views, labelled, guessed[:real], guessed[real:], bar.update)
+        of_names = name_scores(views, name_rows[present], is_named[present])
+        if material.has_only_names:
+            start = _start_from_names(of_names[guessed[:real]])
+        else:
+            start = start_from_labels(views, labelled, of_names, guessed[:real])
+        if tuned is not None:
+            theirs = tuned[:real, present] if multi_label else _centred(tuned[:real, present])
+            gap = _standardised(theirs) - _standardised(start.scores)
+            start = start._replace(
+                scores=_standardised(start.scores) + _SHARE_OF_A_TUNED_TEACHER * gap
+            )
+        guesses = spread(views, labelled, start, guessed[:real], guessed[real:], bar.update)
 
     def widened(temperature: float) -> np.ndarray:
         every_class = np.zeros((len(guessed), len(data.labels)), np.float32)
@@ -140,6 +165,40 @@ class Guesses:
     temperature: float
 
 
+class Start(NamedTuple):
+    """The unlabelled texts' first `scores`, and what the guesses that follow from them deserve."""
+
+    scores: np.ndarray
+    balance: Balance
+    temperature: float
+
+
+def start_from_labels(
+    views: Sequence[View], labelled: LabelledRows, of_names: np.ndarray, unlabelled: np.ndarray
+) -> Start:
+    """A regression on the labels corrects what the classes' names say, as far as they fit."""
+    sample = labelled.sample
+    similarity = similarities(views, sample.rows)
+    of_names = of_names - of_names[labelled.rows].mean(0)
+    of_names *= trust_in_names(similarity, of_names[sample.rows], sample.targets)
+    rest = labelled.targets - of_names[labelled.rows]
+    scores = (of_names + ridge_scores(views, labelled.rows, rest, labelled.weights))[unlabelled]
+
+    rest = sample.targets - of_names[sample.rows]
+    checked = of_names[sample.rows] + replace(sample, targets=rest).left_out_scores(similarity)
+    strength = 1.0 if labelled.multi_label else _likeness_of_shares(checked, scores)
+    balance = Balance(labelled.targets.mean(0), strength, labelled.multi_label)
+    temperature = fit_temperature(
+        balance.logits(checked) / _SHARPNESS, sample.targets, sample.weights, labelled.multi_label
+    )
+    return Start(scores, balance, _SHARPNESS * temperature)
+
+
+def _start_from_names(scores: np.ndarray) -> Start:
+    even = np.full(scores.shape[1], 1 / scores.shape[1], np.float32)
+    return Start(scores, Balance(even, _BALANCE_OF_NAMES, False), _TEMPERATURE_OF_NAMES)
+
+
 def probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
     return special.expit(logits) if multi_label else special.softmax(logits, 1)
 
@@ -147,25 +206,21 @@ def probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
 def spread(
     views: Sequence[View],
     labelled: LabelledRows,
+    start: Start,
     unlabelled: np.ndarray,
     variants: np.ndarray,
     progress: Callable[[int], object] = lambda texts: None,
 ) -> Guesses:
     """Guesses the labels of the `unlabelled` rows of the views, and then of the `variants`.
 
-    A regression on the labels gives each text a first score. Then, round after round, that is
-    mixed with what the other texts say of it. A text's own guess is no evidence for itself, so a
-    mistake cannot simply harden. The variants would only echo their originals, so they have no
-    say, and are scored at the end by a regression on all the others.
+    Round after round, each text's first score is mixed with what the other texts say of it. A
+    text's own guess is no evidence for itself, so a mistake cannot simply harden. The variants
+    would only echo their originals, so they have no say, and are scored at the end by a regression
+    on all the others.
 
     `progress` is called with the number of texts that have just been labelled.
     """
-    first = ridge_scores(views, labelled.rows, labelled.targets, labelled.weights)[unlabelled]
-    sample = labelled.sample
-    checked = sample.left_out_scores(similarities(views, sample.rows))
-    strength = 1.0 if labelled.multi_label else _likeness_of_shares(checked, first)
-    balance = Balance(labelled.targets.mean(0), strength, labelled.multi_label)
-
+    first, balance, sample = start.scores, start.balance, labelled.sample
     logits = np.zeros_like(first)
     order = np.random.default_rng(0).permutation(len(unlabelled))
     for block in np.array_split(order, -(-len(order) // _BLOCK)):
@@ -179,10 +234,7 @@ def spread(
         slope, offset = np.polyfit(scores[unlabelled].ravel(), logits.ravel(), 1)
         logits = np.concatenate([logits, slope * scores[variants] + offset], dtype=np.float32)
         progress(len(variants))
-    temperature = fit_temperature(
-        balance.logits(checked) / _SHARPNESS, sample.targets, sample.weights, labelled.multi_label
-    )
-    return Guesses(logits, _SHARPNESS * temperature)
+    return Guesses(logits, start.temperature)
 
 
 def _refined_logits(
@@ -236,6 +288,10 @@ def _neighbour_means(similarity: np.ndarray) -> sparse.csr_array:
     links = sparse.csr_array((np.ones(len(nearest), np.float32), nearest, starts), similarity.shape)
     links = links + links.T
     return sparse.csr_array(links / links.sum(1)[:, None])
+
+
+def _centred(logits: np.ndarray) -> np.ndarray:
+    return logits - logits.mean(1, keepdims=True)
 
 
 def _standardised(scores: np.ndarray) -> np.ndarray:

@@ -4,14 +4,13 @@ import dataclasses
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mvcnn_runtime.wording import text_key
 from mvcnn_tf.datasets.examples import as_strings
 from mvcnn_tf.text.augmentation import variants_and_sources
-from mvcnn_tf.training.data import FitData, LabelledData, Rules
+from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, Rules
 
 _ENOUGH_TEXTS = 500
 _MOST_VARIANTS_OF_A_TEXT = 4
@@ -25,6 +24,8 @@ class Material:
         data: The labelled examples with no class weights, and the validation data.
         labelled: The texts of `data.train`.
         sources: For each variant, the text that it was made from.
+        names: For each class, its name as a text, or "" if that is not to be used.
+        has_only_names: Whether the labelled texts are only those names.
         kept_out: How many unlabelled texts were validation texts or were excluded.
         repeats: How many were blank, or the same as a labelled or an earlier one.
     """
@@ -34,6 +35,8 @@ class Material:
     unlabelled: list[str]
     variants: list[str]
     sources: list[str]
+    names: list[str]
+    has_only_names: bool
     kept_out: int
     repeats: int
 
@@ -60,14 +63,12 @@ class Material:
         return dataclasses.replace(self, data=data), np.append(~hidden, others)
 
 
-def gather(
-    given: LabelledData, unlabelled: Any, exclude: Any, has_teacher: bool, rules: Rules
-) -> Material:
-    """`unlabelled` and `exclude` are the arguments of `fit`. A mistake in them is refused here."""
+def gather(given: LabelledData, asked: FitArguments, rules: Rules, names: list[str]) -> Material:
+    """A mistake in the `unlabelled` or the `exclude` of `fit` is refused here."""
     labelled = list(itertools.compress(given.texts, ~given.held_out))
     held = list(given.validation_texts) if given.folds is None else []
-    barred = set(map(rules.key, [*held, *as_strings(exclude)]))
-    seen, offered = set(map(text_key, ["", *labelled])), as_strings(unlabelled)
+    barred = set(map(rules.key, [*held, *as_strings(asked.exclude)]))
+    seen, offered = set(map(text_key, ["", *labelled])), as_strings(asked.unlabelled)
     allowed = [text for text in offered if not barred or rules.key(text) not in barred]
     fresh = list(_unseen(allowed, seen))
 
@@ -75,12 +76,13 @@ def gather(
     # teacher's vectors for them serve again.
     originals = sorted({*labelled, *fresh})
     wanted = max(_ENOUGH_TEXTS - len(originals), len(labelled) - len(fresh), 0)
-    copies = min(wanted / len(originals), _MOST_VARIANTS_OF_A_TEXT) if has_teacher else 0
+    copies = min(wanted / len(originals), _MOST_VARIANTS_OF_A_TEXT) if asked.teacher else 0
     made = variants_and_sources(originals, copies, seed=0)
     variants = list(_unseen([text for text in made if rules.key(text) not in barred], seen))
     left_out = (len(offered) - len(allowed), len(allowed) - len(fresh))
+    sources = [made[text] for text in variants]
     return Material(
-        given.examples, labelled, fresh, variants, [made[x] for x in variants], *left_out
+        given.examples, labelled, fresh, variants, sources, names, asked.is_of_names, *left_out
     )
 
 

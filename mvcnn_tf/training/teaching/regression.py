@@ -9,6 +9,7 @@ from scipy import linalg, sparse, special
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.extmath import safe_sparse_dot
 
+from mvcnn_tf.training.class_names import name_directions
 from mvcnn_tf.training.teaching.views import View
 
 PENALTY = 2.0
@@ -16,6 +17,7 @@ INTERCEPT = 3.0  # a constant feature's weight; without it, a large class's text
 
 _SHARE_OF_A_COMMON_FEATURE = 0.04
 _MOST_CHECKED = 1000
+_STANDARD_ERRORS = 2.0
 _FACTORS = np.array([0.1, 0.3, 1, 2])
 _PRIOR_OF_FACTORS = np.array([1, 1, 4, 1])
 _SCALES = 2 ** np.arange(-3, 2.1, 0.25)
@@ -115,6 +117,34 @@ def ridge_scores(
     pairs = zip(views, chosen, strict=True)
     parts = (view.vectors @ (weight * (vectors.T @ duals)) for view, (weight, vectors) in pairs)
     return np.asarray(sum(parts))
+
+
+def name_scores(views: Sequence[View], rows: np.ndarray, is_named: np.ndarray) -> np.ndarray:
+    """Scores every text by its likeness to each class's name. The names are at `rows`."""
+    total = np.zeros((views[0].vectors.shape[0], len(rows)), np.float32)
+    for view in views:
+        names = view.vectors[rows]
+        if sparse.issparse(names):  # Texts share few of these features, so none needs centring.
+            likeness = sparse.vstack([part @ names.T for part in view.vectors.parts()])
+            total += view.weight * likeness.toarray() * is_named
+        else:
+            total += view.weight * view.vectors @ name_directions(names, is_named).T
+    return total - total.mean(0)
+
+
+def trust_in_names(similarity: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> float:
+    """Returns the multiple of the names' `scores` that makes the labelled rows most probable.
+
+    It is shrunk by how easily chance would give it, since guesses would spread a false hint.
+    """
+    scores, targets = scores - scores.mean(0), targets - targets.mean(0)
+    system = similarity + PENALTY * np.eye(len(scores))
+    of_scores, of_targets = np.hsplit(np.linalg.solve(system, np.hstack([scores, targets])), 2)
+    along, size = (of_scores * targets).sum(), (of_scores * scores).sum()
+    if along <= 0:
+        return 0.0
+    noise = (of_targets * targets).sum() / max((len(scores) - 1) * (scores.shape[1] - 1), 1)
+    return float(along / size * max(1 - _STANDARD_ERRORS**2 * noise * size / along**2, 0))
 
 
 def leave_one_out(similarity: np.ndarray, penalty: float) -> np.ndarray:

@@ -2,16 +2,18 @@
 
 import dataclasses
 import logging
+import math
 import sys
 
 import numpy as np
 
+from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import as_examples
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, Rules, with_targets
-from mvcnn_tf.training.losses import LossKind
 from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.teaching.fine_tuning import Labelled
 from mvcnn_tf.training.teaching.labelling import Lesson, make_lesson
 from mvcnn_tf.training.teaching.material import Material, gather
 from mvcnn_tf.training.teaching.sentence_encoder import (
@@ -20,64 +22,83 @@ from mvcnn_tf.training.teaching.sentence_encoder import (
     chosen_encoder,
 )
 from mvcnn_tf.training.teaching.views import own_views
+from mvcnn_tf.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 _MOST_TEXTS_TO_CALIBRATE_ON = 2000
 _MOST_UNLABELLED_IN_A_FOLD = 10_000
 _FEWEST_STEPS, _STEPS_FOR_A_CLASS = 250, 10
+# With fewer labels, in all or for a class, a tuned teacher is no better than a frozen one.
+_FEWEST_LABELS_TO_TUNE, _FEWEST_OF_A_CLASS_TO_TUNE = 400, 10
+_MOST_EXAMPLES_TO_TUNE_ON, _MOST_EPOCHS_OF_TUNING = 20_000, 3
+_COST_OF_AN_UPDATE = 5  # for one text, as a multiple of reading it
 
 
 @dataclasses.dataclass(frozen=True)
 class Pool:
-    """All the texts that a student will train on, and a teacher's vectors for them if any."""
+    """All the texts that a student will train on, and its teacher if it has one.
+
+    Attributes:
+        described: The material's texts, and then its names.
+        vectors: The teacher's, for those.
+    """
 
     material: Material
-    texts: Tokenized
+    described: Tokenized
+    teacher: SentenceEncoder | None
     vectors: np.ndarray | None
+
+    @property
+    def texts(self) -> Tokenized:
+        return self.described[: -len(self.material.names)]
 
     def thinned(self, most: int) -> "Pool":
         """Returns it with no more unlabelled texts than that. It must have no variants."""
         material, every = self.material, -(-len(self.material.unlabelled) // most)
-        first = len(material.labelled)
-        rows = np.append(np.arange(first), np.arange(first, material.real, every))
+        first, real = len(material.labelled), material.real
+        rows = np.r_[:first, first:real:every, real : len(self.described)]
         fewer = dataclasses.replace(material, unlabelled=material.unlabelled[::every])
-        return Pool(fewer, self.texts[rows], None if self.vectors is None else self.vectors[rows])
+        vectors = None if self.vectors is None else self.vectors[rows]
+        return Pool(fewer, self.described[rows], self.teacher, vectors)
 
 
 def gather_pool(
-    network: Network, labelled: LabelledData, given: FitArguments, rules: Rules
+    network: Network, labelled: LabelledData, given: FitArguments, rules: Rules, names: list[str]
 ) -> Pool | None:
     """Returns None if there is nothing to teach with. The network does not change."""
     check_teacher(given.teacher)
-    material = gather(labelled, given.unlabelled, given.exclude, given.teacher is not None, rules)
+    material = gather(labelled, given, rules, names)
+    if material.has_only_names and not material.unlabelled:
+        raise InputError("With only the classes' names, there have to be unlabelled texts.")
     if obstacle := _obstacle(material):
         logger.warning("%s, so the model learns from the labelled texts alone.", obstacle)
         return None
-    verbose, vectors = bool(given.verbose), None
+    verbose, teacher, vectors = bool(given.verbose), None, None
+    described = [*material.texts, *names]
     _say(_account(material), verbose)
     if given.teacher is not None:
         name, choice = chosen_encoder(given.teacher, [*material.labelled, *material.unlabelled])
         _say(choice, verbose)
-        vectors = SentenceEncoder(name, verbose).encode(material.texts)
-    return Pool(material, tokenize(as_examples(material.texts), network.tokenizer), vectors)
+        teacher = SentenceEncoder(name, verbose)
+        if verbose and (examples := _to_tune_on(material)):
+            _say(_wait(teacher, material, examples, labelled.folds), verbose)
+        vectors = teacher.encode(described)
+    return Pool(material, tokenize(as_examples(described), network.tokenizer), teacher, vectors)
 
 
 class GuessedData:
-    """A label for each text of a pool. The network has to know the pool's words already.
+    """A label for each text of a pool. The network has to know the pool's words already."""
 
-    `loss` decides whether the targets may be probabilities.
-    """
-
-    def __init__(
-        self, network: Network, pool: Pool, labelled: LabelledData, loss: LossKind, verbose: bool
-    ) -> None:
+    def __init__(self, trainer: Trainer, pool: Pool, labelled: LabelledData, verbose: bool) -> None:
         self._pool = pool
         self._labelled = labelled
-        self._loss = loss
+        self._loss = trainer.loss_kind
+        network, knows_much = trainer.network, trainer.recipe.starts_from_probe
+        tuned = _tuned_logits(pool.teacher, pool.material)
         _say("Labelling them.", verbose)
-        views = own_views(network, pool.texts, pool.material.real)
-        self._lesson = make_lesson(pool.material, views, pool.vectors, verbose=verbose)
+        views = own_views(network, pool.described, pool.material.real, knows_much)
+        self._lesson = make_lesson(pool.material, views, pool.vectors, tuned, verbose=verbose)
         # The folds only score the method, and five times a large pool would be most of the wait.
         self._fold_pool, self._fold_views = pool, views
         if (
@@ -85,7 +106,7 @@ class GuessedData:
             and len(pool.material.unlabelled) > _MOST_UNLABELLED_IN_A_FOLD
         ):
             self._fold_pool = fewer = pool.thinned(_MOST_UNLABELLED_IN_A_FOLD)
-            self._fold_views = own_views(network, fewer.texts, fewer.material.real)
+            self._fold_views = own_views(network, fewer.described, fewer.material.real, knows_much)
 
     def for_training(self, hidden: np.ndarray | None = None) -> FitData:
         """With `hidden`, the guesses are made again without the labelled rows that it marks."""
@@ -95,7 +116,8 @@ class GuessedData:
         rest, usable = pool.material.hiding(hidden)
         if _obstacle(rest):
             return self._labelled.for_training(hidden)
-        lesson = make_lesson(rest, self._fold_views, pool.vectors, notice=False)
+        tuned = _tuned_logits(pool.teacher, rest)
+        lesson = make_lesson(rest, self._fold_views, pool.vectors, tuned, notice=False)
         return self._examples(pool, lesson, usable)
 
     def for_calibration(self) -> Tokenized:
@@ -127,6 +149,40 @@ def students_recipe(network: Network, recipe: Recipe) -> Recipe:
     )
 
 
+def _to_tune_on(material: Material) -> Labelled | None:
+    """Returns the labelled rows, if they are enough to fine-tune a teacher."""
+    data = material.data
+    rows = np.flatnonzero(data.train.weights)
+    if len(rows) < max(_FEWEST_LABELS_TO_TUNE, _FEWEST_OF_A_CLASS_TO_TUNE * len(data.labels)):
+        return None
+    rows = np.random.default_rng(0).permutation(rows)[:_MOST_EXAMPLES_TO_TUNE_ON]
+    targets = data.targets[rows]
+    if targets.ndim == 1:
+        targets = targets[:, None] == np.arange(len(data.labels))
+    epochs = min(_MOST_EXAMPLES_TO_TUNE_ON // len(rows), _MOST_EPOCHS_OF_TUNING)
+    texts, weights = [material.labelled[row] for row in rows], data.train.weights[rows]
+    return Labelled(texts, targets.astype(np.float32), weights, data.labels.multi, epochs)
+
+
+def _tuned_logits(teacher: SentenceEncoder | None, material: Material) -> np.ndarray | None:
+    if teacher is None or (examples := _to_tune_on(material)) is None:
+        return None
+    return teacher.tuned_logits(examples, [*material.unlabelled, *material.variants])
+
+
+def _wait(
+    teacher: SentenceEncoder, material: Material, examples: Labelled, folds: np.ndarray | None
+) -> str:
+    tunings = 1 if folds is None else folds.max() + 2  # A fold's labels must not reach its teacher.
+    updates = _COST_OF_AN_UPDATE * examples.epochs * len(examples.texts)
+    readings = len(material.texts) + tunings * (updates + len(material.texts))
+    minutes = math.ceil(readings * teacher.seconds_a_text(material.texts) / 60)
+    return (
+        f"There are enough labels to fine-tune the teacher. That takes about {minutes:,} "
+        f"minute{'s' * (minutes > 1)}, the first time."
+    )
+
+
 def _say(message: str, verbose: bool) -> None:
     if verbose:
         print(message, file=sys.stderr, flush=True)
@@ -147,7 +203,8 @@ def _account(material: Material) -> str:
         "are blank or repeat other texts": material.repeats,
     }
     variants = f", and {len(material.variants):,} variants of them" if material.variants else ""
+    kind = "class names" if material.has_only_names else "labelled"
     return (
-        f"Learning from {len(material.labelled):,} labelled and {len(material.unlabelled):,} "
+        f"Learning from {len(material.labelled):,} {kind} and {len(material.unlabelled):,} "
         f"unlabelled texts{variants}."
     ) + "".join(f" {count:,} more {why}." for why, count in counts.items() if count)

@@ -1,22 +1,28 @@
 """Chooses a teacher that turns texts into vectors, and runs it with sentence-transformers."""
 
+import copy
 import functools
+import hashlib
 import json
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.preprocessing import normalize
 
 from mvcnn_runtime.errors import InputError, import_extra
 from mvcnn_tf.training.teaching import hub
+from mvcnn_tf.training.teaching.fine_tuning import Labelled, TunedEncoder
 from mvcnn_tf.training.teaching.progress import progress_bar
 from mvcnn_tf.training.teaching.vector_cache import VectorCache
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_PROMPTS = {ENGLISH: "query: "}  # which its card asks for, and its settings leave out
 
 _WORD = re.compile(r"[^\W\d_]+")
 _TEXTS_LOOKED_AT = 2000
@@ -26,6 +32,7 @@ _MOST_FOREIGN_WORDS = 0.01
 _CHARACTERS_IN_A_BATCH = 4096
 _MOST_CHARACTERS_A_TOKEN = 16
 _TEXTS_BETWEEN_SAVES = 512
+_TEXTS_TIMED = 64
 
 _SAFE_MODULES = ("Transformer", "Pooling", "Dense", "Normalize")
 # With these, a repository chooses how transformers loads it, or sends it to another repository.
@@ -69,13 +76,15 @@ def _is_english(texts: Sequence[str]) -> bool:
 class SentenceEncoder:
     """The encoder in a folder, or in OWNER/REPO[@REVISION]. Loading it runs no code from there.
 
-    A text goes through the encoder once, since its vector is kept in the cache folder.
+    A text goes through the encoder once, since its vector is kept in the cache folder. With
+    `device=None` it runs on a GPU, if there is one.
     """
 
-    def __init__(self, name: str, verbose: bool = True) -> None:
+    def __init__(self, name: str, verbose: bool = True, device: str | None = "cpu") -> None:
         hub.require("torch", "sentence_transformers")
         self._name = name
         self._verbose = verbose
+        self._device = device
         try:
             self._folder = hub.model_folder(name)
         except InputError as error:
@@ -86,7 +95,8 @@ class SentenceEncoder:
         except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
             raise InputError(f"Cannot use hf:{name} as a teacher: {error!s:.300}.") from error
         files = sorted(file for file in self._folder.rglob("*") if file.is_file())
-        self._cache = VectorCache(repr([(str(file), file.stat().st_mtime_ns) for file in files]))
+        self._identity = repr([(str(file), file.stat().st_mtime_ns) for file in files])
+        self._cache = VectorCache(self._identity)
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """Returns `[texts, width]` vectors of length 1."""
@@ -95,20 +105,52 @@ class SentenceEncoder:
         with progress_bar("Teacher", len(missing), self._verbose) as bar:
             for start in range(0, len(missing), _TEXTS_BETWEEN_SAVES):
                 part = missing[start : start + _TEXTS_BETWEEN_SAVES]
-                vectors |= self._cache.write(part, self._run(part))
+                vectors |= self._cache.write(part, normalize(self._run(part)))
                 bar.update(len(part))
         return np.array([vectors[text] for text in texts], np.float32)
 
+    def tuned_logits(self, labelled: Labelled, texts: Sequence[str]) -> np.ndarray:
+        """Fine-tunes a copy of the encoder, and returns its `[texts, classes]` logits.
+
+        They are cached too, so a run that is resumed gets the very same ones, at once.
+        """
+        facts = (labelled.texts, labelled.targets.tobytes(), labelled.weights.tobytes())
+        digest = hashlib.sha256(repr((facts, labelled.epochs)).encode()).hexdigest()
+        cache = VectorCache(self._identity + digest)
+        logits = cache.read(texts)
+        if missing := sorted(set(texts) - logits.keys(), key=lambda text: (len(text), text)):
+            tuned = TunedEncoder(copy.deepcopy(self._model), self._prompt, self._verbose)
+            tuned.fit(labelled._replace(texts=self._cut(labelled.texts)))
+            logits |= cache.write(missing, tuned.logits(self._cut(missing)))
+        return np.array([logits[text] for text in texts], np.float32)
+
+    def seconds_a_text(self, texts: Sequence[str]) -> float:
+        """Times the encoder on a sample."""
+        sample = sorted(texts[:: len(texts) // _TEXTS_TIMED + 1], key=len)
+        self._run(sample[:1])  # which loads it
+        started = time.perf_counter()
+        self._run(sample)
+        return (time.perf_counter() - started) / len(sample)
+
     def _run(self, texts: list[str]) -> np.ndarray:
         """Encodes `texts`, of which the last is the longest."""
-        model = self._model
-        prompts = {name.lower(): prompt for name, prompt in model.prompts.items()}
-        return model.encode(
-            [text[: model.max_seq_length * _MOST_CHARACTERS_A_TOKEN] for text in texts],
-            prompt=prompts.get("classification") or None,  # None is the encoder's default prompt.
+        return self._model.encode(
+            self._cut(texts),
+            prompt=self._prompt,
             batch_size=max(_CHARACTERS_IN_A_BATCH // max(len(texts[-1]), 32), 4),
             show_progress_bar=False,
         )
+
+    def _cut(self, texts: Sequence[str]) -> list[str]:
+        return [text[: self._model.max_seq_length * _MOST_CHARACTERS_A_TOKEN] for text in texts]
+
+    @property
+    def _prompt(self) -> str | None:
+        """The one for classification, or else the encoder's default, if it has either."""
+        model = self._model
+        prompts = {name.lower(): prompt for name, prompt in model.prompts.items()}
+        default = model.prompts.get(model.default_prompt_name) or _PROMPTS.get(self._name)
+        return prompts.get("classification") or default
 
     @functools.cached_property
     def _model(self) -> Any:
@@ -117,7 +159,7 @@ class SentenceEncoder:
         with hub.loading(self._name, "sentence encoder"):
             model = library.SentenceTransformer(
                 str(self._folder),
-                device="cpu",
+                device=self._device,
                 local_files_only=True,
                 trust_remote_code=False,
                 model_kwargs=dict(hub.MODEL_OPTIONS),

@@ -44,9 +44,8 @@ class VectorCache:
         return found
 
     def write(self, texts: Sequence[str], vectors: np.ndarray) -> dict[str, np.ndarray]:
-        """Returns the vectors as `read` will give them: of length 1, in half precision."""
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-        stored = dict(zip(texts, (vectors / lengths).astype("<f2"), strict=True))
+        """Returns the vectors as `read` will give them, in half precision."""
+        stored = dict(zip(texts, vectors.astype("<f2"), strict=True))
         with self._warning_on_failure(), self._opened() as database:
             rows = ((_key(text), vector.tobytes()) for text, vector in stored.items())
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)

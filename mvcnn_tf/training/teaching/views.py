@@ -1,6 +1,7 @@
 """A view describes each text as a vector, such that texts of one class tend to be alike."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
+from mvcnn_tf.channels import piece_table
 from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.network import Network
@@ -22,8 +24,10 @@ _MOST_FEATURES_OF_AN_AXIS = 100_000
 _STRETCH_EXPONENT = 0.4
 
 _BATCH_SIZE = 128
-_WEIGHTS = (0.5, 0.5)
-_WEIGHTS_WITH_PIECES = (0.2, 0.2, 0.8)  # The word vectors are English, and these texts are not.
+# Of the sums of word vectors, the sentence vectors and the sums of pieces.
+_WEIGHTS = (0.5, 0.5, 0.6)
+_WEIGHTS_IF_FOREIGN = (0.2, 0.2, 0.8)  # The word vectors are English, and these texts are not.
+_MORE_FOR_A_KNOWING_ENCODER = (-0.1, 0.4, 0)
 
 
 @dataclass(frozen=True)
@@ -69,12 +73,19 @@ def spelling_views(texts: Tokenized, real: int) -> list[View]:
     return [View(tfidf, 1.0), dense_view(topics, 0.5, real)]
 
 
-def own_views(network: Network, texts: Tokenized, real: int) -> list[View]:
+def own_views(network: Network, texts: Tokenized, real: int, knows_much: bool) -> list[View]:
     """Returns what the student knows of the texts before it has learned their labels.
 
-    That is their spelling, the sums of their word vectors and pieces, and their sentence vectors.
-    After the first `real` texts come variants.
+    That is their spelling, the sums of their word vectors and pieces, and their sentence vectors,
+    which count for more if its encoder `knows_much`. Only the first `real` texts are the user's.
     """
+    word_list, weights = network.word_list, np.array(_WEIGHTS)
+    if network.input_stage.pieces is not None:
+        weights = np.array(_WEIGHTS_IF_FOREIGN)
+    elif network.takes_pieces:  # An English model does not keep the pieces, but they help here.
+        english = piece_table.read([piece_table.ENGLISH, piece_table.SYMBOLS])
+        word_list = functools.partial(network.word_list, pieces=english)
+    weights += knows_much * np.array(_MORE_FOR_A_KNOWING_ENCODER)
 
     def vectors(words: WordBatch) -> list[tf.Tensor]:
         tables = network.input_stage.embedding(words.ids)
@@ -83,13 +94,13 @@ def own_views(network: Network, texts: Tokenized, real: int) -> list[View]:
         sentences = network.sentence_vectors(network.word_vectors(words), words.places)
         return [sums, sentences, *([] if words.pieces is None else [words.pieces.texts])]
 
-    batches = Batches(texts, network.word_list, np.arange(len(texts)), _BATCH_SIZE).by_length()
+    batches = Batches(texts, word_list, np.arange(len(texts)), _BATCH_SIZE).by_length()
     traced = tf.function(vectors, autograph=False).get_concrete_function(batches.element_spec[0])
     kinds = [np.empty((len(texts), kind.shape[1]), np.float32) for kind in traced.outputs]
     for words, rows, _ in batches:
         for kind, values in zip(kinds, traced(words), strict=True):
             kind[rows.numpy()] = values
-    weights = _WEIGHTS if network.input_stage.pieces is None else _WEIGHTS_WITH_PIECES
     with one_blas_thread():
-        learned = [dense_view(kinds.pop(0), weight, real) for weight in weights]  # Each is freed.
+        used = weights[: len(kinds)].tolist()
+        learned = [dense_view(kinds.pop(0), weight, real) for weight in used]  # Each is freed.
         return [*spelling_views(texts, real), *learned]
