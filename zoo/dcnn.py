@@ -69,6 +69,7 @@ _TREC = DCNNConfig(dim=32, filter_sizes=(8,), filters=(5,))
             dropout=0.2,
             word_dropout=0.05,
             vector_dropout=0.3,
+            full_dropout_rows=160_000,
             match_vector_scale=True,  # or English words would drown out another language's
         ),
     ),

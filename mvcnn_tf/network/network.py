@@ -1,7 +1,8 @@
 """The network: its parts, its one forward pass, and how it grows."""
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import keras
 import numpy as np
@@ -81,6 +82,21 @@ class Network:
             self._word_dropout = keras.layers.Dropout(dropout.words, name="word_dropout")
             self._vector_dropout = keras.layers.SpatialDropout1D(vector_rate, name="vector_dropout")
             self._sentence_dropout = keras.layers.Dropout(dropout.sentences, name="dropout")
+
+    @contextlib.contextmanager
+    def scaled_dropout(self, share: float) -> Iterator[None]:
+        """Multiplies every rate of dropout by `share`, for the calls that are made in the block."""
+        layers = (self._word_dropout, self._vector_dropout, self._sentence_dropout)
+        projection, rates = self._projection_dropout, [layer.rate for layer in layers]
+        self._projection_dropout *= share
+        for layer in layers:
+            layer.rate *= share
+        try:
+            yield
+        finally:
+            self._projection_dropout = projection
+            for layer, rate in zip(layers, rates, strict=True):
+                layer.rate = rate
 
     @property
     def revision(self) -> int:

@@ -205,7 +205,7 @@ def _with_the_parts_of_format_1(model: Any, stored: dict[str, Any]) -> Iterator[
 def _with_the_defaults_of_format_1(recipe: Recipe, origin: Origin) -> Recipe:
     """The paper's recipe has not changed, and nor has one that came with stored weights."""
     asked = origin.request.get("options", {})
-    old: dict[str, Any] = {"full_dropout_rows": 0}
+    old: dict[str, Any] = {"full_dropout_rows": 0, "pretrain_max_change": 0.0}
     is_the_papers = origin.request.get("recipe") == "paper"
     if recipe.objective == "matching" or ("objective" in asked and not is_the_papers):
         old |= _PRETRAINING_IN_FORMAT_1.get(origin.model, {})

@@ -100,7 +100,8 @@ def step_settings(
     # Many noisy texts need shorter steps than a few.
     rate = recipe.linear_rate * min(_TEXTS_AT_THE_FULL_LINEAR_RATE / len(data.train), 1) ** 0.5
     full_rate, drops_out = recipe.learning_rate * schedule.rate_share, not schedule.is_single_pass
-    return StepSettings(rate, full_rate, left_out, drops_out, uses_xla)
+    dropout_share = recipe.share_for(len(data.train))
+    return StepSettings(rate, full_rate, left_out, drops_out, uses_xla, dropout_share)
 
 
 def dropout_states(network: Network) -> list[keras.Variable]:

@@ -54,8 +54,10 @@ class Recipe:
             has, in place of `vector_range`.
         pretrain_head_floor: The least rate at which the objective's own weights start. They are
             mostly random tables, and most of their rows get only a few updates.
-        full_dropout_rows: Unless it is 0, data with n times this many rows gets 1/n² of each
-            dropout rate.
+        full_dropout_rows: Unless it is 0, data with n times this many rows gets 1/n of each
+            dropout rate and of `max_epochs`.
+        pretrain_max_change: Unless it is 0, `matching` moves the weights above frozen word vectors
+            by at most this share of their norm, so that a trained encoder keeps what it knows.
         steps_per_root_row: Unless it is 0, small data gets only this many updates times the square
             root of its rows, where that is fewer than `min_steps`. Many classes raise the number.
         starts_from_probe: Whether a new head starts from a regression on the sentence vectors,
@@ -95,6 +97,7 @@ class Recipe:
     pretrain_head_floor: float = 0.0
     context_size: int = 3
     full_dropout_rows: int = 0
+    pretrain_max_change: float = 0.0
     steps_per_root_row: int = 0
     starts_from_probe: bool = False
 
@@ -114,6 +117,13 @@ class Recipe:
                 raise InputError(f"{name} must be above 0, got {value}.")
             if isinstance(value, int | float) and value < 0:
                 raise InputError(f"{name} must not be negative, got {value}.")
+
+    def share_for(self, rows: int) -> float:
+        """Returns how much of the dropout and of the epochs data of this size gets.
+
+        Large data is too much to learn by heart, so dropout would only hold the model back.
+        """
+        return min(self.full_dropout_rows / max(rows, 1), 1) or 1.0
 
     @property
     def dropout_rates(self) -> DropoutRates:

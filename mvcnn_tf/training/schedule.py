@@ -64,10 +64,11 @@ def gentle(schedule: Schedule, rows: int) -> Schedule:
 
 
 def for_size(recipe: Recipe, rows: int, classes: int) -> Recipe:
-    """Returns the recipe with the `min_steps` that data of this size gets."""
+    """Returns the recipe with the `min_steps` and `max_epochs` that data of this size gets."""
     size = rows * max(classes / _FEW_CLASSES, 1)
     steps = round(recipe.steps_per_root_row * math.sqrt(size)) or recipe.min_steps
-    return dataclasses.replace(recipe, min_steps=min(steps, recipe.min_steps))
+    epochs = max(round(recipe.max_epochs * recipe.share_for(rows)), 1)
+    return dataclasses.replace(recipe, min_steps=min(steps, recipe.min_steps), max_epochs=epochs)
 
 
 def automatic_batch_size(recipe: Recipe, examples: int) -> int:

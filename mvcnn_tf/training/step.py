@@ -29,6 +29,7 @@ class StepSettings:
         absent: For each class, whether it is left out of training; empty if none is.
         drops_out: Whether the recipe's dropout is on.
         uses_xla: Whether the numeric part is compiled, once for each shape of batch.
+        dropout_share: How much of each of the recipe's dropout rates is used.
     """
 
     linear_rate: float
@@ -36,6 +37,7 @@ class StepSettings:
     absent: tuple[bool, ...] = ()
     drops_out: bool = True
     uses_xla: bool = False
+    dropout_share: float = 1.0
 
 
 class _RecipePenalty(keras.regularizers.L2):
@@ -71,11 +73,11 @@ def train_step(
     words, classes, weights = batch
     targets = kind.targets(classes, len(network.labels))
     variables = [variable.value for variable in model.trainable_weights]
-    with tf.GradientTape() as look_up:
+    with tf.GradientTape() as look_up, network.scaled_dropout(settings.dropout_share):
         rows = network.word_vectors(words, settings.drops_out)
 
     def numeric(rows: tf.Tensor, places: tf.Tensor, targets: tf.Tensor, weights: Any) -> Any:
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, network.scaled_dropout(settings.dropout_share):
             tape.watch(rows)
             logits = network.convolutional_logits(rows, places, True, settings.drops_out)
             logits = _without_absent(logits, settings)

@@ -11,6 +11,7 @@ import mvcnn_runtime
 import zoo
 from mvcnn_tf import load_model
 from mvcnn_tf.training.recipe import Recipe
+from mvcnn_tf.training.schedule import for_size
 from tests.toy import AWKWARD, LABELS, TEXTS
 
 SMALL = {"seed": 0, "extra_words": 300, "filter_sizes": (2,), "filters": (4,)}
@@ -111,3 +112,16 @@ def test_freezing_holds_the_map_too():
     before = frozen.word_vectors()["good"]
     frozen.fit(TEXTS, LABELS, epochs=1, verbose=0)
     assert_allclose(frozen.word_vectors()["good"], before, atol=1e-6)
+
+
+def test_its_dropout_and_its_epochs_fall_as_the_data_grows():
+    def trained(**options):
+        model = zoo.build("dcnn", **SMALL | options)
+        model.fit(TEXTS, LABELS, epochs=1, verbose=0)
+        return model.predict(TEXTS[:4], verbose=0)
+
+    usual = zoo.build("dcnn").recipe
+    rates = ("dropout", "word_dropout", "vector_dropout")
+    a_quarter = trained(**{name: getattr(usual, name) / 4 for name in rates})
+    assert_allclose(trained(full_dropout_rows=len(TEXTS) // 4), a_quarter, atol=1e-6)
+    assert [for_size(usual, rows, 2).max_epochs for rows in (160_000, 320_000, 10**6)] == [6, 3, 1]
