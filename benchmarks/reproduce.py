@@ -1,6 +1,6 @@
 """Both papers' tables, the cheapest runs first. Stop it at any time; run again, it carries on."""
 
-from benchmarks import transfer
+from benchmarks import pretraining, transfer
 from benchmarks.accuracy import run
 from benchmarks.settings import ABLATIONS
 
@@ -12,6 +12,8 @@ def main() -> None:
     run(_MODELS, ["trec", "subj", "sst2", "sst5"], [0])
     run([f"ablation-{name}" for name in ABLATIONS], ["sst2"], range(3))
     run(["mvcnn-paper", "mvcnn-paper-random"], ["sst2"], range(3))
+    run(["mvcnn-paper-no-pretraining", "mvcnn-paper-ten-epochs"], ["sst2"], [0])
+    pretraining.run()
     transfer.run()
     run(_MODELS, ["sentiment140"], [0])
     run(_PAPER_RECIPES, ["trec", "subj", "sst2", "sst5"], [0])

@@ -10,8 +10,15 @@ from zoo import registry
 FIVE_CHANNELS = tuple(SOURCES.values())
 SHIPPED_CHANNELS = registry.find("mvcnn").general_channels
 _SIZES = (3, 5, 7, 9)
+_NCE = {
+    "objective": "nce",
+    "pretrain_learning_rate": 5e-4,
+    "pretrain_batch_size": 50,
+    "pretrain_vector_share": 0.1,
+}
 # The default recipe of `mvcnn` suits its shipped channels. Other vectors start from this one.
 _PLAIN_MVCNN = {
+    **_NCE,
     "model": "mvcnn",
     "optimizer": "adam",
     "learning_rate": 1.5e-3,
@@ -36,6 +43,7 @@ SETTINGS["mvcnn-wide"] = _PLAIN_MVCNN | {
 }
 SETTINGS["kim-pretrained"] = {"model": "kim_cnn", "channels": ["shipped:general"], "max_epochs": 2}
 SETTINGS["dcnn-random"] = {"model": "dcnn", "weights": None}
+SETTINGS["dcnn-full-dropout"] = {"model": "dcnn", "full_dropout_rows": 0}
 SETTINGS["dcnn-four-epochs"] = {"model": "dcnn", "max_epochs": 4}
 SETTINGS["dcnn-short"] = {"model": "dcnn", "max_epochs": 2}
 SETTINGS["dcnn-small-new-words"] = SETTINGS["dcnn-short"] | {"match_vector_scale": False}
@@ -52,6 +60,8 @@ SETTINGS["dcnn-pca"] = {
 # The published settings, with the published architecture.
 SETTINGS["mvcnn-paper"] = {"model": "mvcnn", "recipe": "paper"}
 SETTINGS["mvcnn-paper-random"] = SETTINGS["mvcnn-paper"] | {"weights": None}
+SETTINGS["mvcnn-paper-no-pretraining"] = SETTINGS["mvcnn-paper"] | {"pretrain_epochs": 0}
+SETTINGS["mvcnn-paper-ten-epochs"] = SETTINGS["mvcnn-paper"] | {"pretrain_epochs": 10}
 SETTINGS["dcnn-paper"] = {"model": "dcnn", "recipe": "paper", "train": training.resumable_fit}
 
 # Without the shipped encoder, and with a wider one in its place.
@@ -105,9 +115,9 @@ SETTINGS["five-projected"] = {
 # The default `mvcnn`, with one thing changed.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "no-mutual-learning": {"mutual_learning": False},
-    "nce-on-sentences": {"train": training.fit_after_sentences},
-    "nce-on-reviews": {"train": training.fit_after_reviews, "pretrain_head_floor": 0.0},
-    "nce-for-vectors": {"train": training.fit_on_new_vectors, "pretrain_vector_share": 1.0},
+    "nce-on-sentences": _NCE | {"train": training.fit_after_sentences},
+    "nce-on-reviews": _NCE | {"train": training.fit_after_reviews, "pretrain_head_floor": 0.0},
+    "nce-for-vectors": _NCE | {"train": training.fit_on_new_vectors, "pretrain_vector_share": 1.0},
     "plain-adam": {"optimizer": "adam"},
     **{f"{layers}-layers": {"layers": layers} for layers in (1, 3, 4)},
     **{f"no-size-{size}": {"filter_sizes": [s for s in _SIZES if s != size]} for size in _SIZES},

@@ -46,6 +46,7 @@ _RECIPE = Recipe(
     pretrain_learning_rate=3e-4,
     pretrain_batch_size=128,
     pretrain_head_floor=0.015,
+    pretrain_max_change=0.025,
 )
 
 

@@ -53,6 +53,7 @@ def test_a_fit_pretrains_on_its_own_texts_whatever_their_labels():
     np.testing.assert_allclose(vectors(LABELS), vectors(sorted(LABELS)), atol=1e-6)
 
 
+@pytest.mark.thorough
 def test_mvcnn_plus_pretrains_the_word_pieces_of_a_language_that_its_table_lacks():
     greek = ["καλή ταινία για όλους", "βαρετό έργο χωρίς πλοκή"] * 10
     model = zoo.build("mvcnn_plus", seed=0, filters=4, projection=8)
@@ -60,3 +61,14 @@ def test_mvcnn_plus_pretrains_the_word_pieces_of_a_language_that_its_table_lacks
     before = model.network.input_stage.pieces.kernel.numpy()
     model.pretrain(greek, steps=1, verbose=False)
     assert not np.allclose(model.network.input_stage.pieces.kernel.numpy(), before)
+
+
+def test_the_shipped_encoder_of_mvcnn_plus_moves_only_a_little_at_any_rate():
+    def weights():
+        return np.concatenate([x.ravel() for x in model.network.encoder_weights().values()])
+
+    model = zoo.build("mvcnn_plus", seed=0, pretrain_learning_rate=0.1)
+    before = weights()
+    model.pretrain(TEXTS, verbose=False)
+    change = np.linalg.norm(weights() - before) / np.linalg.norm(before)
+    assert change == pytest.approx(model.recipe.pretrain_max_change, rel=0.01)

@@ -93,7 +93,7 @@ def _objective(
     network: Network, recipe: Recipe, counts: np.ndarray, words: Mapping[str, int]
 ) -> Objective:
     if recipe.objective == "matching":
-        return ContextMatching(network, counts, words)
+        return ContextMatching(network, counts, words, recipe.pretrain_max_change)
     _require_words(np.flatnonzero(counts))
     if recipe.objective == "windows":
         return WindowDiscriminator(network, counts, recipe)

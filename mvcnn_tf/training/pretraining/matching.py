@@ -1,5 +1,6 @@
 """The default objective: a sentence picks the rest of its own text out of a batch of others."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -111,11 +112,14 @@ class ContextMatching(Objective):
         network: What is pretrained.
         counts: As for any objective.
         words: The corpus's frequent words with their counts. The network need not know them.
+        max_change: The recipe's `pretrain_max_change`.
     """
 
     _block_batches: Iterator[MatchingBatch]
 
-    def __init__(self, network: Network, counts: np.ndarray, words: Mapping[str, int]) -> None:
+    def __init__(
+        self, network: Network, counts: np.ndarray, words: Mapping[str, int], max_change: float
+    ) -> None:
         self._kept = kept_shares(np.array([0, *words.values()]), _SUBSAMPLING)
         super().__init__(network, counts)
         self.trained = network.backbone_layers  # with the dropout, whose state a checkpoint holds
@@ -123,6 +127,10 @@ class ContextMatching(Objective):
             state.assign([derive_seed(network.seed, number), 0])
         rows = {word: row for row, word in enumerate(words, 1)}
         self._row_of = lambda word: rows.get(word, 0)  # Keras would track a dictionary.
+        self._max_change = 0 if network.input_stage.embedding.trainable_weights else max_change
+        limited = [x for layer in self.trained for x in layer.trainable_weights if self._max_change]
+        start = [(weight, weight.numpy()) for weight in limited]
+        self._start = lambda: start  # Nor are these to be tracked.
 
         # One pipeline serves all blocks: TensorFlow never frees a new pipeline's functions.
         one = tf.ones([1, 1], tf.int32)
@@ -167,6 +175,15 @@ class ContextMatching(Objective):
             for words, chosen, _ in batches.first_epoch(seed)
         )
         return self._pipeline, batches.steps
+
+    def finish(self) -> None:
+        """Takes the weights back towards their start, if they have moved too far from it."""
+        tables = set(map(id, self.network.input_stage.tables))
+        dense = [(weight, old) for weight, old in self._start() if id(weight) not in tables]
+        moved = math.hypot(*(np.linalg.norm(weight.numpy() - old) for weight, old in dense))
+        allowed = self._max_change * math.hypot(*(np.linalg.norm(old) for _, old in dense))
+        for weight, old in self._start() if moved > allowed else ():
+            weight.assign(old + (weight.numpy() - old) * (allowed / moved))
 
 
 def _tensors(batch: Any) -> list[tf.Tensor]:
