@@ -22,7 +22,7 @@ with_tools python -m build --outdir "$work/dist" "$work/source" >/dev/null
 
 # Zig links against an old glibc, so that the wheel installs on any Linux that NumPy's does.
 machine=$(uname -m)
-zig="python -m ziglang cc -target $machine-linux-gnu.2.17"
+zig="$work/tools/bin/python -m ziglang cc -target $machine-linux-gnu.2.17"
 with_tools env CC="$zig" LDSHARED="$zig -shared -s" \
     python -m build --wheel --outdir "$work/raw" "$work/source/runtime" >/dev/null
 with_tools auditwheel repair --plat "manylinux_2_17_$machine" -w "$work/dist" "$work"/raw/*.whl

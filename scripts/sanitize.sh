@@ -10,7 +10,7 @@ cd "$copy"
 rm -rf runtime/build mvcnn_runtime/kernel/*.so
 
 sanitizers="-fsanitize=address,undefined -fno-sanitize-recover=all"
-MVCNN_CFLAGS="-O0 -g1 -fno-wrapv -Wall -Wextra -Werror $sanitizers" LDFLAGS=$sanitizers \
+MVCNN_CFLAGS="-Og -g1 -fno-wrapv -Wall -Wextra -Werror $sanitizers" LDFLAGS=$sanitizers \
     python runtime/setup.py -q build_ext --inplace
 
 # Python itself does not free everything at exit, and its own allocator would hide small overruns.

@@ -30,6 +30,9 @@ def _runtime(path: Path, threads: int = 2, instructions: str = "") -> Classify:
     return mvcnn_runtime.load(path, threads).classify
 
 
+_on_one_thread = functools.partial(_runtime, threads=1)
+
+
 def _saved_model(path: Path) -> Classify:
     """Through a session, as TF Serving runs it."""
     import tensorflow as tf
@@ -163,12 +166,12 @@ CONTENDERS: dict[str, tuple[str, Callable[[Path], Classify]]] = {
     "fastText quantised": ("fasttext/model.ftz", _fasttext),
     "mvcnn_plus": ("mvcnn_plus/exports/model.safetensors", _runtime),
     "mvcnn_plus int8": (_QUANTIZED, _runtime),
-    "mvcnn_plus int8 one thread": (_QUANTIZED, functools.partial(_runtime, threads=1)),
+    "mvcnn_plus int8 one thread": (_QUANTIZED, _on_one_thread),
     "mvcnn_plus int8 one thread AVX2": (
         _QUANTIZED,
-        functools.partial(_runtime, threads=1, instructions="avx2"),
+        functools.partial(_on_one_thread, instructions="avx2"),
     ),
-    **{f"mvcnn_plus {size}": (f"mvcnn_plus/exports/{size}", _runtime) for size in MAX_SIZES},
+    **{f"mvcnn_plus {size}": (f"mvcnn_plus/exports/{size}", _on_one_thread) for size in MAX_SIZES},
     "mvcnn_plus SavedModel": ("mvcnn_plus/exports/savedmodel", _saved_model),
     "mvcnn_plus SavedModel int8": ("mvcnn_plus/exports/savedmodel-int8", _saved_model),
     "mvcnn_plus Keras": ("mvcnn_plus/exports/model.keras", _keras_model),

@@ -1,7 +1,8 @@
 """What `--max-size` costs on the practice sets, beside fastText's autotuned, quantised model.
 
 Each set's model is trained once, with all its labels, and kept in the folder. Rows that
-`results/sizes.csv` already has are not measured again.
+`results/sizes.csv` already has are not measured again. On a busy machine fastText's
+autotune may never stop, and the script then has to be started again.
 """
 
 import argparse
@@ -25,9 +26,9 @@ from mvcnn_tf.shrinking import Shrinker
 SIZES = (2_000_000, 500_000)
 
 _SHARE_FOR_AUTOTUNE = 0.1
-# A larger table would not survive quantising, and slows a trial. With a fixed number of buckets,
-# fastText divides by zero unless pairs of words are fixed too.
-_FASTTEXT_SHAPE = {"dim": 50, "bucket": 200_000, "wordNgrams": 2}
+# These are fixed so that trials are short. A larger table would not survive quantising, and
+# fastText divides by zero if its buckets are fixed and its pairs of words are not.
+_FASTTEXT_SHAPE = {"dim": 50, "bucket": 200_000, "wordNgrams": 2, "epoch": 25}
 
 Result = tuple[int | str, int, list[Any]]  # the limit, the file's bytes, and the test's answers
 

@@ -178,7 +178,7 @@ def _unpack_rounded(
     levels = streams.take(len(rows))
     is_set = streams.take_bits((rank or width) * len(rows))
     by_column = np.zeros(len(is_set), np.int8)
-    by_column[is_set] = streams.take(np.count_nonzero(is_set), np.int8)
+    by_column[is_set] = streams.take(int(is_set.sum()), np.int8)
     values = by_column.reshape(rank or width, len(rows)).T
     order = np.argsort(levels, kind="stable")
     steps = stored.setting("step", float) * 2 ** (levels[order, None] / LEVELS_IN_A_DOUBLING)

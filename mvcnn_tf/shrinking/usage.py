@@ -98,7 +98,7 @@ def estimate(plan: Plan, vocabulary: list[str], texts: Sequence[str]) -> Usage:
     of_linear = record.shares * record.idf**2
     of_linear /= np.bincount(is_gram, of_linear, 2)[1 * is_gram] + 1e-30
 
-    of_pieces = np.zeros(0)
+    of_pieces: np.ndarray = np.zeros(0)
     if (keys := plan.pieces.keys) is not None:
         used = np.flatnonzero(rates[RESERVED:] > 0) + RESERVED
         cut = pieces.piece_rows(tf.constant([words[at] for at in used]), tf.constant(keys))

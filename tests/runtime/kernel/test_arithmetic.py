@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from mvcnn_runtime.kernel.compiled import lib
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mvcnn_runtime import InputError, Model
@@ -9,6 +10,7 @@ from mvcnn_runtime.kernel.engine import INSTRUCTIONS
 from tests.runtime.kernel import networks
 from tests.runtime.kernel.networks import IN_BYTES, NETWORKS, TEXTS
 
+USABLE = [name for at, name in enumerate(INSTRUCTIONS) if lib.best_instructions(at) == at]
 LONGER_TEXTS = ["a", "b " * 9000 + "dull", "é" * 300_000 + " film", "a" + " " * 600_000 + "good"]
 
 
@@ -17,7 +19,7 @@ def test_every_set_of_instructions_gives_the_equations_answers(name, monkeypatch
     network = NETWORKS[name]()
     expected = np.array([network.answer(text) for text in TEXTS])
     assert expected.std(0).max() > 0.01
-    for instructions in INSTRUCTIONS:
+    for instructions in USABLE:
         monkeypatch.setenv("MVCNN_INSTRUCTIONS", instructions)
         model = Model(network.contents)
         together = model.predict(TEXTS)
@@ -32,7 +34,7 @@ def test_products_of_bytes_are_near_the_equations_and_alike_everywhere(name, mon
     expected, floats = [network.answer(x) for x in TEXTS], Model(network.contents).predict(TEXTS)
     network.description["byte_products"] = True
     answers = []
-    for instructions in INSTRUCTIONS:
+    for instructions in USABLE:
         monkeypatch.setenv("MVCNN_INSTRUCTIONS", instructions)
         model = Model(network.contents)
         answers.append(model.predict(TEXTS))
@@ -55,7 +57,7 @@ def test_the_largest_sums_of_bytes_do_not_overflow(spread, monkeypatch):
     network.arrays["encoder.1.kernel_0"] = (words[2:].T[None] / spread).astype(np.float32)
     expected = Model(network.contents).predict(networks.WORDS)
     network.description["byte_products"] = True
-    for instructions in INSTRUCTIONS:
+    for instructions in USABLE:
         monkeypatch.setenv("MVCNN_INSTRUCTIONS", instructions)
         assert_allclose(Model(network.contents).predict(networks.WORDS), expected, atol=0.01)
 
