@@ -1,4 +1,4 @@
-"""What the default pretraining on film reviews gains, beside the same start without it.
+"""What `mvcnn` gains by pretraining on film reviews, beside the same start without it.
 
 Each start is pretrained once, and kept in the cache. A seed draws the labelled texts and trains on
 them. Runs that are already recorded are skipped.
@@ -21,13 +21,8 @@ from mvcnn_tf import datasets
 from mvcnn_tf.cache import cache_dir
 from mvcnn_tf.evaluation.scores import read_rows, score_model
 
-# Each start's model and weights. The default of `mvcnn_plus` has seen SST's labels.
-STARTS = {
-    "shipped": ("mvcnn", "default"),
-    "random": ("mvcnn", None),
-    "plus": ("mvcnn_plus", "unsupervised"),
-}
-_CASES = (("shipped", 500), ("random", 500), ("shipped", 6920), ("plus", 500))
+STARTS = {"shipped": "default", "random": None}  # and their weights
+_CASES = (("shipped", 500), ("random", 500), ("shipped", 6920))
 
 
 def pretrained(start: str) -> Path:
@@ -35,8 +30,7 @@ def pretrained(start: str) -> Path:
     path = cache_dir() / "runs" / f"pretrained-{start}.keras"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        name, weights = STARTS[start]
-        model = zoo.build(name, weights=weights, seed=0)
+        model = zoo.build("mvcnn", weights=STARTS[start], seed=0)
         reviews = Path(os.environ["MVCNN_DATA_DIR"], "imdb", "reviews.txt.gz")
         model.pretrain(reviews, checkpoint=path.with_suffix(".npz"))
         model.save(path)
@@ -53,8 +47,8 @@ def one_run(start: str, labels: int, is_pretrained: bool, seed: int) -> None:
     data: datasets.Splits = splits("sst2", sentences_only=True)
     texts, classes = read_rows(data.train)
     drawn = np.random.default_rng(seed).permutation(len(texts))[:labels]
-    name, weights = STARTS[start]
-    model = zoo.build(name, weights=pretrained(start) if is_pretrained else weights, seed=seed)
+    weights = pretrained(start) if is_pretrained else STARTS[start]
+    model = zoo.build("mvcnn", weights=weights, seed=seed)
     started = time.perf_counter()
     model.fit([texts[n] for n in drawn], [classes[n] for n in drawn], verbose=0)
     seconds = round(time.perf_counter() - started)
