@@ -202,9 +202,8 @@ def _find_source(request: _Request, entry: registry.Entry, architecture: Archite
 
 def _on_new_tables(request: _Request, start: Architecture, source: _Source) -> TextClassifier:
     """Builds a model whose word vectors are random or come from channels. Its encoder is new."""
-    architecture, recipe = _settings(
-        request, start, source.stored, source.wide and source.wide.recipe
-    )
+    of_the_start = source.wide.recipe if source.wide else None
+    architecture, recipe = _settings(request, start, source.stored, of_the_start)
     channels: ChannelSet | None
     if source.wide is not None:
         embedding, channels = _wide_tables(source.wide, architecture.dim, request)

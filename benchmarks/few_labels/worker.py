@@ -16,10 +16,11 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for line in sys.stdin:
         task, started = json.loads(line), time.process_time()
-        examples = (task["texts"], task["labels"]) if task["texts"] else ()
-        labels = None if examples else task["classes"]
-        model = zoo.build("mvcnn_plus", labels=labels, seed=task["seed"])
-        model.fit(*examples, verbose=0, **task["options"])
+        texts, labels = task["texts"] or None, task["labels"] or None
+        model = zoo.build(
+            "mvcnn_plus", labels=None if texts else task["classes"], seed=task["seed"]
+        )
+        model.fit(texts, labels, verbose=0, **task["options"])
         seconds = time.process_time() - started
         print(json.dumps([model.classify(task["questions"]), seconds]), flush=True)
         keras.utils.clear_session()

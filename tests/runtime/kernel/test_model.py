@@ -47,6 +47,13 @@ def test_a_file_of_each_format_answers_as_it_did(version):
     assert model.classify(stored["texts"]) == stored["labels"]
 
 
+def test_a_stored_file_that_was_pruned_and_packed_answers_as_it_did():
+    folder = FIXTURE.with_name("packed-2")
+    stored = json.loads((folder / "answers.json").read_text("utf-8"))
+    answers = mvcnn_runtime.load(folder).predict(stored["texts"])
+    assert_allclose(answers, stored["probabilities"], atol=5e-3)  # Processors round differently.
+
+
 def test_texts_come_in_any_container(model):
     texts = ["a good film", "", "é 好"]
     expected = model.predict(texts)
