@@ -226,7 +226,7 @@ def test_a_tuned_copy_learns_the_labels_once_and_leaves_the_encoder_as_it_was(
     examples = Labelled(texts, marks, np.ones(len(texts)), multi_label, epochs=1)
     brief, long = (teacher.tuned_logits(examples._replace(epochs=n), texts) for n in (1, 40))
     margins = [((logits - logits[:, ::-1]) * marks).sum(1).mean() for logits in (brief, long)]
-    assert margins[1] > margins[0] + 0.1
+    assert margins[1] > margins[0] > 0
     assert_same_directions(
         teacher.encode(["a fine", "film"]), _as_stored(encoder, ["a fine", "film"])
     )

@@ -32,6 +32,8 @@ def test_the_wheel_and_the_source_archive_hold_the_notices(tmp_path):
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / "runtime").mkdir()
     shutil.copy(ROOT / "runtime" / "requirements.txt", tmp_path / "runtime")
+    (tmp_path / "mvcnn_runtime").mkdir()
+    shutil.copy(ROOT / "mvcnn_runtime" / "version.py", tmp_path / "mvcnn_runtime")
     setup = (ROOT / "setup.py").read_text("utf-8")
     (tmp_path / "setup.py").write_text(re.sub(r"cffi_modules=.*", "", setup), "utf-8")
     subprocess.run([sys.executable, "-c", _BUILD], cwd=tmp_path, check=True, capture_output=True)
