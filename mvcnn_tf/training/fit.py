@@ -35,7 +35,7 @@ from mvcnn_tf.training.distribution import copy_from_chief
 from mvcnn_tf.training.folds import FoldScorer
 from mvcnn_tf.training.pretraining.loop import pretrain_on_task
 from mvcnn_tf.training.rereading import Rereading
-from mvcnn_tf.training.schedule import Schedule, gentle, make_schedule
+from mvcnn_tf.training.schedule import Schedule, after_a_probe, make_schedule
 from mvcnn_tf.training.stepping import SteppingModel
 from mvcnn_tf.training.trainer import Trainer
 
@@ -89,7 +89,7 @@ def fit(
     data = for_training()
     schedule = make_schedule(recipe, data, given, rules)
     if trainer.starts_from_probe:
-        schedule = gentle(schedule, len(data.train))
+        schedule = after_a_probe(schedule, len(data.train), len(data.labels))
 
     # Train. The model that is kept goes first, so a run that stops early leaves it.
     fold_count = 0 if folds is None else len(_scored_folds(labelled))

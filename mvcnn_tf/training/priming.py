@@ -16,7 +16,7 @@ from mvcnn_tf.training.class_names import name_directions
 from mvcnn_tf.training.data import FitData
 from mvcnn_tf.training.probe import fit_probe
 from mvcnn_tf.training.recipe import Recipe
-from mvcnn_tf.training.schedule import Schedule
+from mvcnn_tf.training.schedule import MANY_CLASSES, ROWS_FOR_THE_FULL_RATE, Schedule
 from mvcnn_tf.training.step import StepSettings
 
 _COUNTED_TEXTS = 200_000
@@ -24,7 +24,6 @@ _COUNTING_BATCH = 512
 _PROBED_TEXTS = 4000
 _SHARE_OF_THE_PROBE = 0.5  # A head that is as sure as it may be leaves the encoder little to learn.
 _WEIGHTS_AFTER_A_PROBE = (0.4, 3.0)  # the least and the most
-_CLASSES_FOR_AN_EVEN_WEIGHT = 24
 _ROWS_A_CLASS_FOR_AN_EVEN_WEIGHT = 16
 _TEXTS_AT_THE_FULL_LINEAR_RATE = 20_000
 _TEXTS_FOR_THE_FULL_WEIGHT = 2500
@@ -72,9 +71,9 @@ def start_head_from_probe(network: Network, data: FitData, names: list[str]) -> 
 
 
 def _weight_after_a_probe(network: Network, texts: int) -> float:
-    """The linear path is better at telling many classes apart, and with pieces it knows words."""
+    """With rows enough, the linear path is better at many classes. With pieces it knows words."""
     classes = len(network.labels)
-    weight = max(_CLASSES_FOR_AN_EVEN_WEIGHT / classes, 1)
+    weight = max(MANY_CLASSES / classes, min(ROWS_FOR_THE_FULL_RATE / texts, 1))
     if network.input_stage.pieces is not None:
         weight = min(weight, texts / classes / _ROWS_A_CLASS_FOR_AN_EVEN_WEIGHT)
     return float(np.clip(weight, *_WEIGHTS_AFTER_A_PROBE))

@@ -14,8 +14,10 @@ _MOST_EPOCHS_ON_SMALL_DATA = 25
 _FEW_CLASSES = 5  # With more, each class is in fewer batches, so it takes more updates to learn.
 _SMALLEST_BATCH = 4
 _LARGEST_BATCH = 256
-_ROWS_FOR_THE_FULL_RATE = 1500
-_LEAST_SHARE_OF_THE_RATE = 0.25
+_LEAST_SHARE_OF_THE_RATE, _MOST_SHARE_OF_THE_RATE = 0.25, 2.0
+
+ROWS_FOR_THE_FULL_RATE = 1500
+MANY_CLASSES = 24
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,14 @@ def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rul
     return Schedule(batch_size, steps, first, first + epochs, is_single_pass, most_tokens)
 
 
-def gentle(schedule: Schedule, rows: int) -> Schedule:
-    """Returns it for a head that starts from a probe. Few rows would only erase what is known."""
-    share = np.clip(math.sqrt(rows / _ROWS_FOR_THE_FULL_RATE), _LEAST_SHARE_OF_THE_RATE, 1)
+def after_a_probe(schedule: Schedule, rows: int, classes: int) -> Schedule:
+    """Returns it with the rate that suits a head which starts from a probe.
+
+    Few rows would only erase what the encoder knows. Many rows of many classes have to teach it
+    differences that it does not know.
+    """
+    most = _MOST_SHARE_OF_THE_RATE if classes > MANY_CLASSES else 1
+    share = np.clip(math.sqrt(rows / ROWS_FOR_THE_FULL_RATE), _LEAST_SHARE_OF_THE_RATE, most)
     return dataclasses.replace(schedule, rate_share=float(share))
 
 
