@@ -6,11 +6,13 @@ from typing import TextIO
 from mvcnn_cli.answering import is_named, open_model
 from mvcnn_cli.commands.flags import data_reader, model_choice
 from mvcnn_cli.tables import print_run
+from mvcnn_tf import datasets
 from mvcnn_tf.runs.distill import distill
 
 
 def run(arguments: Namespace, results: TextIO) -> None:
-    choice = model_choice(arguments)
+    named = (arguments.data, arguments.labelled, arguments.validation, arguments.test)
+    choice = model_choice(arguments, task=next((x for x in named if x in datasets.NAMES), None))
     finished = distill(
         choice.build,
         data_reader(arguments),
