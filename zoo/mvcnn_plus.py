@@ -55,7 +55,7 @@ _RECIPE = Recipe(
     architecture=PlusConfig(),
     recipe=_RECIPE,
     general_recipe=replace(
-        _RECIPE, starts_from_probe=True, max_epochs=3, min_steps=800, steps_per_root_row=8
+        _RECIPE, starts_from_probe=True, max_epochs=3, min_steps=1200, steps_per_root_row=8
     ),
 )
 def mvcnn_plus(embedding: MultichannelEmbedding, config: PlusConfig) -> Parts:

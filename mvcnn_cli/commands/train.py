@@ -1,11 +1,11 @@
 """`mvcnn train`."""
 
-import shlex
 from argparse import Namespace
 from typing import TextIO
 
 import zoo
 from mvcnn_cli.commands.flags import FELL_SHORT
+from mvcnn_cli.shell import command_line
 from mvcnn_cli.tables import print_run
 from mvcnn_tf import InputError
 
@@ -29,7 +29,7 @@ def run(arguments: Namespace, results: TextIO) -> int:
         ]
         print(
             "No text has a label, so there is no score. For a score and a better model, label the "
-            f"texts that this picks, and train on them: {shlex.join(pick)}"
+            f"texts that this picks, and train on them: {command_line(pick)}"
         )
     if not finished.fell_short:
         return 0

@@ -120,6 +120,18 @@ class Batches:
         return self._words.batch(numbers + 1), targets, weights
 
 
+def for_each_text(
+    texts: Tokenized,
+    word_list: Callable[[tf.Tensor], WordList],
+    function: Callable[[WordBatch], tf.Tensor],
+    batch_size: int,
+) -> np.ndarray:
+    """Runs `function` on batches of like lengths, and returns its rows in the texts' own order."""
+    batches = Batches(texts, word_list, np.arange(len(texts)), batch_size)
+    by_length, rows, _ = map(np.concatenate, zip(*batches.map(function), strict=True))
+    return by_length[np.argsort(rows)]
+
+
 def batch_bounds(lengths: np.ndarray, batch_size: int, most_tokens: int | None) -> np.ndarray:
     """Returns where each batch of texts of these lengths starts, and where the last one ends.
 

@@ -42,6 +42,11 @@ def as_targets(labels: Labels, given: np.ndarray) -> np.ndarray:
     return np.array([columns[label] for label in values], np.int32)
 
 
+def as_matrix(targets: np.ndarray, classes: int) -> np.ndarray:
+    """Returns `[examples, classes]`, in which a column number has become a row with one mark."""
+    return targets[:, None] == np.arange(classes) if targets.ndim == 1 else targets
+
+
 def class_totals(targets: np.ndarray, classes: int) -> np.ndarray:
     """How many examples each class has."""
     return np.bincount(targets, minlength=classes) if targets.ndim == 1 else targets.sum(0)

@@ -4,8 +4,8 @@ import numpy as np
 import tensorflow as tf
 from scipy import optimize, special
 
-from mvcnn_tf.datasets.batches import Batches
-from mvcnn_tf.datasets.targets import as_targets, class_totals
+from mvcnn_tf.datasets.batches import for_each_text
+from mvcnn_tf.datasets.targets import as_matrix, as_targets, class_totals
 from mvcnn_tf.datasets.tokenized import Tokenized
 from mvcnn_tf.layers.calibration import calibrated
 from mvcnn_tf.network import Network
@@ -37,10 +37,9 @@ def calibrate(
 
 def paths_of(network: Network, texts: Tokenized) -> np.ndarray:
     """Returns each path's logits before calibration, `[texts, classes, paths]`."""
-    batches = Batches(texts, network.word_list, np.arange(len(texts)), SCORING_BATCH)
-    columns = zip(*batches.map(lambda words: tf.stack(network.paths(words), 2)), strict=True)
-    by_length, rows, _ = map(np.concatenate, columns)
-    return by_length[np.argsort(rows)]
+    return for_each_text(
+        texts, network.word_list, lambda words: tf.stack(network.paths(words), 2), SCORING_BATCH
+    )
 
 
 def mixed_logits(network: Network, by_path: np.ndarray) -> np.ndarray:
@@ -157,8 +156,7 @@ def fit_threshold(probabilities: np.ndarray, targets: np.ndarray) -> float:
 
 def _smoothed(targets: np.ndarray, classes: int, multi_label: bool) -> np.ndarray:
     """As in Platt scaling, n right answers are no proof of an error rate below about 1 / n."""
-    if targets.ndim == 1:
-        targets = targets[:, None] == np.arange(classes)
+    targets = as_matrix(targets, classes)
     doubt = 1 / ((targets.size if multi_label else len(targets)) + 1)
     return (1 - doubt) * targets + doubt / (2 if multi_label else classes)
 

@@ -153,14 +153,19 @@ class ProgressBar(keras.callbacks.Callback):
             self.bar.set_postfix_str(f"val_accuracy={logs['val_accuracy']:.3f}", refresh=False)
 
 
+def decays(recipe: Recipe | None, users: Callbacks) -> bool:
+    """Returns whether the recipe sets its optimizer's rate. A user's schedule replaces that."""
+    return bool(recipe and recipe.decay) and not any(isinstance(c, _RATE_CALLBACKS) for c in users)
+
+
 @contextlib.contextmanager
 def rate_callbacks(
     recipe: Recipe | None, users: Callbacks, share: float = 1.0
 ) -> Iterator[Callbacks]:
-    """Yields the recipe's changes to its own optimizer. A user's schedule replaces decay."""
+    """Yields the recipe's changes to its own optimizer."""
     decay = LinearDecay(share)
     callbacks: list[keras.callbacks.Callback] = []
-    if recipe and recipe.decay and not any(isinstance(c, _RATE_CALLBACKS) for c in users):
+    if decays(recipe, users):
         callbacks.append(decay)
     if recipe and recipe.reset_every and recipe.optimizer == "adagrad":
         callbacks.append(ResetAdagrad(recipe.reset_every))

@@ -13,7 +13,7 @@ from mvcnn_tf.datasets.batches import Batches
 from mvcnn_tf.seeding import derive_seed
 from mvcnn_tf.training import calibration, priming
 from mvcnn_tf.training.absent_classes import AbsentClasses
-from mvcnn_tf.training.callbacks import ProgressBar, best_epoch_keeper, rate_callbacks
+from mvcnn_tf.training.callbacks import ProgressBar, best_epoch_keeper, decays, rate_callbacks
 from mvcnn_tf.training.checkpoint import (
     Checkpoint,
     CheckpointFile,
@@ -88,7 +88,7 @@ def fit(
     for_training = (guessed or labelled).for_training
     data = for_training()
     schedule = make_schedule(recipe, data, given, rules)
-    if trainer.starts_from_probe:
+    if trainer.starts_from_probe and decays(trainer.scheduling_recipe, given.callbacks):
         schedule = after_a_probe(schedule, len(data.train), len(data.labels))
 
     # Train. The model that is kept goes first, so a run that stops early leaves it.
@@ -204,7 +204,8 @@ def _train(
     if trainer.starts_from_probe:
         priming.start_head_from_probe(network, data, _names(trainer, data))
     uses_xla = trainer.compilation.jit_compile is True and not model.strategy
-    trainer.prepare_steps(data, priming.step_settings(recipe, data, trained, schedule, uses_xla))
+    settings = priming.step_settings(network, recipe, data, trained, schedule, uses_xla)
+    trainer.prepare_steps(data, settings)
     copy_from_chief(model.strategy, model.weights)
 
     keeper = best_epoch_keeper(network, recipe, data, schedule) if given.keep_best else None
@@ -220,8 +221,7 @@ def _train(
         scored = scoring_batches(network, data.validation, given.validation_batch_size)
         validation = scored.for_every_epoch()
 
-    scheduled_by = recipe if trainer.compilation.uses_recipe else None
-    with rate_callbacks(scheduled_by, given.callbacks, schedule.rate_share) as rates:
+    with rate_callbacks(trainer.scheduling_recipe, given.callbacks, schedule.rate_share) as rates:
         callbacks = (*rates, keeper, *given.callbacks, rereading, saver)
         history = SteppingModel.fit(
             model,

@@ -10,6 +10,7 @@ import tensorflow as tf
 from scipy import special
 
 from mvcnn_tf.datasets.batches import Batch, Batches
+from mvcnn_tf.datasets.targets import as_matrix
 from mvcnn_tf.network import Network
 from mvcnn_tf.text.word_list import WordBatch
 from mvcnn_tf.training import calibration
@@ -59,9 +60,7 @@ class FoldScorer(keras.callbacks.Callback):
             self.paths[rows] = self._answer(words)
             rows, weights = rows[self._unseen[rows]], weights[self._unseen[rows]]
             logits = calibration.mixed_logits(network, self.paths[rows])
-            targets = self._examples.targets[rows]
-            if targets.ndim == 1:
-                targets = targets[:, None] == np.arange(logits.shape[1])
+            targets = as_matrix(self._examples.targets[rows], logits.shape[1])
             loss = calibration.cross_entropy(logits, targets, weights, multi_label)
             right = logits.argmax(1) == targets.argmax(1)
             if multi_label:

@@ -5,9 +5,9 @@ import numpy as np
 import tensorflow as tf
 from scipy import special
 
-from mvcnn_tf.datasets.batches import Batches
+from mvcnn_tf.datasets.batches import Batches, for_each_text
 from mvcnn_tf.datasets.examples import as_examples
-from mvcnn_tf.datasets.targets import class_totals
+from mvcnn_tf.datasets.targets import as_matrix, class_totals
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.seeding import derive_seed
@@ -28,6 +28,7 @@ _ROWS_A_CLASS_FOR_AN_EVEN_WEIGHT = 16
 _TEXTS_AT_THE_FULL_LINEAR_RATE = 20_000
 _TEXTS_FOR_THE_FULL_WEIGHT = 2500
 _LEAST_WEIGHT = 0.1
+_TOKENS_OF_A_SMALL_STEP = 2048
 
 
 def prime(network: Network, data: FitData, trained_classes: int, seed: int) -> None:
@@ -56,9 +57,7 @@ def start_head_from_probe(network: Network, data: FitData, names: list[str]) -> 
     rows = np.random.default_rng(0).permutation(np.flatnonzero(data.train.weights))[:_PROBED_TEXTS]
     if not len(rows):
         return
-    texts, targets, head = data.train[rows], data.targets[rows], network.head
-    if targets.ndim == 1:
-        targets = targets[:, None] == np.arange(len(names))
+    texts, targets, head = data.train[rows], as_matrix(data.targets[rows], len(names)), network.head
     of_names = _sentence_vectors(network, tokenize(as_examples(names), network.tokenizer))
     directions = name_directions(of_names, np.array(names) != "")
     truth = (targets.astype(np.float32), texts.weights, data.labels.multi)
@@ -83,13 +82,16 @@ def _sentence_vectors(network: Network, texts: Tokenized) -> np.ndarray:
     def vectors(words: WordBatch) -> tf.Tensor:
         return network.sentence_vectors(network.word_vectors(words), words.places)
 
-    batches = Batches(texts, network.word_list, np.arange(len(texts)), _COUNTING_BATCH)
-    by_length, rows, _ = map(np.concatenate, zip(*batches.map(vectors), strict=True))
-    return by_length[np.argsort(rows)]
+    return for_each_text(texts, network.word_list, vectors, _COUNTING_BATCH)
 
 
 def step_settings(
-    recipe: Recipe, data: FitData, trained_classes: int, schedule: Schedule, uses_xla: bool
+    network: Network,
+    recipe: Recipe,
+    data: FitData,
+    trained_classes: int,
+    schedule: Schedule,
+    uses_xla: bool,
 ) -> StepSettings:
     totals = class_totals(data.targets, len(data.labels))
     # A class that this data lacks is left out, or it would be learned as always wrong.
@@ -100,7 +102,12 @@ def step_settings(
     rate = recipe.linear_rate * min(_TEXTS_AT_THE_FULL_LINEAR_RATE / len(data.train), 1) ** 0.5
     full_rate, drops_out = recipe.learning_rate * schedule.rate_share, not schedule.is_single_pass
     dropout_share = recipe.share_for(len(data.train))
-    return StepSettings(rate, full_rate, left_out, drops_out, uses_xla, dropout_share)
+    if data.targets.ndim == 1:  # True labels that call for a higher rate are hard to fit as it is.
+        dropout_share /= max(schedule.rate_share, 1) ** 2
+    # The networks that have no linear path spend their time in a few large ops.
+    is_short = schedule.batch_size * data.train.lengths.mean() <= _TOKENS_OF_A_SMALL_STEP
+    is_small = bool(is_short) and network.head.linear is not None and not uses_xla
+    return StepSettings(rate, full_rate, left_out, drops_out, uses_xla, dropout_share, is_small)
 
 
 def dropout_states(network: Network) -> list[keras.Variable]:

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import special
 from threadpoolctl import threadpool_limits
 
+from mvcnn_tf.training.calibration import cross_entropy
+
 _PENALTIES = (1.0, 3.0, 10.0, 30.0)  # for vectors whose variance is 1 in all
 _SCALES = 2 ** np.arange(1, 6.1, 0.5)
 _TINY = 1e-9
@@ -43,8 +45,9 @@ def fit_probe(
     centre, shares = weights @ vectors / len(weights), weights @ targets / len(weights)
     spread = max(np.sqrt(np.square(vectors - centre).sum(1).mean()), _TINY)
     scaled = (vectors - centre) / spread
-    _, lengths, axes = np.linalg.svd(np.sqrt(weights)[:, None] * scaled, full_matrices=False)
-    x, y, variances = scaled @ axes.T, targets - shares, lengths**2
+    variances, columns = np.linalg.eigh((scaled.T * weights) @ scaled)
+    variances, axes = variances.clip(0), columns.T
+    x, y = scaled @ columns, targets - shares
     names = np.zeros((y.shape[1], len(centre))) if names is None else names
     guess = axes @ names.T
     products, total = (x.T * weights) @ y, weights @ np.square(y).sum(1)
@@ -69,10 +72,7 @@ def fit_probe(
     offset = np.zeros_like(shares) if multi_label else shares - shares.mean()
 
     def loss(scale: float) -> float:
-        logits = scale * (left_out + offset) + prior
-        if multi_label:
-            return float(weights @ (np.logaddexp(0, logits) - targets * logits).sum(1))
-        return -float(weights @ (targets * special.log_softmax(logits, 1)).sum(1))
+        return cross_entropy(scale * (left_out + offset) + prior, targets, weights, multi_label)
 
     scale = sureness * min(_SCALES, key=loss)
     kernel *= scale / spread

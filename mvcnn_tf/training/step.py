@@ -30,6 +30,7 @@ class StepSettings:
         drops_out: Whether the recipe's dropout is on.
         uses_xla: Whether the numeric part is compiled, once for each shape of batch.
         dropout_share: How much of each of the recipe's dropout rates is used.
+        is_small: Whether its ops are so small that none gains from a second thread.
     """
 
     linear_rate: float
@@ -38,6 +39,7 @@ class StepSettings:
     drops_out: bool = True
     uses_xla: bool = False
     dropout_share: float = 1.0
+    is_small: bool = False
 
 
 class _RecipePenalty(keras.regularizers.L2):

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from mvcnn_tf import internals
+from mvcnn_tf.graph_ops import has_only_cpus
 from mvcnn_tf.training import distribution
 
 Step = Callable[[Any], Any]  # from a batch, or from an iterator of batches, to logs
@@ -23,6 +24,7 @@ class SteppingModel(internals.AlwaysSetsTrainable, keras.Model):
         strategy: The one in whose scope it was made, if any.
         newer_batches: While set, the training steps take these in place of those of `fit`.
         steps_left: In the epoch, before the next call of the training function.
+        has_small_steps: Whether the next training function to be made gives each op one thread.
     """
 
     optimizer: Any
@@ -35,6 +37,7 @@ class SteppingModel(internals.AlwaysSetsTrainable, keras.Model):
         super().__init__(**{"dtype": "float32"} | kwargs)
         self.supports_jit = False
         self.steps_left = 1
+        self.has_small_steps = False
         self.newer_batches: Any = None
         self._tracked_layers: list[keras.layers.Layer] = []
         # Keras's loop cannot split batches of unequal widths among replicas. It is told of no
@@ -75,6 +78,8 @@ class SteppingModel(internals.AlwaysSetsTrainable, keras.Model):
             run = self._on_replicas(lambda batch: self.train_step(distribution.own_share(batch)))
         elif self.steps_per_execution > 1:
             run = self._several_train_steps()
+        elif self.has_small_steps and has_only_cpus() and not self.run_eagerly:
+            run = self._traced(lambda batches: _one_thread_an_op(self.train_step, next(batches)))
         else:
             run = self._one_step(self.train_step)
         self.train_function = lambda batches: run(self.newer_batches or batches)
@@ -168,6 +173,24 @@ class SingleBatchStep:
 class _CountStepsLeft(keras.callbacks.Callback):
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.model.steps_left = self.params["steps"] - batch
+
+
+def _one_thread_an_op(step: Step, batch: Any) -> Any:
+    """Ops still run side by side. Sharing out a small one costs more than it saves.
+
+    TensorFlow's own setting is for the whole process, and only `MapDefun` takes one for a graph.
+    """
+    function = tf.function(lambda _: (0, step(batch)), autograph=False)  # It needs an output.
+    graph = function.get_concrete_function(tf.TensorSpec([], tf.int32))
+    results = tf.raw_ops.MapDefun(
+        arguments=[[0]],
+        captured_inputs=graph.captured_inputs,
+        output_types=[output.dtype for output in graph.outputs],
+        output_shapes=[output.shape for output in graph.outputs],
+        f=graph,
+        max_intra_op_parallelism=1,
+    )
+    return tf.nest.pack_sequence_as(graph.structured_outputs, [x[0] for x in results])[1]
 
 
 def of_any_size(tensor: tf.Tensor | None) -> tf.TensorSpec | None:

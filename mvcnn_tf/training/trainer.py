@@ -83,6 +83,11 @@ class Trainer:
         may_change = self.model.trainable and (dense is None or dense.trainable)
         return self.recipe.starts_from_probe and not self.fits and may_change
 
+    @property
+    def scheduling_recipe(self) -> Recipe | None:
+        """The recipe, if it made the optimizer. A user's own keeps the rate that it was given."""
+        return self.recipe if self.compilation.uses_recipe else None
+
     def count_fits(self, fits: int) -> None:
         self._fits = fits
         self._trained_classes = len(self.network.labels) if fits else 0
@@ -221,7 +226,7 @@ class Trainer:
 
     def prepare_steps(self, data: FitData, settings: step.StepSettings) -> None:
         if settings != self.settings:
-            self.settings = settings
+            self.settings, self.model.has_small_steps = settings, settings.is_small
             self._forget_graphs()
         self.build_optimizer()
         classes = len(data.labels)

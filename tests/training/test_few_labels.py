@@ -96,3 +96,21 @@ def test_two_examples_a_class_and_a_known_tone_are_enough():
         "thank you so much",
     ]
     assert model.classify(questions) == ["T1", "T2", "T2", "T1"]
+
+
+@pytest.mark.parametrize(
+    ("classes", "optimizer", "rate_share", "dropout_share"),
+    [(3, None, 1, 1), (30, None, 2, 0.25), (30, "adam", 1, 1)],
+)
+def test_many_rows_of_many_classes_get_a_higher_rate_unless_the_optimizer_is_the_users(
+    classes, optimizer, rate_share, dropout_share
+):
+    rows = range(6000)
+    texts, labels = [f"{row % 70} {row // 70}" for row in rows], [row % classes for row in rows]
+    model = zoo.build("mvcnn_plus", seed=0)
+    if optimizer:
+        model.compile(optimizer)
+    model.fit(texts, labels, epochs=1, steps_per_epoch=1, verbose=0)
+    settings = model.trainer.settings
+    assert settings.full_rate == rate_share * model.trainer.recipe.learning_rate
+    assert settings.dropout_share == dropout_share

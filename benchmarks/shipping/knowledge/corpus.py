@@ -1,7 +1,6 @@
 """The texts that the teachers describe. None is a benchmark's test text or a practice text."""
 
 import functools
-import gzip
 import json
 import os
 import random
@@ -47,10 +46,12 @@ def _gather() -> dict[str, list[str]]:
     wikipedia = _sentences(unlabelled.wikipedia_paragraphs()[:40_000], longest=22)
     return {
         "tweets": [tweet.replace("USER", "@user").replace("URL", "http") for tweet in tweets],
-        "reviews": _sentences(_lines(data / "imdb/reviews.txt.gz")[:12_000], longest=24),
+        "reviews": _sentences(
+            sources.gzipped_lines(data / "imdb/reviews.txt.gz")[:12_000], longest=24
+        ),
         "wikipedia": wikipedia,
         "phrases": [_phrase(sentence, chance) for sentence in wikipedia],
-        "requests": _lines(data / "dialogue/requests.txt.gz"),
+        "requests": sources.gzipped_lines(data / "dialogue/requests.txt.gz"),
         "everyday": sources.everyday(data, "en")[::2],
         "questions": unlabelled.texts_of("trec", "train"),
     }
@@ -72,7 +73,3 @@ def _phrase(sentence: str, chance: random.Random) -> str:
     words = re.findall("[A-Za-z]{4,}", sentence) or [sentence]
     start = chance.randrange(len(words))
     return " ".join(words[start : start + chance.randint(1, 4)])
-
-
-def _lines(path: Path) -> list[str]:
-    return gzip.decompress(path.read_bytes()).decode().strip("\n").split("\n")

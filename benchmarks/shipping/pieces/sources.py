@@ -22,13 +22,13 @@ _NO_LETTERS = re.compile(r"[\W_]+")
 def everyday(data: Path, language: str) -> list[str]:
     """Tatoeba's sentences, if it has any in that language."""
     code = _TATOEBA.get(language)
-    return _lines(data / f"tatoeba/{code}.txt.gz") if code else []
+    return gzipped_lines(data / f"tatoeba/{code}.txt.gz") if code else []
 
 
 def translations(data: Path) -> list[tuple[str, str]]:
     """English sentences, each with one in another language."""
     files = sorted(data.glob("tatoeba/eng-*.tsv.gz"))
-    pairs = (line.split("\t") for file in files for line in _lines(file))
+    pairs = (line.split("\t") for file in files for line in gzipped_lines(file))
     return [(pair[0], pair[1]) for pair in pairs if all(map(is_allowed, pair))]
 
 
@@ -41,8 +41,8 @@ def english(data: Path) -> dict[str, list[str]]:
         "positive": ([text for mark, text in tweets if mark == "1"], 2),
         "negative": ([text for mark, text in tweets if mark == "0"], 2),
         "wikipedia": (_first_sentences(unlabelled.wikipedia_paragraphs()), 1),
-        "reviews": (_first_sentences(_lines(data / "imdb/reviews.txt.gz")), 1),
-        "requests": (_lines(data / "dialogue/requests.txt.gz")[::20], 1),
+        "reviews": (_first_sentences(gzipped_lines(data / "imdb/reviews.txt.gz")), 1),
+        "requests": (gzipped_lines(data / "dialogue/requests.txt.gz")[::20], 1),
         "everyday": (sentences[:: len(sentences) // (2 * _OF_EACH_KIND)], 2),
     }
     return {
@@ -67,7 +67,7 @@ def _letters(text: str) -> str:
     return _NO_LETTERS.sub("", text.lower())
 
 
-def _lines(path: Path) -> list[str]:
+def gzipped_lines(path: Path) -> list[str]:
     return gzip.decompress(path.read_bytes()).decode().strip("\n").split("\n")
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from mvcnn_tf.datasets.targets import as_matrix
 from mvcnn_tf.training.calibration import fit_temperature
 from mvcnn_tf.training.teaching.material import Material
 from mvcnn_tf.training.teaching.progress import progress_bar
@@ -77,10 +78,7 @@ def make_lesson(
     """
     data = material.data
     multi_label = data.labels.multi
-    truth = data.targets
-    if truth.ndim == 1:
-        truth = truth[:, None] == np.arange(len(data.labels))
-    truth = truth.astype(np.float32)
+    truth = as_matrix(data.targets, len(data.labels)).astype(np.float32)
     given, is_named = data.train.weights, np.array(material.names) != ""
     rows, name_rows = np.flatnonzero(given > 0), len(material.texts) + np.arange(len(is_named))
     # The name of a class that has no example stands in for one. With neither, it is not guessed.

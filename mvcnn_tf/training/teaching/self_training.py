@@ -9,6 +9,7 @@ import numpy as np
 
 from mvcnn_runtime.errors import InputError
 from mvcnn_tf.datasets.examples import as_examples
+from mvcnn_tf.datasets.targets import as_matrix
 from mvcnn_tf.datasets.tokenized import Tokenized, tokenize
 from mvcnn_tf.network import Network
 from mvcnn_tf.training.data import FitArguments, FitData, LabelledData, Rules, with_targets
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 _MOST_TEXTS_TO_CALIBRATE_ON = 2000
 _MOST_UNLABELLED_IN_A_FOLD = 10_000
 _FEWEST_STEPS, _STEPS_FOR_A_CLASS = 250, 10
-# With fewer labels, in all or for a class, a tuned teacher is no better than a frozen one.
+# Tuning takes minutes, so with fewer labels, in all or for a class, the teacher stays frozen.
 _FEWEST_LABELS_TO_TUNE, _FEWEST_OF_A_CLASS_TO_TUNE = 400, 10
 _MOST_EXAMPLES_TO_TUNE_ON, _MOST_EPOCHS_OF_TUNING = 20_000, 3
 _COST_OF_AN_UPDATE = 5  # for one text, as a multiple of reading it
@@ -156,9 +157,7 @@ def _to_tune_on(material: Material) -> Labelled | None:
     if len(rows) < max(_FEWEST_LABELS_TO_TUNE, _FEWEST_OF_A_CLASS_TO_TUNE * len(data.labels)):
         return None
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_EXAMPLES_TO_TUNE_ON]
-    targets = data.targets[rows]
-    if targets.ndim == 1:
-        targets = targets[:, None] == np.arange(len(data.labels))
+    targets = as_matrix(data.targets[rows], len(data.labels))
     epochs = min(_MOST_EXAMPLES_TO_TUNE_ON // len(rows), _MOST_EPOCHS_OF_TUNING)
     texts, weights = [material.labelled[row] for row in rows], data.train.weights[rows]
     return Labelled(texts, targets.astype(np.float32), weights, data.labels.multi, epochs)
