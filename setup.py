@@ -10,7 +10,7 @@ EXTRAS = {
     "teacher": [
         "huggingface_hub>=2.8",
         "sentence-transformers>=6.3",
-        "torch>=2.6",  # Before it, a file of weights could run code despite `weights_only`.
+        "torch>=2.13",
         "transformers>=5.27",
     ],
     "onnx": ["onnxruntime", "tf2onnx>=1.17"],

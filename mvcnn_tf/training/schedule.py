@@ -45,8 +45,9 @@ class Schedule:
 
 
 def make_schedule(recipe: Recipe, data: FitData, given: FitArguments, rules: Rules) -> Schedule:
-    recipe = for_size(recipe, len(data.train), len(data.labels))
-    usual = automatic_batch_size(recipe, len(data.train)) if given.keep_best else recipe.batch_size
+    usual, recipe = recipe.batch_size, for_size(recipe, len(data.train), len(data.labels))
+    if given.keep_best:
+        usual = automatic_batch_size(recipe, len(data.train))
     batch_size = data.batch_size or usual
     lengths = np.sort(data.train.lengths) if given.shuffle else data.train.lengths
     most_tokens = rules.most_padded_tokens
@@ -71,11 +72,19 @@ def after_a_probe(schedule: Schedule, rows: int, classes: int) -> Schedule:
 
 
 def for_size(recipe: Recipe, rows: int, classes: int) -> Recipe:
-    """Returns the recipe with the `min_steps` and `max_epochs` that data of this size gets."""
+    """Returns the recipe with the steps, epochs and batches that data of this size gets."""
     size = rows * max(classes / _FEW_CLASSES, 1)
     steps = round(recipe.steps_per_root_row * math.sqrt(size)) or recipe.min_steps
     epochs = max(round(recipe.max_epochs * recipe.share_for(rows)), 1)
-    return dataclasses.replace(recipe, min_steps=min(steps, recipe.min_steps), max_epochs=epochs)
+    # After a probe, these learn as much from half as many batches of twice the size, and sooner.
+    is_large = classes > MANY_CLASSES and rows > 2 * ROWS_FOR_THE_FULL_RATE
+    times = 2 if is_large and recipe.starts_from_probe else 1
+    return dataclasses.replace(
+        recipe,
+        min_steps=min(steps, recipe.min_steps) // times,
+        max_epochs=epochs,
+        batch_size=recipe.batch_size * times,
+    )
 
 
 def automatic_batch_size(recipe: Recipe, examples: int) -> int:

@@ -63,7 +63,7 @@ class TunedEncoder:
         losses = torch.nn.functional
         loss_of = losses.binary_cross_entropy_with_logits if multi_label else losses.cross_entropy
         bar = progress_bar("Tuning the teacher", epochs * len(texts), self._verbose)
-        with torch.random.fork_rng(), self._quick_products(), bar:
+        with torch.random.fork_rng(), bar:
             torch.manual_seed(0)
             self._model.train()
             for rows in batches:
@@ -111,7 +111,8 @@ class TunedEncoder:
         model = self._model
         features = model.preprocess(texts, prompt=self._prompt)
         on_device = import_extra("sentence_transformers.util", "teacher").batch_to_device
-        return model(on_device(features, model.device))["sentence_embedding"]
+        with self._quick_products():
+            return model(on_device(features, model.device))["sentence_embedding"].float()
 
     def _logits(self, vectors: Any) -> Any:
         return (vectors - self._centre) / self._spread @ self._kernel + self._bias
@@ -119,15 +120,14 @@ class TunedEncoder:
     def _tensor(self, values: np.ndarray) -> Any:
         return self._torch.tensor(values, dtype=self._torch.float32, device=self._model.device)
 
-    @contextlib.contextmanager
-    def _quick_products(self) -> Iterator[None]:
-        """Lets PyTorch multiply in half precision, where the processor can."""
-        users = self._torch.get_float32_matmul_precision()
-        self._torch.set_float32_matmul_precision("medium")
-        try:
-            yield
-        finally:
-            self._torch.set_float32_matmul_precision(users)
+    def _quick_products(self) -> Any:
+        """Returns a context that multiplies in half precision, where the hardware does that."""
+        torch, device = self._torch, self._model.device.type
+        if device == "cpu":
+            is_quick = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+        else:
+            is_quick = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast(device, torch.bfloat16) if is_quick else contextlib.nullcontext()
 
 
 def _batches(lengths: np.ndarray, size: int, epochs: int) -> Iterator[np.ndarray]:
