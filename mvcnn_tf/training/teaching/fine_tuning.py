@@ -17,6 +17,7 @@ _WARM_UP_SHARE = 0.1
 _PROBED_TEXTS = 4000
 _BATCHES_SORTED_TOGETHER = 8
 _TEXTS_ANSWERED_AT_ONCE = 2048
+_STEP_OF_WIDTHS = 8  # tokens. PyTorch keeps code and memory for each shape of batch that it meets.
 
 
 class Labelled(NamedTuple):
@@ -42,7 +43,9 @@ class TunedEncoder:
     def __init__(self, model: Any, prompt: str | None, verbose: bool) -> None:
         self._torch = import_extra("torch", "teacher")
         self._model = model
-        self._prompt = prompt
+        step = math.gcd(_STEP_OF_WIDTHS, model.max_seq_length)
+        padding = {"text": {"pad_to_multiple_of": step}}
+        self._reading: dict[str, Any] = {"prompt": prompt, "processing_kwargs": padding}
         self._verbose = verbose
 
     def fit(self, labelled: Labelled) -> None:
@@ -105,11 +108,11 @@ class TunedEncoder:
 
     def _vectors(self, texts: Sequence[str]) -> np.ndarray:
         with self._quick_products():
-            return self._model.encode(list(texts), prompt=self._prompt, show_progress_bar=False)
+            return self._model.encode(list(texts), show_progress_bar=False, **self._reading)
 
     def _trainable_vectors(self, texts: list[str]) -> Any:
         model = self._model
-        features = model.preprocess(texts, prompt=self._prompt)
+        features = model.preprocess(texts, **self._reading)
         on_device = import_extra("sentence_transformers.util", "teacher").batch_to_device
         with self._quick_products():
             return model(on_device(features, model.device))["sentence_embedding"].float()
