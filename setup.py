@@ -23,6 +23,7 @@ EXTRAS["benchmarks"] = [
     "fasttext-numpy2",
     "matplotlib",
     "model2vec[distill]",
+    "setfit",
 ]
 EXTRAS["test"] = [
     *(package for extra in ("hf", "spacy", "onnx", "litert") for package in EXTRAS[extra]),
