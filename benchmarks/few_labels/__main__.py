@@ -22,7 +22,7 @@ _COMPARED = {
     "few": (*_METHODS, "setfit"),
     "1000": ("self-taught", "taught"),
     "all": ("release", "tfidf", "encoder", "ours", "tuned-encoder"),
-    "whole": ("tfidf", "ours", "tuned-encoder"),
+    "whole": ("release", "tfidf", "ours", "tuned-encoder"),
 }
 
 
