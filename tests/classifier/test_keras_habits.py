@@ -117,6 +117,7 @@ def test_weights_of_another_architecture_change_nothing(model, tmp_path):
     assert other.labels == []
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("name", "options"), [("nbow", {}), ("mvcnn_plus", TINY_PLUS)])
 def test_a_loop_of_single_batches_learns(name, options):
     model, batches = quick_model(name, **options), np.split(np.arange(len(TEXTS)), 10)
@@ -206,6 +207,7 @@ print(model.classify(["good"]))
 """
 
 
+@pytest.mark.thorough
 def test_a_forked_process_is_told_to_spawn(model, tmp_path):
     model.save(tmp_path / "model.keras")
     command, root = [sys.executable, "-c", FORKING, tmp_path], Path(__file__).parents[2]

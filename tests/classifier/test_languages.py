@@ -60,6 +60,7 @@ def test_only_the_general_weights_bring_pieces_and_only_for_other_languages():
     assert not zoo.build("mvcnn_plus", weights=None).network.takes_pieces
 
 
+@pytest.mark.thorough
 def test_the_layers_and_each_export_answer_as_predict_does(model, tmp_path):
     expected = model.predict_on_batch(QUESTIONS)
     serve = tf.saved_model.load(model.export(tmp_path / "serving")).signatures["serving_default"]
@@ -73,6 +74,7 @@ def test_the_layers_and_each_export_answer_as_predict_does(model, tmp_path):
     assert_allclose(quantized.predict(QUESTIONS), expected, atol=0.03)
 
 
+@pytest.mark.thorough
 def test_training_on_adds_a_script_and_a_class_and_keeps_what_was_learned(model, tmp_path):
     model.save(tmp_path / "model.keras")
     heir = zoo.build("mvcnn_plus", weights=tmp_path / "model.keras")
@@ -92,6 +94,7 @@ def test_a_text_may_have_several_labels():
     assert tagger.classify(["кролик", "кредит"]) == [["animal"], ["money"]]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("began_with_pieces", [True, False])
 def test_a_run_resumes_as_it_began(began_with_pieces, tmp_path):
     def fitted(takes_pieces, **options):

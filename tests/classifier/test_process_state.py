@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPT = """
 import csv, gc, logging, os, random, signal, sys, warnings
 gc.set_threshold(100_000)  # or collecting takes a third of the imports' time
@@ -40,6 +42,7 @@ print([name for name, value in state().items() if value != before[name]])
 """
 
 
+@pytest.mark.thorough
 def test_importing_training_and_loading_leave_the_process_as_it_was(tmp_path):
     command, root = [sys.executable, "-c", SCRIPT, tmp_path], Path(__file__).parents[2]
     done = subprocess.run(command, capture_output=True, text=True, cwd=root)

@@ -83,6 +83,7 @@ def test_calibration_trusts_the_better_path_and_makes_probabilities_honest():
     assert error(logits) > 0.1
 
 
+@pytest.mark.thorough
 def test_training_on_adds_labels_and_a_class_that_is_absent_survives():
     def month(**words):
         rows = [(f"{word} number {n}", label) for label, word in words.items() for n in range(60)]
@@ -101,6 +102,7 @@ def test_balanced_weights_lift_the_rare_class():
     assert_allclose(model.predict(["same"], verbose=0), [[0.5, 0.5]], atol=0.12)
 
 
+@pytest.mark.thorough
 def test_an_interrupted_fit_resumes_to_the_same_weights(tmp_path):
     def interrupt(epoch, logs):
         if epoch == 1:

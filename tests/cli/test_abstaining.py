@@ -65,6 +65,7 @@ def test_it_answers_its_own_texts_and_not_others_that_it_is_sure_of(tuned):
     assert tuned.classify([]) == []
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["tuned", "tuned_tagger"])
 def test_every_way_of_answering_abstains_alike(name, request, tmp_path, mvcnn, monkeypatch):
     model = request.getfixturevalue(name)

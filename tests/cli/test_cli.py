@@ -119,6 +119,7 @@ def test_distill(mvcnn, run, data, tmp_path):
     assert labels(mvcnn("predict", out / "model.safetensors", test)) == ["pos", "neg"]
 
 
+@pytest.mark.thorough
 def test_training_on_scores_the_old_model_on_the_same_rows(mvcnn, run, tmp_path):
     rows = [
         f"so {word} {n},{y}" for n in range(60) for word, y in (("good", "Pos"), ("odd", "new"))

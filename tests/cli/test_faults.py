@@ -22,6 +22,7 @@ def train(data, out, *flags):
     return [str(part) for part in ("train", data, "--out", out, *QUICK, *flags)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_stopped_run_leaves_a_model_and_a_checkpoint(tmp_path, stop, status):
     out, log = tmp_path / "run", tmp_path / "log"
@@ -33,6 +34,7 @@ def test_a_stopped_run_leaves_a_model_and_a_checkpoint(tmp_path, stop, status):
     assert left == ["checkpoint.npz", "model.keras", "text_hashes.npz"]
 
 
+@pytest.mark.thorough
 def test_a_killed_run_resumes(tmp_path, capsys):
     out, flags = tmp_path / "run", ("--epochs", 3, "--set", "patience=3")
     command = train(EXAMPLE, out, *flags)
@@ -55,6 +57,7 @@ def test_a_killed_run_resumes(tmp_path, capsys):
     assert "data has changed" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_no_library_can_swallow_a_stop_and_it_leaves_nothing_half_written(tmp_path):
     out, log = tmp_path / "run", tmp_path / "log"
     command = train(EXAMPLE, out, "--epochs", 2)

@@ -25,6 +25,7 @@ def write(path, rows, **dialect):
         writer.writerows(rows)
 
 
+@pytest.mark.thorough
 def test_an_audit_finds_a_wrong_label_and_its_correction_trains_the_next_model(mvcnn, tmp_path):
     data, checked, out = tmp_path / "data.csv", tmp_path / "audit.csv", tmp_path / "run"
     rows = [{"note": "=1+1", "body": x, "category": y} for x, y in zip(TEXTS, LABELS, strict=True)]

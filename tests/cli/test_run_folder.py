@@ -59,6 +59,7 @@ def test_overwriting_replaces_version_1_and_adds_a_version(finish, copy_of_run, 
     assert weights(serving / "1") == weights(serving / "3") != weights(serving / "2")
 
 
+@pytest.mark.thorough
 def test_a_folder_of_exports_is_no_run_and_keeps_them(train, finish, run, tmp_path):
     shutil.copytree(run / "serving", tmp_path / "serving")
     before = contents(tmp_path)

@@ -17,6 +17,7 @@ def partly_labelled(tmp_path):
     return tmp_path / "data.csv"
 
 
+@pytest.mark.thorough
 def test_train_learns_from_both_sources_but_not_from_test_texts(
     mvcnn, partly_labelled, tmp_path, monkeypatch
 ):

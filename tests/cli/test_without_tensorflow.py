@@ -117,6 +117,7 @@ def test_a_copied_run_is_current_and_needs_no_keras_file(predict, run, copy_of_r
     assert predict(copy_of_run) == (expected, "")
 
 
+@pytest.mark.thorough
 def test_an_older_run_answers_through_tensorflow_until_it_is_exported(
     mvcnn, predict, copy_of_run, texts, monkeypatch
 ):

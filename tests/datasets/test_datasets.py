@@ -29,6 +29,7 @@ def rows(dataset):
     return [(t.decode(), y.decode()) for batch in batches for t, y in zip(*batch, strict=True)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "options", "sizes", "classes"),
     [

@@ -61,6 +61,7 @@ def test_a_file_sorted_by_label_trains_to_the_same_weights_from_disk(tmp_path, l
     assert_array_equal(from_disk.word_vectors().vectors, from_memory.word_vectors().vectors)
 
 
+@pytest.mark.thorough
 def test_reading_holds_a_small_part_of_a_large_file(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 1 << 20)
     monkeypatch.setattr(layout, "SAMPLE_ROWS", 100)

@@ -46,6 +46,7 @@ def exported(tmp_path_factory):
     return model, folder
 
 
+@pytest.mark.thorough
 def test_answers_through_the_serving_loader_without_this_package_or_xla(exported, tmp_path):
     model, folder = exported
     assert b"_XlaMustCompile" not in (folder / "saved_model.pb").read_bytes()

@@ -35,6 +35,7 @@ def ways(request):
     return plain, [Predictor(form).probabilities for form in forms]
 
 
+@pytest.mark.thorough
 @given(BATCHES)
 @example(["", "很 好 很 好 a 好", "", "good good good", ""])
 def test_every_way_gives_the_same_probabilities(ways, texts):
@@ -76,6 +77,7 @@ def test_parts_are_small_and_keep_every_text_in_its_place(in_tiny_parts, lengths
     assert (of_part <= most + max(lengths, default=0)).all()
 
 
+@pytest.mark.thorough
 def test_a_batch_of_many_parts_gives_the_same_probabilities(ways):
     plain, fast = ways
     texts = tf.constant([f"{text} n{n} " * (n % 7) for n, text in enumerate(TEXTS * 10)])

@@ -63,6 +63,7 @@ NOT_FOLDING = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", FOLDING | NOT_FOLDING)
 def test_predictions_are_those_of_the_layers(name):
     keras.utils.set_random_seed(0)

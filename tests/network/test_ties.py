@@ -52,6 +52,7 @@ def assert_alone_and_together(answer, expected):
     assert_allclose(np.concatenate([answer([text]) for text in TEXTS]), expected, atol=1e-4)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("scrambled", MODELS, indirect=True)
 def test_predict_and_the_keras_call(scrambled):
     model, expected = scrambled

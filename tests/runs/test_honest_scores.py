@@ -34,6 +34,7 @@ def planned(rows, if_few="folds", **columns):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("count", [60, 400])
 def test_near_duplicates_do_not_flatter_a_run(tmp_path, count):
     run = train(tmp_path, only_rememberable(count, 3))
@@ -66,6 +67,7 @@ def test_the_latest_rows_validate(count, held):
         planned(tickets(count), times=np.zeros(count))
 
 
+@pytest.mark.thorough
 def test_a_run_takes_both_columns_and_scores_a_file_that_lacks_them(tmp_path):
     rows = [(*row, n // 2, f"2025-01-{n // 4 + 1:02}") for n, row in enumerate(tickets(100))]
     test = write(tmp_path / "test.csv", tickets(20, seed=1))
@@ -110,6 +112,7 @@ def test_a_benchmarks_split_is_scored_whole(real_data):
     assert score_model(model, data.test.take(500))["examples"] == 400
 
 
+@pytest.mark.thorough
 def test_training_on_scores_only_the_rows_that_the_old_model_did_not_see(tuned, tmp_path):
     rows = [*tickets(120), *tickets(40, seed=3)]
     metrics = train(tmp_path, rows, weights=tuned.folder).metrics
@@ -156,6 +159,7 @@ def test_the_last_screen_names_the_classes_that_are_not_found(tmp_path, mvcnn):
     assert printed.splitlines()[-1].endswith(": other (0 of 4 found).")
 
 
+@pytest.mark.thorough
 def test_a_class_with_one_row_in_seventy_is_found(real_data):
     rows = list(csv.reader((real_data / "practice/emotion_en/train.csv").read_text().splitlines()))
     rare = [row for row in rows[1:] if row[1] == "sadness"]

@@ -32,6 +32,7 @@ def test_the_wanted_precision_is_inherited_and_tuned_for_again(tuned, tmp_path):
     assert mvcnn_runtime.load(run.folder).classify(OFF_TOPIC) == [None]
 
 
+@pytest.mark.thorough
 def test_with_too_few_new_rows_the_old_threshold_stays(tuned, tmp_path, caplog):
     run = train(tmp_path, [*tickets(120), *tickets(12, seed=1)], weights=tuned.folder)
     assert run.model.abstain_below == tuned.model.abstain_below
@@ -55,6 +56,7 @@ def test_a_run_of_the_last_release_hands_on_its_precision():
     assert load_model(Path(__file__).parents[1] / "fixtures/40d1bf7/tuned").goal.precision == 0.8
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("count", [60, 1200])
 def test_a_precision_that_the_data_cannot_support_is_never_lowered(tmp_path, mvcnn, count):
     data, out = write(tmp_path / "data.csv", tickets(count, noise=0.1)), tmp_path / "run"
@@ -83,6 +85,7 @@ def test_nor_is_it_lowered_in_python(tuned, caplog):
     assert "cannot support a precision of 0.99" in caplog.text
 
 
+@pytest.mark.thorough
 def test_renamed_classes_have_to_be_mapped(tuned, tmp_path, mvcnn):
     rows, test = renamed(tickets(120, seed=1)), write(tmp_path / "test.csv", tickets(40, seed=2))
     with pytest.raises(InputError, match="--label-map=billing= --label-map=login="):
@@ -97,6 +100,7 @@ def test_renamed_classes_have_to_be_mapped(tuned, tmp_path, mvcnn):
     assert list(scores["classes"]) == ["delivery", "money"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("label_map", "labels"),
     [

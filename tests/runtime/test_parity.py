@@ -67,6 +67,7 @@ def with_encoder(encode):
     return TextClassifier(embedding, encoder, words=["my", "the", "i", "a"], labels=[False, True])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", zoo.list_models())
 def test_every_trained_model(name, tmp_path):
     model = quick_model(name, learning_rate=0.005)

@@ -44,6 +44,7 @@ def test_a_model_answers_as_before_and_after_saving_it_again(name, tmp_path):
         assert_allclose(new, old, atol=0)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["frozen", "multi_label", "dcnn", "highway"])
 def test_the_same_models_in_format_3_answer_the_same(name):
     assert_answers(load_model(FIXTURES / "format-3" / f"{name}.keras"), ANSWERS[name])
@@ -66,6 +67,7 @@ def test_a_default_dcnn_takes_up_a_run_that_began_from_random_vectors(tmp_path):
     assert_answers(model, ANSWERS["dcnn_checkpoint"])
 
 
+@pytest.mark.thorough
 def test_a_default_dcnn_takes_the_weights_of_one_that_began_from_random_vectors():
     model = write.default_dcnn()
     model.fit(TEXTS, LABELS, epochs=1, keep_best=True, verbose=0)

@@ -73,6 +73,7 @@ def test_each_array_is_stored_once_and_under_its_name(saved):
         }
 
 
+@pytest.mark.thorough
 def test_a_new_process_loads_a_model_and_trains_on(saved):
     script = """
 import gc; gc.disable()  # which would take a third of the import's time

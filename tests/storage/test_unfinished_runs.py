@@ -17,6 +17,7 @@ from zoo import registry
 RELEASED = Path(__file__).parents[1] / "fixtures" / "f009bf9"
 
 
+@pytest.mark.thorough
 def test_the_last_releases_run_ends_as_it_would_have(tmp_path, capsys):
     """That release's `mvcnn` had other channels, another recipe and another tokenizer."""
     shutil.copytree(RELEASED / "unfinished", tmp_path / "unfinished")
@@ -48,6 +49,7 @@ def test_a_default_may_change_during_a_run_but_a_flag_may_not(tmp_path, monkeypa
     assert "after 1 epochs" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("release", ["40d1bf7", "format-5"])
 def test_a_run_keeps_the_schedule_and_the_split_that_it_began_with(release, tmp_path, capsys):
     shutil.copytree(RELEASED.with_name(release) / "unfinished", tmp_path / "unfinished")
@@ -57,6 +59,7 @@ def test_a_run_keeps_the_schedule_and_the_split_that_it_began_with(release, tmp_
     assert history(tmp_path)["loss"] == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", write_pretraining.MODELS)
 def test_pretraining_keeps_its_objective_even_if_it_is_stopped_again(name, tmp_path):
     release = RELEASED.with_name("40d1bf7")

@@ -63,6 +63,7 @@ def test_a_run_without_labels_refuses_what_needs_them(tmp_path, options, message
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.thorough
 def test_a_class_that_has_a_name_and_no_example_is_learned_from_unlabelled_texts():
     known = [row for row, label in enumerate(LABELS) if label != "login"][:16]
     model = zoo.build("mvcnn_plus", labels=dict.fromkeys(LABELS) | {"login": "password"}, seed=0)
@@ -71,6 +72,7 @@ def test_a_class_that_has_a_name_and_no_example_is_learned_from_unlabelled_texts
     assert model.classify(["I forgot my password"]) == ["login"]
 
 
+@pytest.mark.thorough
 def test_few_labels_are_all_trained_on_unless_a_callback_may_need_validation_scores():
     texts, labels = list(TEXTS[:60]), list(LABELS[:60])
     model = zoo.build("mvcnn_plus", seed=0, min_steps=10)
@@ -98,6 +100,7 @@ def test_two_examples_a_class_and_a_known_tone_are_enough():
     assert model.classify(questions) == ["T1", "T2", "T2", "T1"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("classes", "optimizer", "rate_share", "dropout_share"),
     [(3, None, 1, 1), (30, None, 2, 0.25), (30, "adam", 1, 1)],

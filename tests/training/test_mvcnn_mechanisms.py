@@ -32,6 +32,7 @@ def accuracy_on_unseen_words(model, topic_count=4):
     return np.mean(np.equal(model.classify(texts), topics))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("objective", "texts"), [("matching", 3000), ("nce", 10_000)])
 def test_pretraining_teaches_which_words_go_together(objective, texts):
     # The control pretrains as long on the same words, grouped with no regard to their topics.

@@ -16,6 +16,7 @@ COINS = np.random.default_rng(2).permutation(64) % 2  # which its letters do not
 QUIET = {"verbose": 0, "keep_best": True}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("teaching", [{}, {"unlabelled": [f"{x} too" for x in TEXTS]}])
 def test_labels_that_can_only_be_remembered_get_a_coins_score(teaching):
     model = quick_model("mvcnn_plus", **TINY_PLUS)

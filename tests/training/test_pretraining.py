@@ -75,6 +75,7 @@ def test_transfer_extends_the_vocabulary_and_tunes_or_freezes(language_model, fr
     assert np.array_equal(model.word_vectors()["good"], pretrained.word_vectors()["good"]) == freeze
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("objective", ["matching", "nce", "windows"])
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, objective):
     def run(texts=TEXTS, **options):

@@ -113,6 +113,7 @@ def test_the_vectors_are_the_classifiers_in_either_mode(name):
     np.testing.assert_allclose(model.backbone([""], training=True), vectors[2:3], atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_a_pair_with_numbers_and_two_heads_trains_freezes_saves_and_exports(tmp_path):
     backbone = adapted(freeze=True)
     inputs = [text_input("first"), text_input("second"), keras.Input((1,), name="number")]
@@ -183,6 +184,7 @@ def test_with_no_words_it_refuses_to_run_or_be_saved(tmp_path):
     assert moved(backbone, lambda: model.fit(TEXTS, STARS, verbose=0))
 
 
+@pytest.mark.thorough
 def test_a_classifiers_backbone_shares_its_weights_as_it_grows(tmp_path):
     classifier = toy.fitted()
     model = regression(classifier.backbone)

@@ -36,6 +36,7 @@ def first_step(model, texts=FOREIGN):
     return model
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "recipe", "call"),
     [*(("dcnn", None, call) for call in FIRST_CALLS), ("mvcnn", "paper", "train_on_batch")],
@@ -118,6 +119,7 @@ def test_a_refused_checkpoint_leaves_the_shipped_table(tmp_path):
     assert table_width(first_step(model, TEXTS)) == 384
 
 
+@pytest.mark.thorough
 def test_the_command_resumes_such_a_run(tmp_path, capsys):
     data, out = tmp_path / "data.tsv", tmp_path / "run"
     data.write_text("".join(f"{x}\t{y}\n" for x, y in zip(FOREIGN, LABELS, strict=True)), "utf-8")

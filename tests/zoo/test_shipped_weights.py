@@ -43,6 +43,7 @@ def test_a_ready_classifier_scores_what_its_card_says(real_data, name, best_in_t
     assert stated >= best_in_the_papers
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["mvcnn_plus", "mvcnn"])
 def test_general_weights_carry_over_to_words_that_training_lacked(name, tmp_path):
     good = ["good", "great", "lovely", "excellent", "wonderful", "fantastic", "brilliant"]

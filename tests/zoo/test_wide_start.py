@@ -39,6 +39,7 @@ def test_its_word_vectors_are_those_that_the_encoder_takes(model):
     assert_allclose(model.encode(["lion"]), encoded, atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_it_is_stored_and_handed_on(model, tmp_path):
     file, answers = tmp_path / "model.keras", model.predict_on_batch(UNSEEN)
     model.save(file)

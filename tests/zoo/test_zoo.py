@@ -52,6 +52,7 @@ def plain_answers(model):
     return model(tf.constant(CUT_INTO_PARTS))
 
 
+@pytest.mark.thorough
 def test_exports_with_core_ops_only(model, plain_answers, tmp_path):
     model.export(tmp_path / "1")
     serve = tf.saved_model.load(tmp_path / "1").signatures["serving_default"]
@@ -70,6 +71,7 @@ def test_the_fast_ways_answer_as_the_plain_one_does(model, plain_answers):
     assert "call_keras" not in [operation.kind for operation in model.folded().encoder]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("runtime", ["onnx", "litert"])
 def test_exports_to_other_runtimes(model, runtime, tmp_path):
     exported, texts = Classifier(model.export(tmp_path, runtime)), AWKWARD + TEXTS[:20]
