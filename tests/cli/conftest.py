@@ -38,6 +38,7 @@ def tagger():
 @pytest.fixture
 def mvcnn(capsys):
     def call(*arguments, status=0):
+        capsys.readouterr()  # A fixture that trained may have printed.
         actual = main([str(argument) for argument in arguments])
         output = capsys.readouterr()
         assert actual == status, output.err
