@@ -41,7 +41,10 @@ SPLITS = {
     "validation": re.compile(r"(val|valid|validation|dev|development)(set|data)?"),
     "test": re.compile(r"test(ing)?(set|data)?"),
 }
-_UNLABELLED = {"unsup", "unsupervised", "unlabeled", "unlabelled", "unannotated"}
+_UNLABELLED = re.compile(
+    r"\b(unsup(ervised)?|(un|no[nt]|not ?yet|to ?be) ?(labell?ed|annotated))\b"
+    r"|^to ?(label|annotate)( txt| csv)?$"  # `how_to_label` may be a class.
+)
 
 
 def words(name: str) -> list[str]:
@@ -79,4 +82,4 @@ def splits_named(name: str) -> list[str]:
 
 
 def says_unlabelled(name: str) -> bool:
-    return not _UNLABELLED.isdisjoint(words(name))
+    return bool(_UNLABELLED.search(" ".join(words(name))))

@@ -305,6 +305,10 @@ READ = {
         {"train": SORTED, "test": x.by_class(TEST)},
     ),
     "a file of unlabelled texts": (x.class_files(TRAIN) | {"unlabeled.txt": "a b\n"}, SORTED),
+    "a class about labels": (
+        x.class_files([(t, y.replace("login", "how_to_label")) for t, y in TRAIN]),
+        [(t, y.replace("login", "how_to_label")) for t, y in SORTED],
+    ),
     "a class named train": (
         x.class_files([(t, y.replace("login", "train")) for t, y in TRAIN]),
         [(t, y.replace("login", "train")) for t, y in SORTED],
@@ -773,7 +777,10 @@ def test_a_split_without_labels_is_reported(source, caplog):
 @pytest.mark.parametrize(
     "files",
     [
-        x.class_folders(TRAIN) | {"unsup/1.txt": "who knows"},
+        *(
+            x.class_folders(TRAIN) | {f"{name}/1.txt": "who knows"}
+            for name in ("unsup", "to_label", "Not labeled", "un-labelled", "toBeAnnotated")
+        ),
         x.class_files(TRAIN) | {"unlabelled.txt": "who knows\n"},
         {"train.parquet": x.hugging_face([*x.as_ids(TRAIN), ("who knows", -1)])},
         {
